@@ -1,0 +1,1 @@
+"""The two tables of counts, and every metric that derives from them."""

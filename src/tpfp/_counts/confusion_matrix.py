@@ -1,0 +1,247 @@
+"""`confusion` and its result."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tpfp._counts import rates
+from tpfp._counts.cells import (
+    Cells,
+    Outcomes,
+    as_square,
+    count_cells,
+    outcomes,
+    pool_cells,
+    relabel,
+)
+from tpfp._counts.frozen import Frozen, require_addable
+from tpfp._counts.rates import Average
+from tpfp._counts.undefined import warn_if_nan
+from tpfp._inputs.labels import (
+    ask_for_pos_label,
+    distinct,
+    is_plain_binary,
+    listed,
+    positions,
+    read_label_list,
+    read_pos_label,
+    require_present,
+    same_kind,
+)
+from tpfp._inputs.options import check_choice
+from tpfp._inputs.predicted import read_predicted
+from tpfp._inputs.table import NanPolicy
+from tpfp._kernels.arrays import Array, read_only
+
+
+class ConfusionMatrix(Frozen):
+    """How often each class was predicted as each other. Get one from `confusion` or `at`.
+
+    The positive class is `pos_label`, or 1 for booleans, {0, 1} and {-1, 1}. `tp`, `fp`, `fn` and
+    `tn` are its counts; with over two classes and no positive one, they are arrays by class.
+
+    The rates take `average`: "binary" (the positive class), "micro", "macro", "weighted", or None
+    for an array by class. A rate of 0 / 0 is NaN, warns, and is left out of means.
+    """
+
+    __module__ = "tpfp"
+    _cells: Cells
+    _pos_label: Any
+
+    def __init__(self, cells: Cells, pos_label: Any) -> None:
+        vars(self).update(_cells=cells, _pos_label=pos_label)
+
+    def _state(self) -> dict[str, Any]:
+        return {**self._cells._asdict(), "pos_label": self._pos_label}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        cells = Cells(*(state[field] for field in Cells._fields))
+        ConfusionMatrix.__init__(self, cells, state["pos_label"])
+
+    @property
+    def labels(self) -> Array:
+        """The classes, in the order of the rows, the columns and every array by class."""
+        return read_only(self._cells.labels)
+
+    @property
+    def tp(self) -> Any:
+        """True positives."""
+        return self._count(self._outcomes.tp)
+
+    @property
+    def fp(self) -> Any:
+        """False positives."""
+        return self._count(self._outcomes.fp)
+
+    @property
+    def fn(self) -> Any:
+        """False negatives."""
+        return self._count(self._outcomes.fn)
+
+    @property
+    def tn(self) -> Any:
+        """True negatives."""
+        return self._count(self._outcomes.tn)
+
+    def accuracy(self) -> float:
+        """Return the share of rows predicted right."""
+        right, wrong = self._matches()
+        return right / (right + wrong)
+
+    def error_rate(self) -> float:
+        """Return the share of rows predicted wrong."""
+        right, wrong = self._matches()
+        return wrong / (right + wrong)
+
+    def precision(self, *, average: Average | None = "binary") -> Any:
+        """Return TP / (TP + FP)."""
+        return self._rate(rates.PRECISION, average)
+
+    def recall(self, *, average: Average | None = "binary") -> Any:
+        """Return TP / (TP + FN), the true positive rate."""
+        return self._rate(rates.RECALL, average)
+
+    def specificity(self, *, average: Average | None = "binary") -> Any:
+        """Return TN / (TN + FP)."""
+        return self._rate(rates.SPECIFICITY, average)
+
+    def fpr(self, *, average: Average | None = "binary") -> Any:
+        """Return FP / (FP + TN), the false positive rate."""
+        return self._rate(rates.FPR, average)
+
+    def f1(self, *, average: Average | None = "binary") -> Any:
+        """Return the harmonic mean of precision and recall."""
+        return self.fbeta(1, average=average)
+
+    def fbeta(self, beta: float, *, average: Average | None = "binary") -> Any:
+        """Return (1 + beta²) P R / (beta² P + R), where recall R counts `beta` times as much."""
+        return self._rate(rates.fbeta_rate(beta), average)
+
+    def mcc(self) -> float:
+        """Return the Matthews correlation coefficient over all classes, from -1 to 1."""
+        reason = "the true or the predicted labels are all one class"
+        return warn_if_nan(rates.matthews(self._outcomes), "MCC", reason)
+
+    def to_array(self) -> Array:
+        """Return the square table: a row per true class, a column per predicted class."""
+        return as_square(self._cells)
+
+    def to_dict(self) -> dict[str, Array]:
+        """Return the non-empty cells as the columns "true", "predicted" and "count"."""
+        labels, true, predicted, counts = self._cells
+        return {"true": labels[true], "predicted": labels[predicted], "count": counts.copy()}
+
+    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+        """Return the matrix of both sets of rows together."""
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        pos_label = other._pos_label if self._pos_label is None else self._pos_label
+        if pos_label is not None and {self._positive, other._positive} - {None, pos_label}:
+            raise ValueError(
+                f"The matrices have different positive classes, {self._positive!r} and "
+                f"{other._positive!r}. Make both with the same pos_label."
+            )
+        require_addable(self._cells.counts, other._cells.counts)
+        labels, others = same_kind("one matrix", self.labels, "the other", other.labels)
+        if (positions(others, labels) < 0).any():
+            labels = distinct(np.concatenate([labels, others]))
+        both = [relabel(matrix._cells, labels)[1:] for matrix in (self, other)]
+        joined = map(np.concatenate, zip(*both, strict=True))
+        return ConfusionMatrix(pool_cells(Cells(labels, *joined)), pos_label)
+
+    def __radd__(self, other: int) -> "ConfusionMatrix":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+
+    def __repr__(self) -> str:
+        if self._positive is not None:
+            return f"ConfusionMatrix(tp={self.tp}, fp={self.fp}, fn={self.fn}, tn={self.tn})"
+        labels = listed(self.labels.tolist())
+        return f"ConfusionMatrix(labels={labels}, accuracy={self.accuracy():.4g})"
+
+    @cached_property
+    def _outcomes(self) -> Outcomes:
+        return outcomes(self._cells)
+
+    @cached_property
+    def _positive(self) -> Any:
+        if self._pos_label is None and is_plain_binary(self.labels.tolist()):
+            return 1
+        return self._pos_label
+
+    def _positive_index(self) -> int:
+        present = self.labels.tolist()
+        if self._positive is None and len(present) > 2:
+            raise ValueError(
+                f"The labels are {listed(present)}, which is multiclass. Pass average='micro', "
+                "'macro', 'weighted' or None, or give confusion a pos_label."
+            )
+        if self._positive is None:
+            raise ask_for_pos_label(present)
+        return present.index(self._positive) if self._positive in present else -1
+
+    def _count(self, by_class: Array) -> Any:
+        if self._positive is None and len(self.labels) > 2:
+            return read_only(by_class[:-1])
+        return by_class.item(self._positive_index())
+
+    def _matches(self) -> tuple[float, float]:
+        return self._outcomes.tp.sum().item(), self._outcomes.fn.sum().item()
+
+    def _rate(self, rate: rates.Rate, average: Average | None) -> Any:
+        check_choice("average", average, rates.AVERAGES)
+        labels, chosen = self.labels.tolist(), np.arange(len(self.labels))
+        if average == "binary":
+            labels, chosen = [self._positive], np.array([self._positive_index()])
+        return rates.apply_rate(rate, self._outcomes.of(chosen), labels, average)
+
+
+def confusion(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    nan_policy: NanPolicy = "raise",
+) -> ConfusionMatrix:
+    """Count true against predicted labels, for any number of classes.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n,)
+        Class labels: whole numbers, booleans or text.
+    labels : array-like, optional
+        Every class, in the order wanted. By default those present, sorted.
+    sample_weight : array-like of shape (n,), optional
+        Finite and not negative. A row of weight zero is absent.
+    pos_label : label, optional
+        The positive class. Booleans, {0, 1} and {-1, 1} need none.
+    nan_policy : {"raise", "omit"}
+        Whether a row with a missing value is an error or is dropped.
+
+    Examples
+    --------
+    >>> matrix = confusion([1, 1, 0, 0, 1], [1, 0, 0, 1, 1])
+    >>> matrix
+    ConfusionMatrix(tp=2, fp=1, fn=1, tn=1)
+    >>> matrix.accuracy()
+    0.6
+    >>> confusion(["a", "b", "c", "c"], ["a", "c", "c", "b"]).recall(average="macro")
+    0.5
+    """
+    check_choice("nan_policy", nan_policy, ("raise", "omit"))
+    pos_label = read_pos_label(pos_label)
+    cells = count_cells(read_predicted(y_true, y_pred, sample_weight, nan_policy))
+    if labels is not None:
+        wanted = read_label_list(labels)
+        if len(unlisted := cells.labels[positions(cells.labels, wanted) < 0]):
+            raise ValueError(
+                f"The rows have the labels {listed(unlisted.tolist())}, which are not in "
+                f"labels={listed(wanted.tolist())}. List them, or drop those rows."
+            )
+        cells = relabel(cells, wanted.copy())
+    if pos_label is not None:
+        require_present(pos_label, cells.labels.tolist())
+    return ConfusionMatrix(cells, pos_label)

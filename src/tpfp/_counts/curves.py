@@ -1,0 +1,80 @@
+"""The ROC and precision-recall curves of a table of counts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tpfp._counts.undefined import NO_POSITIVES, warn_if_nan
+from tpfp._inputs.exact import comparable
+from tpfp._kernels import threads
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.curves import copy_into, pr_rates, roc_rates
+from tpfp._kernels.rows import Points
+from tpfp._kernels.steps import steps_of
+
+_INFINITY = np.array([np.inf])
+
+
+class RocCurve(NamedTuple):
+    """From (0, 0), whose threshold is infinity, down to the lowest score."""
+
+    fpr: Array
+    tpr: Array
+    thresholds: Array
+
+    def to_dict(self) -> dict[str, Array]:
+        """Return the columns "fpr", "tpr" and "thresholds"."""
+        return self._asdict()
+
+
+class PrCurve(NamedTuple):
+    """From the lowest score up, then a last point (precision 1, recall 0) without a threshold."""
+
+    precision: Array
+    recall: Array
+    thresholds: Array
+
+    def to_dict(self) -> dict[str, Array]:
+        """Return the columns "precision", "recall" and "thresholds", which ends in infinity."""
+        return self._asdict() | {"thresholds": np.append(*comparable(self.thresholds, _INFINITY))}
+
+
+RocCurve.__module__ = PrCurve.__module__ = "tpfp"  # pickles must not name private modules
+
+
+def roc_curve(points: Points, drop_intermediate: bool = False) -> RocCurve:
+    """`drop_intermediate` leaves out a point if the steps before and after it are the same."""
+    if drop_intermediate:
+        points = _thin(points, lambda up, across: (up[:-1] != up[1:]) | (across[:-1] != across[1:]))
+    scores, infinity = comparable(points.thresholds, _INFINITY)
+    thresholds = np.empty(len(scores) + 1, np.result_type(scores, infinity))
+    thresholds[0] = np.inf
+    copy_into(thresholds[1:], scores)
+    fpr, tpr = roc_rates(points.tp, points.fp)
+    warn_if_nan(fpr[-1], "The false positive rate", "y_true has no negative row")
+    warn_if_nan(tpr[-1], "The true positive rate", NO_POSITIVES)
+    return RocCurve(fpr, tpr, thresholds)
+
+
+def pr_curve(points: Points, drop_intermediate: bool = False) -> PrCurve:
+    """`drop_intermediate` leaves out a point if both its neighbours have the same recall."""
+    if drop_intermediate:
+        points = _thin(points, lambda up, _: (up[:-1] != 0) | (up[1:] != 0))
+    thresholds = copy_into(np.empty_like(points.thresholds), points.thresholds[::-1])
+    return PrCurve(*pr_rates(points.tp, points.fp), thresholds)
+
+
+def _thin(points: Points, needed: Callable[[Array, Array], Array]) -> Points:
+    """Keep the first and last threshold, and those between whose adjoining steps are `needed`."""
+    size = len(points.thresholds)
+    if size <= 2:
+        return points
+
+    def choose(at: slice) -> Array:
+        return np.flatnonzero(needed(*steps_of(points, at.start + 1, at.stop + 2))) + (at.start + 2)
+
+    kept = np.concatenate([[0, 1], *threads.stream(choose, size - 2), [size]])
+    columns = (points.thresholds, kept[1:] - 1), (points.tp, kept), (points.fp, kept)
+    thresholds, tp, fp = threads.each(lambda pair: pair[0].take(pair[1]), columns, len(kept))
+    return Points(thresholds, tp, fp)

@@ -1,0 +1,1 @@
+"""Whatever users pass becomes checked, contiguous arrays here. Each check happens once."""

@@ -1,0 +1,52 @@
+"""Change dtypes without changing values. Python's own numbers are the dtype of last resort."""
+
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.scan import extremes
+
+FLOAT64_INTEGERS = 1 << 53  # float64 holds every integer up to here
+
+
+def python_number(value: Any) -> Any:
+    """Return a number that compares exactly with any other, which NumPy's scalars do not."""
+    if isinstance(value, np.longdouble):
+        return Fraction(*value.as_integer_ratio()) if np.isfinite(value) else float(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def as_python_numbers(values: Array) -> Array:
+    return np.array([python_number(value) for value in values], dtype=object)
+
+
+def narrowest_exact(numbers: Array) -> Array:
+    """Turn an object array of numbers into a NumPy dtype, if one holds them all exactly."""
+    numbers = as_python_numbers(numbers)
+    inferred = np.array(numbers.tolist())
+    if inferred.dtype.kind in "biu":
+        return inferred
+    with suppress(OverflowError):
+        floats = numbers.astype(np.float64)
+        if (floats.astype(object) == numbers).all():
+            return floats
+    return numbers
+
+
+def comparable(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return both arrays in dtypes that NumPy can compare and join without rounding."""
+    common = np.result_type(first, second)
+    if first.dtype == second.dtype or common.kind not in "fO":
+        return first, second
+    if common.kind == "f" and _fits_float(first) and _fits_float(second):
+        return first, second
+    return as_python_numbers(first), as_python_numbers(second)
+
+
+def _fits_float(values: Array) -> bool:
+    if values.dtype.kind == "f" or values.itemsize < 8 or not len(values):
+        return True
+    return all(abs(end) <= FLOAT64_INTEGERS for end in extremes(values))

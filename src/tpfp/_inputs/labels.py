@@ -1,0 +1,120 @@
+"""What counts as a class label, and which one is positive."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tpfp._inputs.columns import is_text, read_column
+from tpfp._inputs.exact import comparable
+from tpfp._inputs.options import read_scalar
+from tpfp._kernels import threads
+from tpfp._kernels.arrays import Array
+
+_SHOWN = 8
+
+
+def listed(labels: Sequence[Any]) -> str:
+    more = f", ... ({len(labels):,} in all)" if len(labels) > _SHOWN else ""
+    return f"[{', '.join(map(repr, labels[:_SHOWN]))}{more}]"
+
+
+def is_plain_binary(present: Sequence[Any]) -> bool:
+    """Tell whether 1 is evidently the positive class."""
+    return len(present) <= 2 and (set(present) <= {0, 1} or set(present) <= {-1, 1})
+
+
+def read_pos_label(given: Any) -> Any:
+    label = read_scalar(given)
+    if label is not None and (not isinstance(label, Real | str | bytes) or label != label):
+        raise TypeError(f"pos_label must be one label: a number, boolean or text; got {given!r}.")
+    return label
+
+
+def require_present(pos_label: Any, present: Sequence[Any]) -> None:
+    """With a single label present, the rows may simply all be negative."""
+    if len(present) > 1 and pos_label not in present:
+        raise ValueError(f"pos_label={pos_label!r} is not among the labels {listed(present)}.")
+
+
+def ask_for_pos_label(present: Sequence[Any]) -> ValueError:
+    return ValueError(
+        f"The labels are {listed(present)}, so the positive class is not evident. Pass pos_label; "
+        "only booleans, {0, 1} and {-1, 1} need none."
+    )
+
+
+def named_or_evident(present: Sequence[Any], pos_label: Any) -> Any:
+    if pos_label is None and not is_plain_binary(present):
+        raise ask_for_pos_label(present)
+    return 1 if pos_label is None else pos_label
+
+
+def require_discrete(name: str, values: Array) -> None:
+    """Refuse fractions as labels: they are scores passed in the wrong place."""
+    if values.dtype.kind not in "fO" or is_text(values):
+        return
+
+    def fractions(at: slice) -> Array:
+        block: Array = values[at]
+        if block.dtype.kind == "O":
+            return np.array([x for x in block if abs(x) == np.inf or x != int(x)], dtype=object)
+        return block[(block != np.floor(block)) | np.isinf(block)][:1]  # type: ignore[no-any-return]
+
+    for found in threads.stream(fractions, len(values)):
+        if len(found):
+            raise ValueError(
+                f"{name} must hold class labels, but holds continuous values such as {found[0]}. "
+                "Check the order of the arguments, or apply a threshold to the scores first."
+            )
+
+
+def same_kind(name: str, values: Array, other_name: str, other: Array) -> tuple[Array, Array]:
+    """Return two arrays of labels in a form that compares exactly; text never equals a number."""
+    kinds = [_kind(values), _kind(other)]
+    if kinds[0] != kinds[1]:
+        raise ValueError(
+            f"{name} holds {kinds[0]} such as {values.item(0)!r}, but {other_name} holds "
+            f"{kinds[1]} such as {other.item(0)!r}. Use one kind of label for both."
+        )
+    return comparable(values, other) if kinds[0] == "numbers" else (values, other)
+
+
+def _kind(values: Array) -> str:
+    if not is_text(values):
+        return "numbers"
+    return "text" if isinstance(values[0], str) else "bytes"
+
+
+def read_label_list(given: Any) -> Array:
+    """Read a `labels` argument."""
+    _, labels, missing = read_column("labels", given)
+    if not len(labels) or missing is not None:
+        raise ValueError(
+            f"labels must list at least one label and no missing value; got {given!r}."
+        )
+    require_discrete("labels", labels)
+    if len(set(labels.tolist())) < len(labels):
+        raise ValueError(f"labels must name each class once; got {listed(labels.tolist())}.")
+    return labels
+
+
+def distinct(values: Array) -> Array:
+    """Return the labels present, sorted."""
+    if values.dtype.kind == "O":  # hashing, because sorting Python objects is very slow
+        return np.array(sorted(set(values)), dtype=object)
+    return np.unique(values)
+
+
+def positions(values: Array, labels: Array) -> Array:
+    """Return each value's index in `labels`, or -1."""
+    index = {label: i for i, label in enumerate(labels.tolist())}
+    return np.array([index.get(value, -1) for value in values.tolist()], np.int64)
+
+
+def codes(values: Array, labels: Array) -> Array:
+    """Return each value's index in the sorted `labels`, which hold them all."""
+    if "O" in (values.dtype.kind, labels.dtype.kind):
+        return positions(values, labels)
+    return np.concatenate(threads.stream(lambda at: labels.searchsorted(values[at]), len(values)))

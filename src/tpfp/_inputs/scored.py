@@ -1,0 +1,62 @@
+"""Read true labels and scores into the rows that the engine counts."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tpfp._inputs.columns import read_column
+from tpfp._inputs.labels import distinct, read_pos_label, require_discrete
+from tpfp._inputs.table import NanPolicy, read_table, require_numbers
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.rows import Rows
+from tpfp._kernels.scan import compiles, extremes, flag_one_of_two
+
+# Given the sorted labels present and the user's pos_label, name the positive label or raise.
+PositiveRule: TypeAlias = Callable[[list[Any], Any], Any]
+
+
+def read_scored(
+    y_true: Any,
+    y_score: Any,
+    sample_weight: Any,
+    pos_label: Any,
+    rule: PositiveRule,
+    nan_policy: NanPolicy | None = None,
+) -> tuple[Rows, Array | None]:
+    """Return the rows and, where ranks stand in for their scores, the score of each rank."""
+    labels, scores, weights, _ = read_table(
+        read_column("y_true", y_true), read_column("y_score", y_score), sample_weight, nan_policy
+    )
+    levels = None
+    if scores.dtype.kind not in "biuf" or scores.itemsize > 8:
+        require_numbers("y_score", scores)
+        levels, scores = np.unique(scores, return_inverse=True)  # wider than any key
+
+    present, is_last = _find_classes(labels)
+    positive = rule(present, pos_label if pos_label is None else read_pos_label(pos_label))
+    if positive not in present:
+        flags = np.zeros(len(labels), np.bool_)
+    elif is_last is not None and positive == present[-1]:
+        flags = is_last
+    else:
+        flags = labels == np.array(present[present.index(positive)], labels.dtype)
+    return Rows(flags, scores, weights), levels
+
+
+def _find_classes(labels: Array) -> tuple[list[Any], Array | None]:
+    """Return the sorted labels present and, if it came for free, which rows have the last."""
+    low, high, found = 0, 1, None
+    if labels.dtype.kind == "b":
+        low, high, found = False, True, (labels, np.count_nonzero(labels))
+    elif compiles(labels.dtype) and not (found := flag_one_of_two(labels, 1, 0)):
+        low, high = extremes(labels)
+        require_discrete("y_true", np.array((low, high), labels.dtype))
+        found = flag_one_of_two(labels, high, low)
+    if found is None:
+        require_discrete("y_true", labels)
+        return distinct(labels).tolist(), None
+    flags, highs = found
+    if not highs:
+        return [low], None
+    return ([high] if highs == len(labels) else [low, high]), flags

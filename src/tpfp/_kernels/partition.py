@@ -1,0 +1,128 @@
+"""Group rows by bucket in one pass over the input, and collect a bucket again.
+
+Each block of rows is rearranged within its own stretch of the output. That keeps the scattered
+writes in cache and needs no global histogram; a bucket is then one *piece* of every block.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tpfp._kernels import sizes, threads
+from tpfp._kernels.arrays import Array, read_only
+from tpfp._kernels.buckets import BUCKET_BITS, Buckets
+from tpfp._kernels.jit import helper, kernel
+from tpfp._kernels.keys import encoding_of, key_of, word_of
+from tpfp._kernels.rows import Rows
+from tpfp._kernels.sweep import running_total
+
+
+class Partition(NamedTuple):
+    words: Array
+    weights: Array | None
+    lows: Array  # each bucket's lowest key
+    block_starts: Array
+    pieces: Array  # [block, bucket]: where in the block the bucket begins; one extra for the end
+    tp: Array  # positive rows before each bucket; one extra for the total
+    fp: Array
+
+
+def partition(rows: Rows, buckets: Buckets) -> Partition:
+    size, count = len(rows.scores), len(buckets.lows)
+    encoding = encoding_of(rows.scores.dtype)
+    bits, positive = read_only(rows.scores.view(encoding.bits)), read_only(rows.positive)
+    weights = None if rows.weights is None else read_only(rows.weights)
+    block_rows = min(sizes.BLOCK_ROWS, size // 16 + 1)
+    blocks = threads.blocks(size, block_rows)
+    words = np.empty(size, encoding.word)
+    moved_weights = None if weights is None else np.empty(size)
+    pieces = np.empty((len(blocks), count + 1), np.uint32)
+
+    def work(indices: Iterator[int]) -> Array:
+        staged, bins = np.empty(block_rows, encoding.word), np.empty(block_rows, np.uint16)
+        heads, totals = np.empty(2 * count, np.uint32), np.zeros(2 * count, np.int64)
+        for index in indices:
+            block = blocks[index]
+            _partition_block(
+                bits[block], positive[block], None if weights is None else weights[block],
+                encoding.flip, encoding.magnitude, *buckets, staged, bins, heads, totals,
+                words[block], None if moved_weights is None else moved_weights[block],
+                pieces[index],
+            )  # fmt: skip
+        return totals
+
+    totals = np.sum(threads.share(work, range(len(blocks)), size), axis=0)
+    tp, fp = running_total(totals[1::2]), running_total(totals[::2])
+    starts = np.array([block.start for block in blocks])
+    return Partition(words, moved_weights, buckets.lows, starts, pieces, tp, fp)
+
+
+@kernel
+def _partition_block(
+    bits: Array, positive: Array, weights: Array | None, flip: int, magnitude: int,
+    lows: Array, cells: Array, first_cell: int, shift: int,
+    staged: Array, bins: Array, heads: Array, totals: Array,
+    words: Array, moved_weights: Array | None, pieces: Array,
+) -> None:  # fmt: skip
+    """Write the block's words in bucket order; add its rows to `totals[2 * bucket + label]`."""
+    last_cell = first_cell + len(cells) - 1
+    for i in range(len(bits)):
+        key = key_of(bits[i], flip, magnitude)
+        staged[i] = word_of(key, positive[i], staged)
+        bins[i] = min(max(key >> shift, first_cell), last_cell) - first_cell
+
+    for j in range(len(heads)):
+        heads[j] = 0
+    for i in range(len(bits)):
+        bucket = np.int64(cells[bins[i]])
+        if bucket >> BUCKET_BITS:
+            bucket = _search(lows, bucket, key_of(bits[i], flip, magnitude))
+        bins[i] = bucket
+        heads[np.uint64(2 * bucket + (staged[i] & 1))] += 1
+
+    pieces[0] = 0
+    for j in range(len(lows)):
+        totals[2 * j] += heads[2 * j]
+        totals[2 * j + 1] += heads[2 * j + 1]
+        pieces[j + 1] = pieces[j] + heads[2 * j] + heads[2 * j + 1]
+        heads[j] = pieces[j]
+    for i in range(len(bits)):
+        bucket = bins[i]
+        place = heads[bucket]
+        heads[bucket] = place + 1
+        words[place] = staged[i]
+        if weights is not None:
+            moved_weights[place] = weights[i]  # type: ignore[index]
+
+
+@helper
+def _search(lows: Array, entry: np.int64, key: int) -> np.int64:
+    """Find the key's bucket among those that begin inside its cell."""
+    bucket, step = entry & ((1 << BUCKET_BITS) - 1), 1 << (entry >> BUCKET_BITS)
+    while step > 1:
+        step >>= 1
+        probe = min(bucket + step, np.int64(len(lows) - 1))
+        bucket += step * (lows[np.uint64(probe)] <= key) * (probe == bucket + step)
+    return bucket
+
+
+@helper
+def gather(source: Array, block_starts: Array, pieces: Array, bucket: int, target: Array) -> None:
+    """Copy a bucket's pieces of `source` to the front of `target`."""
+    filled = 0
+    for block in range(len(block_starts)):
+        start = block_starts[block]
+        piece = source[start + pieces[block, bucket] : start + pieces[block, bucket + 1]]
+        rest = target[filled:]
+        for i in range(len(piece)):
+            rest[i] = piece[i]
+        filled += len(piece)
+
+
+def bucket_ranges(work: Array) -> list[tuple[int, int]]:
+    """Group neighbouring buckets into tasks of about a block's rows, given the rows in each."""
+    task_rows = min(sizes.BLOCK_ROWS, int(work.sum()) // 32 + 1)
+    cuts = np.flatnonzero(np.diff(work.cumsum() // task_rows)) + 1
+    return list(pairwise([0, *cuts.tolist(), len(work)]))

@@ -1,0 +1,27 @@
+"""What the engine takes and what it gives."""
+
+from typing import NamedTuple
+
+from tpfp._kernels.arrays import Array
+
+
+class Rows(NamedTuple):
+    """At least one row, in contiguous arrays of native byte order."""
+
+    positive: Array  # bool, each byte 0 or 1
+    scores: Array  # bool, integer or float of up to 64 bits; no NaN
+    weights: Array | None  # float64, above zero, with a finite sum
+
+
+class Points(NamedTuple):
+    """The distinct scores, descending, and what is counted at or above each.
+
+    `tp` and `fp` start with the origin's 0, so they are one longer than `thresholds`.
+    """
+
+    thresholds: Array
+    tp: Array
+    fp: Array
+    # Weighted rows only: the positive and the negative weight at each threshold. Differences of
+    # `tp` and `fp` would lose light rows that follow heavy ones.
+    steps: tuple[Array, Array] | None = None

@@ -1,0 +1,20 @@
+"""The sizes at which the engine changes method. No result depends on them; tests shrink them."""
+
+# Up to here an AUC compares all pairs in one kernel call.
+PAIR_ROWS = 512
+# Up to here all rows are sorted at once, in cache. Beyond, they are partitioned first.
+CACHE_ROWS = 65_536
+# Rows a bucket aims for: two copies and their counts should fit a core's own cache.
+BUCKET_ROWS = 16_384
+# More buckets than this and the scatter's write positions fall out of cache.
+MAX_BUCKETS = 2048
+# Rows per kernel call. It bounds scratch memory and the wait after Ctrl-C.
+BLOCK_ROWS = 131_072
+# Rows per call for passes that only stream through memory and so are ten times as quick.
+STREAM_ROWS = 524_288
+# Rows that make another thread worth its 50-100 us hand-over and its scratch memory.
+THREAD_ROWS = 100_000
+# The largest hash table in which few distinct scores are counted instead of sorted.
+MAX_SLOTS = 65_536
+# The largest table of label pairs that is counted densely.
+MAX_CELLS = 1 << 20

@@ -1,0 +1,37 @@
+"""Go between cumulative counts and *steps*, each threshold's own positives and negatives."""
+
+import numpy as np
+
+from tpfp._kernels import threads
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.rows import Points
+from tpfp._kernels.sweep import running_total
+
+
+def steps_of(points: Points, start: int = 0, stop: int | None = None) -> tuple[Array, Array]:
+    """Return the positives and the negatives at each of `thresholds[start:stop]`."""
+    at = slice(start, stop)
+    if points.steps is not None:
+        return points.steps[0][at], points.steps[1][at]
+    return points.tp[1:][at] - points.tp[:-1][at], points.fp[1:][at] - points.fp[:-1][at]
+
+
+def points_from_steps(thresholds: Array, positive: Array, negative: Array) -> Points:
+    steps = positive, negative
+    tp, fp = threads.each(running_total, steps, len(thresholds))
+    return Points(thresholds, tp, fp, steps if positive.dtype.kind == "f" else None)
+
+
+def pool_steps(scores: Array, positive: Array, negative: Array) -> Points:
+    """Count scores that come with their own positives and negatives and may repeat.
+
+    NumPy's stable sort merges runs that are already in order in linear time, in any dtype.
+    """
+    order = np.argsort(scores, kind="stable")[::-1]
+    scores = scores[order]
+    firsts = np.flatnonzero(np.concatenate(([True], scores[1:] != scores[:-1])))
+    thresholds = scores[firsts]
+    if thresholds.dtype.kind == "f":
+        thresholds += 0  # -0.0 becomes 0.0, whichever came first
+    pooled = (np.add.reduceat(steps[order], firsts) for steps in (positive, negative))
+    return points_from_steps(thresholds, *pooled)

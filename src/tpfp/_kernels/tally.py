@@ -1,0 +1,96 @@
+"""Count pairs of true and predicted labels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tpfp._kernels import sizes, threads
+from tpfp._kernels.arrays import Array, read_only
+from tpfp._kernels.jit import kernel
+from tpfp._kernels.sweep import add_exactly
+
+_TILE = 16_384  # a wrong guess at the labels is noticed within this many rows
+
+
+def tally_two(true: Array, predicted: Array, low: Any, high: Any) -> Array | None:
+    """Return the 2 x 2 table of `low` and `high`, or None if some label is neither.
+
+    Three sums in vector registers replace a table: it earns its place on the "f1" benchmark row.
+    """
+    true, predicted = read_only(true), read_only(predicted)
+    parts = threads.stream(lambda at: _sum_two(true[at], predicted[at], low, high), len(true))
+    if any(both < 0 for _, _, both in parts):
+        return None
+    actual, called, both = map(sum, zip(*parts, strict=True))
+    return np.array([[len(true) - actual - called + both, called - both], [actual - both, both]])
+
+
+@kernel
+def _sum_two(true: Array, predicted: Array, low: Any, high: Any) -> tuple[int, int, int]:
+    actual = called = both = 0
+    for start in range(0, len(true), _TILE):
+        left, right, strays = true[start : start + _TILE], predicted[start:], False
+        for i in range(len(left)):
+            a, b = left[i], right[i]
+            actual += a == high
+            called += b == high
+            both += (a == high) & (b == high)
+            strays |= ((a != high) & (a != low)) | ((b != high) & (b != low))
+        if strays:
+            return 0, 0, -1
+    return actual, called, both
+
+
+def tally(true: Array, predicted: Array, weights: Array | None, low: int, span: int) -> Array:
+    """Return the span x span table of whole-number labels that all lie in [low, low + span)."""
+    true, predicted = read_only(true), read_only(predicted)
+    size, cells = len(true), span * span
+    if weights is not None:
+        weights = read_only(weights)
+
+        def weigh(at: slice) -> Array:
+            sums = np.zeros((cells, 2))
+            _weigh_pairs(true[at], predicted[at], weights[at], low, span, sums)
+            return sums[:, 0] + sums[:, 1]
+
+        # One table per block, not per thread, so that the sums round alike on every run.
+        blocks = threads.blocks(size, max(sizes.STREAM_ROWS, 8 * cells))
+        tables = threads.each(weigh, blocks, size)
+    else:
+
+        def count(blocks: Iterator[slice]) -> Array:
+            table = np.zeros(cells, np.int64)
+            for at in blocks:
+                _count_pairs(true[at], predicted[at], low, span, table)
+            return table
+
+        tables = threads.share(count, threads.blocks(size, sizes.STREAM_ROWS), size)
+    return np.reshape(sum(tables[1:], tables[0]), (span, span))
+
+
+@kernel
+def _count_pairs(true: Array, predicted: Array, low: int, span: int, table: Array) -> None:
+    for i in range(len(true)):
+        table[np.uint64((np.int64(true[i]) - low) * span + (np.int64(predicted[i]) - low))] += 1
+
+
+@kernel
+def _weigh_pairs(
+    true: Array, predicted: Array, weights: Array, low: int, span: int, sums: Array
+) -> None:
+    for i in range(len(true)):
+        cell = np.uint64((np.int64(true[i]) - low) * span + (np.int64(predicted[i]) - low))
+        sums[cell, 0], sums[cell, 1] = add_exactly(sums[cell, 0], sums[cell, 1], weights[i])
+
+
+def sum_by(groups: Array, values: Array, count: int) -> Array:
+    """Add up `values` per group number: integers exactly, floats with compensation."""
+    if values.dtype.kind != "f":
+        totals = np.zeros(count, np.int64)
+        np.add.at(totals, groups, values)
+        return totals
+    sums = np.zeros((count, 2))
+    zeros = read_only(np.zeros(len(groups), groups.dtype))
+    _weigh_pairs(zeros, read_only(groups), read_only(values), 0, count, sums)
+    return sums[:, 0] + sums[:, 1]

@@ -1,0 +1,87 @@
+"""Ordinary threads for kernels that release the GIL: safe under fork and from many callers."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from tpfp._kernels import sizes
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_MAX_HELPERS = 255  # the pool starts threads only as they are needed
+_pool = ThreadPoolExecutor(_MAX_HELPERS, "tpfp")
+chosen_count: int | None = None
+
+
+def _replace_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(_MAX_HELPERS, "tpfp")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_replace_pool)  # threads do not survive a fork
+
+
+def thread_count() -> int:
+    if chosen_count is not None:
+        return chosen_count
+    for variable in ("TPFP_NUM_THREADS", "OMP_NUM_THREADS"):
+        outermost = os.environ.get(variable, "").partition(",")[0].strip()  # OpenMP allows "4,2"
+        if outermost.isdecimal() and int(outermost) > 0:
+            return int(outermost)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def blocks(rows: int, most: int) -> list[slice]:
+    """Cut `rows` into nearly equal slices of at most `most` rows."""
+    count = -(-rows // most)
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def share(
+    worker: Callable[[Iterator[Task]], Result], tasks: Iterable[Task], rows: int
+) -> list[Result]:
+    """Run `worker` once per thread, all drawing from the same tasks; return their results.
+
+    The caller works too and waits only for helpers that have started, so a busy, full or
+    shut-down pool costs speed and nothing else.
+    """
+    queue = deque(tasks)
+    useful = min(len(queue), rows // sizes.THREAD_ROWS)
+    if useful <= 1:
+        return [worker(iter(queue))]
+
+    def draw() -> Iterator[Task]:
+        with suppress(IndexError):
+            while True:
+                yield queue.popleft()
+
+    helpers: list[Future[Result]] = []
+    try:
+        with suppress(RuntimeError):  # the interpreter is exiting, or has no threads to give
+            for _ in range(min(useful, thread_count()) - 1):
+                helpers.append(_pool.submit(worker, draw()))
+        own = worker(draw())
+    finally:
+        queue.clear()  # after Ctrl-C, helpers stop when their current task ends
+    return [own, *(helper.result() for helper in helpers if not helper.cancel())]
+
+
+def each(function: Callable[[Task], Result], tasks: Iterable[Task], rows: int) -> list[Result]:
+    """Apply `function` to every task on the threads; results come in the tasks' order."""
+    done = share(lambda drawn: {i: function(task) for i, task in drawn}, enumerate(tasks), rows)
+    results = {i: result for part in done for i, result in part.items()}
+    return [results[i] for i in range(len(results))]
+
+
+def stream(function: Callable[[slice], Result], rows: int) -> list[Result]:
+    """Apply `function` to each block of a pass that only streams through memory."""
+    if rows <= sizes.STREAM_ROWS:
+        return [function(slice(0, rows))]
+    return each(function, blocks(rows, sizes.STREAM_ROWS), rows)

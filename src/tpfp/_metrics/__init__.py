@@ -1,0 +1,1 @@
+"""The functions of scikit-learn, with its names, signatures and results."""
