@@ -69,6 +69,8 @@ def _from_foreign(name: str, given: Any) -> tuple[Array, Array | None]:
             return _from_torch(given), None
         if hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):
             given = given.get()  # CuPy refuses to leave the device implicitly
+        if len(getattr(given, "columns", ())) == 1:  # only a column can tell where its nulls are
+            given = given[getattr(given, "column_names", given.columns)[0]]
         values = np.asarray(given)
         if isinstance(given, list | tuple) and _may_be_coerced(values):
             return np.array(given, dtype=object), None
@@ -80,8 +82,8 @@ def _from_foreign(name: str, given: Any) -> tuple[Array, Array | None]:
 
 def _from_torch(tensor: Any) -> Array:
     tensor = tensor.detach().cpu()
-    if tensor.is_floating_point() and "torch.float16" != str(tensor.dtype) != "torch.float64":
-        tensor = tensor.float()  # bfloat16 and float8 are unknown to NumPy and widen exactly
+    if str(tensor.dtype).startswith(("torch.bfloat", "torch.float8")):
+        tensor = tensor.float()  # NumPy lacks these, and they widen exactly
     return np.asarray(tensor.numpy(force=True))
 
 

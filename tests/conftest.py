@@ -1,0 +1,37 @@
+import pytest
+
+from tpfp._kernels import sizes, threads
+
+_SPLIT = {
+    "PAIR_ROWS": 0,
+    "CACHE_ROWS": 0,
+    "BLOCK_ROWS": 37,
+    "STREAM_ROWS": 23,
+    "THREAD_ROWS": 1,
+    "MAX_CELLS": 4,
+}
+# Shrunken sizes send small inputs down the paths that only large ones take.
+PATHS = {
+    "default": {},
+    "in cache": {"PAIR_ROWS": 0},
+    "hashed": _SPLIT,
+    "many buckets": _SPLIT | {"MAX_SLOTS": 2},
+    "few buckets": _SPLIT | {"MAX_SLOTS": 2, "MAX_BUCKETS": 3, "MAX_CELLS": 1 << 20},
+}
+
+
+@pytest.fixture
+def use_path(monkeypatch):
+    defaults = {name: getattr(sizes, name) for changes in PATHS.values() for name in changes}
+
+    def use(path, thread_count=3):
+        for name, value in (defaults | PATHS[path]).items():
+            monkeypatch.setattr(sizes, name, value)
+        monkeypatch.setattr(threads, "chosen_count", thread_count)
+
+    return use
+
+
+@pytest.fixture(params=PATHS)
+def every_path(request, use_path):
+    use_path(request.param)

@@ -1,0 +1,129 @@
+"""Every way of handing over the same rows gives the same answer."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import torch
+
+import tpfp
+
+Y = np.array([1, 1, 0, 1, 0, 0])
+SCORE = np.array([5, 8, 3, 7, 6, 2]) / 8
+
+
+def read_only(values):
+    return np.frombuffer(values.tobytes(), values.dtype)
+
+
+CONTAINERS = {
+    "list": lambda a: a.tolist(),
+    "tuple": tuple,
+    "objects": lambda a: a.astype(object),
+    "strided": lambda a: a.repeat(2)[::2],
+    "backwards": lambda a: a[::-1].copy()[::-1],
+    "read-only": read_only,
+    "unaligned": lambda a: np.frombuffer(b"x" + a.tobytes(), a.dtype, offset=1),
+    "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
+    "column": lambda a: a[:, None],
+    "float16": lambda a: a.astype("f2"),
+    "longdouble": lambda a: a.astype(np.longdouble),
+    "unmasked": np.ma.array,
+    "pandas": lambda a: pd.Series(a, index=range(9, 3, -1)),
+    "pandas nullable": lambda a: pd.Series(a).convert_dtypes(),
+    "pandas arrow": lambda a: pd.Series(a).convert_dtypes(dtype_backend="pyarrow"),
+    "pandas categories": lambda a: pd.Series(a, dtype="category"),
+    "pandas frame": pd.DataFrame,
+    "polars": pl.Series,
+    "polars frame": pl.DataFrame,
+    "arrow": pa.array,
+    "arrow chunks": lambda a: pa.chunked_array([a[:2], a[2:]]),
+    "torch": torch.tensor,
+    "torch with gradients": lambda a: torch.tensor(a * 1.0, requires_grad=True),
+    "torch bfloat16": lambda a: torch.tensor(a).bfloat16(),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_containers(container):
+    wrap = CONTAINERS[container]
+    assert tpfp.roc_auc_score(wrap(Y), wrap(SCORE)) == 8 / 9
+    weighted = tpfp.evaluate(wrap(Y), wrap(SCORE), sample_weight=wrap(SCORE))
+    assert weighted == tpfp.evaluate(Y, SCORE, sample_weight=SCORE)
+    assert tpfp.f1_score(wrap(Y), wrap(Y[::-1].copy())) == 0
+    assert tpfp.confusion_matrix(wrap(Y), Y).tolist() == [[3, 0], [0, 3]]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        list,
+        np.array,
+        pd.Series,
+        pd.Categorical,
+        pl.Series,
+        lambda words: pl.Series(words, dtype=pl.Categorical),
+        pa.array,
+    ],
+)
+def test_text_labels(wrap):
+    words = ["fraud" if label else "ok" for label in Y]
+    assert tpfp.evaluate(wrap(words), SCORE, pos_label="fraud").roc_auc() == 8 / 9
+    assert tpfp.confusion(wrap(words), np.array(words), pos_label="ok").tp == 3
+    assert tpfp.accuracy_score(wrap(words), np.array(words)) == 1
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        [0.5, 2**53, 2**53 + 1],
+        [-1, 2**63, 2**63 + 1],
+        [0, 10**400, 10**400 + 1],
+        [Decimal("0.1"), Decimal("0.10000000000000000000001"), Decimal(1)],
+        [Fraction(1, 3) - Fraction(1, 10**30), Fraction(1, 3), 1],
+        1 + np.arange(3) * np.finfo(np.longdouble).eps,
+    ],
+)
+def test_scores_finer_than_float64_stay_apart(scores):
+    counts = tpfp.evaluate([0, 1, 0], scores)
+    assert counts.thresholds.tolist() == list(scores)[::-1]
+    assert (counts.at(scores[1]).tp, counts.at(scores[1]).fp) == (1, 1)
+    assert tpfp.roc_auc_score([0, 1, 0], scores) == 0.5
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        list,
+        lambda values: pd.Series(pd.array(values, dtype="Int64")),
+        lambda values: pd.DataFrame({"score": pd.array(values, dtype="Int64")}),
+        pl.Series,
+        lambda values: pl.DataFrame({"score": values}),
+        pa.array,
+    ],
+)
+def test_nulls_do_not_round_the_integers_beside_them(wrap):
+    counts = tpfp.evaluate([0, 1, 1], wrap([2**60, None, 2**60 + 1]), nan_policy="omit")
+    assert counts.thresholds.tolist() == [2**60 + 1, 2**60]
+
+
+def test_labels_of_different_dtypes_compare_exactly():
+    y, predicted = np.array([2**53 + 1, 1]), np.array([2.0**53, 1.0])
+    assert tpfp.accuracy_score(y, predicted) == tpfp.confusion(y, predicted).accuracy() == 0.5
+    assert tpfp.confusion(np.array([2**64 - 1], "u8"), np.array([-1])).accuracy() == 0
+    assert tpfp.f1_score([True, False], [1.0, -0.0]) == 1
+
+
+@pytest.mark.usefixtures("every_path")
+def test_inputs_are_never_modified():
+    arrays = [Y.astype(bool), SCORE.copy(), SCORE.copy()]
+    y, score, weight = arrays
+    tpfp.roc_auc_score(y, score)
+    tpfp.roc_curve(y, score, sample_weight=weight)
+    tpfp.confusion(y, y, sample_weight=weight)
+    np.testing.assert_equal(arrays, [Y, SCORE, SCORE])
+    assert all(array.flags.writeable for array in arrays)
