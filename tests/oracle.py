@@ -1,4 +1,4 @@
-"""Every metric from its definition, by brute force in exact arithmetic. Shares no code with tpfp."""
+"""Every metric from its definition, by brute force in exact arithmetic. It imports no tpfp."""
 
 from decimal import Decimal, localcontext
 from fractions import Fraction

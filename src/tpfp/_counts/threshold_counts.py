@@ -15,11 +15,11 @@ from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_if_nan
 from tpfp._inputs.exact import comparable, python_number
 from tpfp._inputs.labels import named_or_evident, require_present
 from tpfp._inputs.options import check_choice, read_number
-from tpfp._inputs.scored import read_scored
+from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import NanPolicy
 from tpfp._kernels import areas, engine
 from tpfp._kernels.arrays import Array, read_only
-from tpfp._kernels.rows import Points, Rows
+from tpfp._kernels.rows import Points
 from tpfp._kernels.steps import points_from_steps, pool_steps, steps_of
 
 
@@ -160,16 +160,11 @@ def evaluate(
     ConfusionMatrix(tp=3, fp=1, fn=0, tn=2)
     """
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
-    scored = read_scored(y_true, y_score, sample_weight, pos_label, _positive_label, nan_policy)
-    return ThresholdCounts(count_points(*scored))
+    options = sample_weight, pos_label, _positive_label, nan_policy
+    return ThresholdCounts(run_engine(engine.count, y_true, y_score, *options))
 
 
 def _positive_label(present: list[Any], pos_label: Any) -> Any:
     if pos_label is not None:
         require_present(pos_label, present)
     return named_or_evident(present, pos_label)
-
-
-def count_points(rows: Rows, levels: Array | None) -> Points:
-    points = engine.count(rows)
-    return points if levels is None else points._replace(thresholds=levels[points.thresholds])

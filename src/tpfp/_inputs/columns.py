@@ -23,7 +23,8 @@ class Column(NamedTuple):
     missing: Array | None  # marks the missing rows, if there are any
 
 
-def read_column(name: str, given: Any) -> Column:
+def read_column(name: str, given: Any, find_nan: bool = True) -> Column:
+    """Without `find_nan`, floats that the engine can read are not searched for NaN."""
     values, missing = (given, None) if type(given) is np.ndarray else _from_foreign(name, given)
     if values.ndim != 1:
         values = _flatten(name, values, given)
@@ -34,7 +35,8 @@ def read_column(name: str, given: Any) -> Column:
     flags = values.flags
     if not (flags.c_contiguous and flags.aligned and values.dtype.isnative):
         values = values.astype(values.dtype.newbyteorder("="), order="C")
-    if kind == "f" and len(values) and has_nan(values):
+    find_nan = find_nan or missing is not None or values.itemsize > 8
+    if kind == "f" and find_nan and len(values) and has_nan(values):
         missing = np.isnan(values) if missing is None else np.isnan(values) | missing
     return Column(name, values, missing if missing is not None and missing.any() else None)
 
@@ -96,7 +98,9 @@ def _may_be_coerced(values: Array) -> bool:
 
 def _restore_nullable(given: Any, values: Array) -> tuple[Array, Array | None]:
     """Nulls make data frame libraries export integers as floats, so read the other rows again."""
-    if values.ndim == 1 and values.dtype.kind == "f" and len(values) and has_nan(values):
+    source = str(getattr(given, "dtype", getattr(given, "type", ""))).lower()
+    widened = values.ndim == 1 and values.dtype.kind == "f" and "float" not in source
+    if widened and len(values) and has_nan(values):
         for find, drop in _NULL_METHODS:
             if hasattr(given, find) and hasattr(given, drop):
                 missing, rest = (

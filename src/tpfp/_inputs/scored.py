@@ -1,33 +1,45 @@
 """Read true labels and scores into the rows that the engine counts."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from tpfp._inputs.columns import read_column
 from tpfp._inputs.labels import distinct, read_pos_label, require_discrete
-from tpfp._inputs.table import NanPolicy, read_table, require_numbers
+from tpfp._inputs.table import NanPolicy, Table, read_table, require_numbers
 from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Rows
+from tpfp._kernels.rows import NanScoreError, Rows
 from tpfp._kernels.scan import compiles, extremes, flag_one_of_two
 
+Result = TypeVar("Result")
 # Given the sorted labels present and the user's pos_label, name the positive label or raise.
 PositiveRule: TypeAlias = Callable[[list[Any], Any], Any]
 
 
-def read_scored(
+def run_engine(
+    compute: Callable[[Rows], Result],
     y_true: Any,
     y_score: Any,
     sample_weight: Any,
     pos_label: Any,
     rule: PositiveRule,
     nan_policy: NanPolicy | None = None,
-) -> tuple[Rows, Array | None]:
-    """Return the rows and, where ranks stand in for their scores, the score of each rank."""
-    labels, scores, weights, _ = read_table(
-        read_column("y_true", y_true), read_column("y_score", y_score), sample_weight, nan_policy
-    )
+) -> Result:
+    """Check the input and `compute` on its rows. Looking for NaN scores is left to the engine."""
+    labels = read_column("y_true", y_true)
+    scores = read_column("y_score", y_score, find_nan=nan_policy == "omit")
+    table = read_table(labels, scores, sample_weight, nan_policy)
+    try:
+        return compute(_rows(table, pos_label, rule))
+    except NanScoreError:
+        missing = np.isnan(scores.values)
+    read_table(labels, scores._replace(missing=missing), sample_weight, nan_policy)  # says where
+    raise ValueError("y_score changed while it was being read.")
+
+
+def _rows(table: Table, pos_label: Any, rule: PositiveRule) -> Rows:
+    labels, scores, weights, _ = table
     levels = None
     if scores.dtype.kind not in "biuf" or scores.itemsize > 8:
         require_numbers("y_score", scores)
@@ -41,7 +53,7 @@ def read_scored(
         flags = is_last
     else:
         flags = labels == np.array(present[present.index(positive)], labels.dtype)
-    return Rows(flags, scores, weights), levels
+    return Rows(flags, scores, weights, levels)
 
 
 def _find_classes(labels: Array) -> tuple[list[Any], Array | None]:

@@ -1,124 +1,149 @@
-"""Areas straight from a partition: each bucket is sorted, swept and summed while in cache.
+"""Areas of unweighted rows straight from a partition, a bucket at a time while it is in cache.
 
-No curve is ever held in memory, which halves the time and saves 20 bytes a row.
+No curve is ever held in memory, which halves the time and saves 20 bytes a row. A *point* here is
+one int64 with TP in its high half and FP in its low half, so one addition advances both.
 """
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from tpfp._kernels import areas, threads
-from tpfp._kernels.areas import precision_sum, twice_roc_area, weighted_pairs
+from tpfp._kernels import areas, sizes, threads
+from tpfp._kernels.areas import precision_term
 from tpfp._kernels.arrays import Array
-from tpfp._kernels.jit import kernel
+from tpfp._kernels.jit import helper, kernel
+from tpfp._kernels.keys import word_of
 from tpfp._kernels.order import sort_tables, sort_words
-from tpfp._kernels.partition import Partition, bucket_ranges, gather
-from tpfp._kernels.sweep import running_total, sweep_counts, sweep_weights
+from tpfp._kernels.partition import Partition, bucket_ranges, gather, piece_of
+
+MAX_ROWS = _HALF = (1 << 32) - 1
 
 
 def roc_auc(parts: Partition) -> float:
-    """Unweighted, it needs fewer than 2^32 rows so that the pairs fit int64."""
-    positives, negatives = parts.tp.item(-1), parts.fp.item(-1)
-    if not (positives and negatives):
-        return math.nan
-    if parts.weights is not None:
-        return _weighted_roc_auc(parts, parts.weights)
-    twice_pairs: int = 2 * positives * negatives
-    return _sum_buckets(parts, unit=0.0)[0] / twice_pairs
+    twice_pairs: int = 2 * parts.tp.item(-1) * parts.fp.item(-1)
+    return _sum_buckets(parts, unit=0.0)[0] / twice_pairs if twice_pairs else math.nan
 
 
 def average_precision(parts: Partition) -> float:
-    """Unweighted only: precision needs the totals before a bucket, known only for counts."""
-    positives = parts.tp.item(-1)
-    if not positives:
+    if not (positives := parts.tp.item(-1)):
         return math.nan
     coarse, fine = _sum_buckets(parts, areas.precision_unit(positives))
     return areas.average_precision_from(coarse, fine, positives)
 
 
 def _sum_buckets(parts: Partition, unit: float) -> tuple[int, int]:
-    tied = np.append(parts.lows[:-1] + 1 == parts.lows[1:], parts.lows[-1] == (1 << 63) - 1)
-    to_sort = np.where(tied, 0, np.diff(parts.tp + parts.fp))
-    most = int(to_sort.max())
-    sums = np.zeros((len(to_sort), 2), np.int64)
+    size = len(parts.words)
+    keys = np.diff(parts.lows.view(np.uint64), append=np.uint64(1 << 63))
+    keys = np.minimum(keys, np.uint64(1 << 62)).astype(np.int64)
+    rows = np.where(keys == 1, 0, np.diff(parts.tp + parts.fp))  # one score needs only its totals
+    # Counting every possible key beats sorting twice over where the keys are nearly all in use,
+    # as they are for millions of float32 probabilities.
+    slots = np.where(keys <= np.minimum(sizes.SLOTS_PER_ROW * rows, size // 64), keys, 0)
+    most_rows = int(rows.max(where=slots == 0, initial=0))
+    most_points = max(most_rows, int(slots.max())) + 2
+    before, sums = parts.tp << 32 | parts.fp, np.zeros((len(rows), 2), np.int64)
 
     def work(ranges: Iterator[tuple[int, int]]) -> None:
-        words, spare = np.empty((2, most), parts.words.dtype)
-        tp, fp = np.empty((2, most + 2), np.int64)
-        tables = sort_tables(most)
+        words, tables = np.empty(most_rows, parts.words.dtype), sort_tables(most_rows)
+        points = np.empty(most_points, np.int64)
+        spare, halves = points.view(words.dtype), points.view(np.uint32)
         for first, last in ranges:
-            _sum_counts(
-                parts.words, parts.block_starts, parts.pieces, parts.tp, parts.fp, to_sort,
-                first, last, unit, words, spare, tables, tp, fp, sums,
+            _sum_range(
+                parts.words, parts.block_starts, parts.pieces, parts.lows, before, rows, slots,
+                first, last, unit, words, spare, tables, points, halves, sums,
             )  # fmt: skip
 
-    threads.share(work, bucket_ranges(to_sort), len(parts.words))
+    scratch = most_rows * parts.words.itemsize + most_points * 8
+    threads.share(work, bucket_ranges(rows), size, scratch)
     coarse, fine = sums.sum(axis=0).tolist()
     return coarse, fine
 
 
 @kernel
-def _sum_counts(
-    source: Array, block_starts: Array, pieces: Array, tp_before: Array, fp_before: Array,
-    to_sort: Array, first: int, last: int, unit: float,
-    words: Array, spare: Array, tables: Array, tp: Array, fp: Array, sums: Array,
+def _sum_range(
+    source: Array, block_starts: Array, pieces: Array, lows: Array, before: Array,
+    rows: Array, slots: Array, first: int, last: int, unit: float,
+    words: Array, spare: Array, tables: Array, points: Array, halves: Array, sums: Array,
 ) -> None:  # fmt: skip
-    """Set `sums[bucket]` to the bucket's precision sum, or without a `unit` to its ROC area."""
+    """Set `sums[bucket]` to the bucket's precision sum, or without a `unit` to its ROC area.
+
+    `spare` and `halves` are views of `points`.
+    """
     for bucket in range(first, last):
-        tp[0], fp[0] = tp_before[bucket], fp_before[bucket]
-        if to_sort[bucket]:
-            run = words[: to_sort[bucket]]
+        if slots[bucket]:
+            count = slots[bucket]
+            first_word = word_of(lows[bucket], False, source)
+            _count_keys(
+                source, block_starts, pieces, bucket, first_word, points[: count + 1], halves
+            )
+            _accumulate(points[: count + 1], before[bucket])
+        elif rows[bucket]:
+            run = words[: rows[bucket]]
             gather(source, block_starts, pieces, bucket, run)
             sort_words(run, spare, None, None, tables)
-            points = sweep_counts(run, tp[0], fp[0], tp[1:], fp[1:])
-        else:  # one score, or no rows
-            tp[1], fp[1] = tp_before[bucket + 1], fp_before[bucket + 1]
-            points = 1 if tp[1] + fp[1] > tp[0] + fp[0] else 0
-        if unit:
-            sums[bucket, 0], sums[bucket, 1] = precision_sum(tp[: points + 1], fp, unit)
+            count = _sweep(run, points, before[bucket])
         else:
-            sums[bucket, 0] = twice_roc_area(tp[: points + 1], fp)
+            count, points[0], points[1] = 1, before[bucket], before[bucket + 1]
+        if unit:
+            sums[bucket, 0], sums[bucket, 1] = _precision_sum(points[: count + 1], unit)
+        else:
+            sums[bucket, 0] = _twice_roc_area(points[: count + 1])
 
 
-def _weighted_roc_auc(parts: Partition, source_weights: Array) -> float:
-    to_sort = np.diff(parts.tp + parts.fp)
-    sums = np.zeros((4, len(to_sort)))
-
-    def work(ranges: Iterator[tuple[int, int]]) -> None:
-        most = -1
-        for first, last in ranges:
-            if (needed := int(to_sort[first:last].max())) > most:  # a tie can be of any size
-                most = needed * 3 // 2
-                words, spare = np.empty((2, most), parts.words.dtype)
-                weights, positive, negative = np.empty((3, most))
-                tables = sort_tables(most)
-            _sum_weights(
-                parts.words, source_weights, parts.block_starts, parts.pieces, to_sort,
-                first, last, words, spare, tables, weights, positive, negative, sums,
-            )  # fmt: skip
-
-    threads.share(work, bucket_ranges(to_sort), len(parts.words))
-    tp, fp = running_total(sums[0]), running_total(sums[1])
-    up, across = sums[0] / tp[-1], sums[1] / fp[-1]
-    right = (across * (tp[:-1] / tp[-1] + up * sums[2])).sum()
-    wrong = (up * (fp[:-1] / fp[-1] + across * sums[3])).sum()
-    return float(right / (right + wrong))
-
-
-@kernel
-def _sum_weights(
-    source: Array, source_weights: Array, block_starts: Array, pieces: Array, to_sort: Array,
-    first: int, last: int, words: Array, spare: Array, tables: Array,
-    weights: Array, positive: Array, negative: Array, sums: Array,
+@helper
+def _count_keys(
+    source: Array, block_starts: Array, pieces: Array, bucket: int, first_word: int,
+    points: Array, halves: Array,
 ) -> None:  # fmt: skip
-    """Set `sums[:, bucket]` to the bucket's own `weighted_pairs`."""
-    for bucket in range(first, last):
-        run = words[: to_sort[bucket]]
-        gather(source, block_starts, pieces, bucket, run)
-        gather(source_weights, block_starts, pieces, bucket, weights)
-        sort_words(run, spare, weights, positive, tables)
-        points = sweep_weights(run, weights, positive, negative)
-        pairs = weighted_pairs(positive[:points], negative[:points])
-        for i in range(len(pairs)):
-            sums[i, bucket] = pairs[i]
+    """Set `points[1 + k]` to the rows with the bucket's k-th possible key.
+
+    A word's label bit picks the half, as every platform that Numba runs on is little-endian.
+    """
+    for i in range(len(points)):
+        points[i] = 0
+    for block in range(len(block_starts)):
+        piece = source[piece_of(source, block_starts, pieces, block, bucket)]
+        for i in range(len(piece)):
+            halves[np.uint64(piece[i] - first_word + 2)] += 1
+
+
+@helper
+def _accumulate(points: Array, total: Any) -> None:
+    for i in range(len(points)):
+        total += points[i]
+        points[i] = total
+
+
+@helper
+def _sweep(words: Array, points: Array, total: Any) -> int:
+    """Write the point before the sorted `words`, then one per distinct key; return how many."""
+    points[0], count, previous = total, 1, words[0]
+    for i in range(len(words)):
+        word = words[i]
+        count += np.uint64(word ^ previous) > np.uint64(1)  # type: ignore[assignment]
+        previous = word
+        total += 1 << 32 if word & 1 else 1
+        points[np.uint64(count)] = total
+    return count
+
+
+@helper
+def _twice_roc_area(points: Array) -> int:
+    area = 0
+    for i in range(len(points) - 1):
+        start, end = points[i], points[i + 1]
+        across = (end - start) & _HALF
+        area += across * ((start >> 32) & _HALF) + across * ((end >> 32) & _HALF)
+    return area
+
+
+@helper
+def _precision_sum(points: Array, unit: float) -> tuple[int, int]:
+    coarse = fine = 0
+    for i in range(len(points) - 1):
+        start, end = points[i], points[i + 1]
+        limbs = precision_term((start >> 32) & _HALF, (end >> 32) & _HALF, end & _HALF, unit)
+        coarse, fine = coarse + limbs[0], fine + limbs[1]
+    return coarse, fine

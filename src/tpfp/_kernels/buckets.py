@@ -6,6 +6,7 @@ import numpy as np
 
 from tpfp._kernels import sizes
 from tpfp._kernels.arrays import Array
+from tpfp._kernels.intrinsics import LANES
 from tpfp._kernels.keys import encoding_of, key_of
 
 BUCKET_BITS = 12
@@ -19,11 +20,12 @@ _LOWEST, _HIGHEST = -(1 << 63), (1 << 63) - 1
 class Buckets(NamedTuple):
     """Key ranges, and a grid of equal cells that finds a key's bucket in one look-up.
 
-    A cell's entry is the bucket of its lowest key. Above `BUCKET_BITS` it holds the number of
-    binary search steps that the boundaries inside the cell take, which is usually none.
+    A cell's entry is the bucket of its lowest key. Above `BUCKET_BITS` it holds the levels of
+    `tree` to descend for the boundaries inside the cell, which is usually none.
     """
 
     lows: Array  # each bucket's lowest key
+    tree: Array  # in equal thirds, the highest keys of groups of 1, 16 and 256 buckets
     cells: Array
     first_cell: int  # key >> shift
     shift: int
@@ -68,5 +70,14 @@ def plan_buckets(sample: Array) -> Buckets:
     size = last_cell - first_cell + 1
     entries = np.bincount(cell + inside, minlength=size + 1)[:size].cumsum()
     crowded, crowd = np.unique(cell[inside], return_counts=True)
-    entries[crowded] += np.frexp(crowd)[1] << BUCKET_BITS
-    return Buckets(lows, entries.astype(np.uint16), first_cell, shift)
+    levels = 1 + (crowd > LANES) + (crowd > LANES**2)
+    if 8 * (crowd.sum() + len(heavy)) > len(quantiles):
+        # With this many rows to search for, a branch that varies costs more than searching for all.
+        entries += int(levels.max(initial=0)) << BUCKET_BITS
+    else:
+        entries[crowded] += levels << BUCKET_BITS
+    tree = np.full((3, len(lows) + LANES), _HIGHEST)
+    for level, row in enumerate(tree):
+        chosen = lows[LANES**level :: LANES**level] - 1
+        row[: len(chosen)] = chosen
+    return Buckets(lows, tree.ravel(), entries.astype(np.uint16), first_cell, shift)

@@ -13,7 +13,7 @@ from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-from tpfp._kernels import cache
+from tpfp._kernels import cache, lowering  # noqa: F401  (importing it registers the intrinsics)
 
 # No `parallel`: its thread pools die after fork or under several Python threads.
 # No `fastmath`: it assumes NaN away and reorders compensated sums.

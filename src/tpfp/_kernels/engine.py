@@ -1,31 +1,44 @@
-"""Choose how to count. Every path gives the same answer; each is the quickest somewhere."""
+"""Choose how to count. Every path gives the same answer; each is the quickest somewhere.
 
-from tpfp._kernels import areas, bucket_areas, sizes
+The functions here raise `NanScoreError` if a score is NaN.
+"""
+
+from tpfp._kernels import areas, bucket_areas, sizes, weighted_auc
 from tpfp._kernels.buckets import plan_buckets, sample_keys
 from tpfp._kernels.few_scores import count_few_scores
 from tpfp._kernels.partition import Partition, partition
 from tpfp._kernels.points import points_in_cache, points_of_partition
-from tpfp._kernels.rows import Points, Rows
+from tpfp._kernels.rows import NanScoreError, Points, Rows
 
 
 def count(rows: Rows) -> Points:
-    started = _count_or_partition(rows)
-    if isinstance(started, Points):
-        return started
-    return points_of_partition(started, rows.scores.dtype)
+    points = _count_or_partition(rows)
+    if not isinstance(points, Points):
+        points = points_of_partition(points, rows.scores.dtype)
+    if rows.levels is None:
+        return points
+    return points._replace(thresholds=rows.levels[points.thresholds])
 
 
 def roc_auc(rows: Rows) -> float:
     """Return what `areas.roc_auc(count(rows))` would, without keeping the counts."""
-    if len(rows.scores) >= 1 << 32:
-        return areas.roc_auc(count(rows))
-    started = _count_or_partition(rows)
-    return areas.roc_auc(started) if isinstance(started, Points) else bucket_areas.roc_auc(started)
+    started = (
+        _count_or_partition(rows) if len(rows.scores) <= bucket_areas.MAX_ROWS else count(rows)
+    )
+    if isinstance(started, Points):
+        return areas.roc_auc(started)
+    if started.weights is None:
+        return bucket_areas.roc_auc(started)
+    return weighted_auc.of_partition(started, started.weights)
 
 
 def average_precision(rows: Rows) -> float:
-    """Return what `areas.average_precision(count(rows))` would, without keeping the counts."""
-    started = _count_or_partition(rows) if rows.weights is None else count(rows)
+    """Return what `areas.average_precision(count(rows))` would.
+
+    Precision needs the totals before a bucket, which a partition knows only without weights.
+    """
+    by_bucket = rows.weights is None and len(rows.scores) <= bucket_areas.MAX_ROWS
+    started = _count_or_partition(rows) if by_bucket else count(rows)
     if isinstance(started, Points):
         return areas.average_precision(started)
     return bucket_areas.average_precision(started)
@@ -33,8 +46,14 @@ def average_precision(rows: Rows) -> float:
 
 def _count_or_partition(rows: Rows) -> Points | Partition:
     if len(rows.scores) <= sizes.CACHE_ROWS:
-        return points_in_cache(rows)
-    sample = sample_keys(rows.scores)
-    # Hashing earns its place on the "rounded" and "float16" benchmark rows.
-    counted = count_few_scores(rows, sample) if rows.weights is None else None
-    return counted or partition(rows, plan_buckets(sample))
+        points = points_in_cache(rows)
+    else:
+        sample = sample_keys(rows.scores)
+        # Hashing earns its place on the "rounded" benchmark rows.
+        if rows.weights is not None or (hashed := count_few_scores(rows, sample)) is None:
+            return partition(rows, plan_buckets(sample))
+        points = hashed
+    highest, lowest = points.thresholds.item(0), points.thresholds.item(-1)
+    if highest != highest or lowest != lowest:  # NaN sorts beyond the infinities
+        raise NanScoreError
+    return points

@@ -21,16 +21,18 @@ class Encoding(NamedTuple):
     word: np.dtype[Any]
     flip: int  # the top bit of unsigned scores, otherwise 0
     magnitude: int  # the bits below the sign of float scores, otherwise 0
+    infinity: int  # a greater magnitude is NaN
 
 
 @cache
 def encoding_of(dtype: np.dtype[Any]) -> Encoding:
-    top_bit = 1 << (8 * dtype.itemsize - 1)
+    bits, top_bit = np.dtype(f"i{dtype.itemsize}"), 1 << (8 * dtype.itemsize - 1)
     return Encoding(
-        bits=np.dtype(f"i{dtype.itemsize}"),
+        bits=bits,
         word=np.dtype(f"i{max(4, dtype.itemsize)}"),
         flip=-top_bit if dtype.kind == "u" else 0,
         magnitude=top_bit - 1 if dtype.kind == "f" else 0,
+        infinity=np.array(np.inf, dtype).view(bits).item() if dtype.kind == "f" else 0,
     )
 
 
@@ -53,7 +55,7 @@ def bits_of(key: Any, flip: int, magnitude: int) -> Any:
 @helper
 def origin_of(key: Any, words: Array) -> Any:
     """Return the middle of the keys with this key's sign; a word holds the distance from it."""
-    quarter = np.int64(1) << (8 * words.itemsize - 2)
+    quarter = np.int64(1) << (np.iinfo(words.dtype).bits - 2)
     return quarter if key >= 0 else -quarter
 
 

@@ -1,7 +1,7 @@
 """Sort one bucket of words while it is in cache, carrying the weights along.
 
-NumPy's sort is not used: its AVX-512 form is ten times slower on some AMD processors than its
-AVX2 form, and it cannot carry a payload.
+NumPy's sort is not used: it cannot carry a payload, and on Zen 4 its AVX-512 form is over five
+times slower than its AVX2 form.
 """
 
 from typing import Any
@@ -9,43 +9,30 @@ from typing import Any
 import numpy as np
 
 from tpfp._kernels.arrays import Array
+from tpfp._kernels.intrinsics import bit_length
 from tpfp._kernels.jit import helper
 
-_DIGIT_BITS = 11
+_DIGIT_BITS = 12
 _DIGITS = 1 << _DIGIT_BITS
 _SPARE_BITS = 6  # sorting this many bits beyond log2(rows) leaves few rows unresolved
-_SHORT_RUN = 16
+_SHORT_RUN = 32
 
 
 def sort_tables(rows: int) -> Array:
-    """Allocate two digit histograms and the stack of runs still to sort."""
-    return np.empty(2 * (_DIGITS + rows // _SHORT_RUN + 1), np.uint32)
-
-
-@helper
-def _bit_length(value: Any) -> int:
-    length = 0
-    while value >> length:
-        length += 1
-    return length
+    """Allocate the digit histograms, then the stack of runs still to sort."""
+    return np.empty(3 * _DIGITS + 2 * (rows // _SHORT_RUN + 1), np.uint32)
 
 
 @helper
 def _scatter(
-    words: Array,
-    target: Array,
-    weights: Array | None,
-    target_weights: Array | None,
-    rows: tuple[int, int],
-    heads: Array,
-    low: int,
-    shift: int,
-) -> None:
-    """Move `rows` to the places their digits point to; equal digits keep their order."""
+    words: Array, target: Array, weights: Array | None, target_weights: Array | None,
+    start: Any, stop: Any, heads: Array, shift: int,
+) -> None:  # fmt: skip
+    """Move rows to the places their digits point to; equal digits keep their order."""
     mask = len(heads) - 1
-    for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
+    for i in range(start, stop):
         word = words[i]
-        digit = np.uint64((((word >> 1) - low) >> shift) & mask)
+        digit = np.uint64((word >> shift) & mask)
         place = heads[digit]
         heads[digit] = place + 1
         target[place] = word
@@ -55,52 +42,59 @@ def _scatter(
 
 @helper
 def _radix_sort(
-    words: Array,
-    spare: Array,
-    weights: Array | None,
-    spare_weights: Array | None,
-    start: int,
-    stop: int,
-    tables: Array,
-) -> tuple[int, int]:
-    """Order a run by `(key - low) >> shift` in two counting passes; return low and shift."""
-    run = words[start:stop]
-    least = most = run[0]
-    for i in range(len(run)):
-        least = run[i] if run[i] < least else least
-        most = run[i] if run[i] > most else most
-    low = np.int64(least) >> 1
-    span_bits = _bit_length((np.int64(most) >> 1) - low)
+    words: Array, spare: Array, weights: Array | None, spare_weights: Array | None,
+    start: Any, stop: Any, tables: Array,
+) -> int:  # fmt: skip
+    """Order a run by `word >> shift` in two counting passes, and return that shift."""
+    least = most = words[start]
+    for i in range(start, stop):
+        least = words[i] if words[i] < least else least
+        most = words[i] if words[i] > most else most
+    span_bits = bit_length((np.int64(most) >> 1) - (np.int64(least) >> 1))
     if span_bits == 0:
-        return low, 0
-    width = min(_DIGIT_BITS, (min(span_bits, _bit_length(len(run)) + _SPARE_BITS) + 1) // 2)
-    shift, mask = max(0, span_bits - 2 * width), (1 << width) - 1
+        return 1
+    width = min(_DIGIT_BITS, (min(span_bits, bit_length(stop - start) + _SPARE_BITS) + 1) >> 1)
+    shift, digits = 1 + max(0, span_bits - 2 * width), 1 << width
 
-    minor, major = tables[: mask + 1], tables[_DIGITS : _DIGITS + mask + 1]
-    for digit in range(len(minor)):
-        minor[digit] = major[digit] = 0
-    for i in range(len(run)):
-        digits = ((run[i] >> 1) - low) >> shift
-        minor[np.uint64(digits & mask)] += 1
-        major[np.uint64(digits >> width)] += 1
+    # Digits are plain bits of the word, which saves a subtraction in every pass. The major one
+    # therefore starts anywhere and wraps, in a table of twice the size.
+    minor, major = tables[:digits], tables[digits : 3 * digits]
+    for j in range(3 * digits):
+        tables[j] = 0
+    for i in range(start, stop):
+        both = words[i] >> shift
+        minor[np.uint64(both & (digits - 1))] += 1
+        major[np.uint64((both >> width) & (2 * digits - 1))] += 1
     next_minor = next_major = start
-    for digit in range(len(minor)):
-        minor[digit], next_minor = next_minor, next_minor + minor[digit]
-        major[digit], next_major = next_major, next_major + major[digit]
-    _scatter(words, spare, weights, spare_weights, (start, stop), minor, low, shift)
-    _scatter(spare, words, spare_weights, weights, (start, stop), major, low, shift + width)
-    return low, shift
+    first = np.int64(least) >> (shift + width)
+    for j in range(digits):
+        wrapped = np.uint64((first + j) & (2 * digits - 1))
+        minor[j], next_minor = next_minor, next_minor + minor[j]
+        major[wrapped], next_major = next_major, next_major + major[wrapped]
+    major[np.uint64((first + digits) & (2 * digits - 1))] = next_major
+    _scatter(words, spare, weights, spare_weights, start, stop, minor, shift)
+    _scatter(spare, words, spare_weights, weights, start, stop, major, shift + width)
+    return shift
 
 
 @helper
-def _insertion_sort(words: Array, weights: Array | None, start: int, stop: int) -> None:
-    for i in range(start + 1, stop):
-        j = i
-        while j > start and words[j - 1] > words[j]:
-            words[j - 1], words[j] = words[j], words[j - 1]
-            if weights is not None:
-                weights[j - 1], weights[j] = weights[j], weights[j - 1]
-            j -= 1
+def _rank_sort(
+    words: Array, spare: Array, weights: Array | None, spare_weights: Array | None,
+    start: Any, stop: Any,
+) -> None:  # fmt: skip
+    """Sort a short run by counting the words below each. Insertion would mispredict at each."""
+    for i in range(start, stop):
+        spare[i] = words[i]
+        if weights is not None:
+            spare_weights[i] = weights[i]  # type: ignore[index]
+    for i in range(start, stop):
+        word, below = spare[i], 0
+        for j in range(start, stop):
+            below += (spare[j] < word) | ((spare[j] == word) & (j < i))
+        place = start + np.uint64(below)
+        words[place] = word
+        if weights is not None:
+            weights[place] = spare_weights[i]  # type: ignore[index]
 
 
 @helper
@@ -109,27 +103,37 @@ def sort_words(
 ) -> None:
     """Sort `words` by key, in place.
 
-    Each round orders a run by the top bits of its own key range. Runs left out of order span at
-    least 10 bits less, so no input takes more than seven rounds.
+    Each round orders a run by the top bits of its own key range. A run left out of order spans
+    at least 12 bits less, so no input takes more than six rounds.
     """
-    pending = tables[2 * _DIGITS :]
+    one, pending = np.uint64(1), tables[3 * _DIGITS :]
     pending[0], pending[1] = 0, len(words)
     depth = 2 if len(words) > 1 else 0
     while depth:
         depth -= 2
-        start, stop = np.int64(pending[depth]), np.int64(pending[depth + 1])
-        low, shift = _radix_sort(words, spare, weights, spare_weights, start, stop, tables)
-        i = start + 1 if shift else stop
-        while i < stop:
-            if words[np.uint64(i - 1)] >> 1 > words[np.uint64(i)] >> 1:
-                digits, first = ((words[i] >> 1) - low) >> shift, i - 1
-                while first > start and ((words[first - 1] >> 1) - low) >> shift == digits:
-                    first -= 1
-                while i < stop and ((words[i] >> 1) - low) >> shift == digits:
-                    i += 1
-                if i - first <= _SHORT_RUN:
-                    _insertion_sort(words, weights, first, i)
-                else:
-                    pending[depth], pending[depth + 1] = first, i
-                    depth += 2
-            i += 1
+        start, stop = np.uint64(pending[depth]), np.uint64(pending[depth + 1])
+        shift = _radix_sort(words, spare, weights, spare_weights, start, stop, tables)
+        end = start if shift > 1 else stop
+        while end < stop:
+            first = end = _next_descent(words, end, stop)
+            if first == stop:
+                break
+            digits = words[first] >> shift
+            while first > start and words[first - one] >> shift == digits:
+                first -= one
+            while end < stop and words[end] >> shift == digits:
+                end += one
+            if end - first <= _SHORT_RUN:
+                _rank_sort(words, spare, weights, spare_weights, first, end)
+            else:
+                pending[depth], pending[depth + 1] = first, end
+                depth += 2
+
+
+@helper
+def _next_descent(words: Array, start: Any, stop: Any) -> Any:
+    """Return the first row after `start` whose key is below the one before it, or `stop`."""
+    for i in range(start + np.uint64(1), stop):
+        if words[i - np.uint64(1)] > words[i] | 1:
+            return i
+    return stop

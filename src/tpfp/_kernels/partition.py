@@ -6,17 +6,21 @@ writes in cache and needs no global histogram; a bucket is then one *piece* of e
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tpfp._kernels import sizes, threads
 from tpfp._kernels.arrays import Array, read_only
 from tpfp._kernels.buckets import BUCKET_BITS, Buckets
+from tpfp._kernels.intrinsics import count_below, prefetch
 from tpfp._kernels.jit import helper, kernel
 from tpfp._kernels.keys import encoding_of, key_of, word_of
-from tpfp._kernels.rows import Rows
-from tpfp._kernels.sweep import running_total
+from tpfp._kernels.rows import NanScoreError, Rows
+from tpfp._kernels.sums import running_total
+
+_BLOCKS_AHEAD = 2
+_PREFETCH_ROWS = 512
 
 
 class Partition(NamedTuple):
@@ -34,7 +38,7 @@ def partition(rows: Rows, buckets: Buckets) -> Partition:
     encoding = encoding_of(rows.scores.dtype)
     bits, positive = read_only(rows.scores.view(encoding.bits)), read_only(rows.positive)
     weights = None if rows.weights is None else read_only(rows.weights)
-    block_rows = min(sizes.BLOCK_ROWS, size // 16 + 1)
+    block_rows = min(sizes.BLOCK_ROWS, size // (8 * threads.useful_count(size)) + 1)
     blocks = threads.blocks(size, block_rows)
     words = np.empty(size, encoding.word)
     moved_weights = None if weights is None else np.empty(size)
@@ -45,12 +49,14 @@ def partition(rows: Rows, buckets: Buckets) -> Partition:
         heads, totals = np.empty(2 * count, np.uint32), np.zeros(2 * count, np.int64)
         for index in indices:
             block = blocks[index]
-            _partition_block(
+            greatest = _partition_block(
                 bits[block], positive[block], None if weights is None else weights[block],
                 encoding.flip, encoding.magnitude, *buckets, staged, bins, heads, totals,
                 words[block], None if moved_weights is None else moved_weights[block],
                 pieces[index],
             )  # fmt: skip
+            if greatest > encoding.infinity:
+                raise NanScoreError
         return totals
 
     totals = np.sum(threads.share(work, range(len(blocks)), size), axis=0)
@@ -62,26 +68,27 @@ def partition(rows: Rows, buckets: Buckets) -> Partition:
 @kernel
 def _partition_block(
     bits: Array, positive: Array, weights: Array | None, flip: int, magnitude: int,
-    lows: Array, cells: Array, first_cell: int, shift: int,
+    lows: Array, tree: Array, cells: Array, first_cell: int, shift: int,
     staged: Array, bins: Array, heads: Array, totals: Array,
     words: Array, moved_weights: Array | None, pieces: Array,
-) -> None:  # fmt: skip
-    """Write the block's words in bucket order; add its rows to `totals[2 * bucket + label]`."""
-    last_cell = first_cell + len(cells) - 1
+) -> Any:  # fmt: skip
+    """Write the block's words in bucket order; add its rows to `totals[2 * bucket + label]`.
+
+    Return the greatest magnitude among float scores.
+    """
+    narrow = staged.dtype.type  # 32-bit words fill twice the vector lanes
+    first, last = narrow(first_cell), narrow(first_cell + len(cells) - 1)
+    shift &= np.iinfo(staged.dtype).bits - 1
+    greatest = narrow(0)
     for i in range(len(bits)):
-        key = key_of(bits[i], flip, magnitude)
+        greatest = max(greatest, narrow(bits[i] & magnitude))
+        key = narrow(key_of(bits[i], flip, magnitude))
         staged[i] = word_of(key, positive[i], staged)
-        bins[i] = min(max(key >> shift, first_cell), last_cell) - first_cell
+        bins[i] = min(max(narrow(key >> shift), first), last) - first
 
     for j in range(len(heads)):
         heads[j] = 0
-    for i in range(len(bits)):
-        bucket = np.int64(cells[bins[i]])
-        if bucket >> BUCKET_BITS:
-            bucket = _search(lows, bucket, key_of(bits[i], flip, magnitude))
-        bins[i] = bucket
-        heads[np.uint64(2 * bucket + (staged[i] & 1))] += 1
-
+    _find_buckets(bits, flip, magnitude, tree, cells, staged, bins, heads)
     pieces[0] = 0
     for j in range(len(lows)):
         totals[2 * j] += heads[2 * j]
@@ -95,34 +102,60 @@ def _partition_block(
         words[place] = staged[i]
         if weights is not None:
             moved_weights[place] = weights[i]  # type: ignore[index]
+    return greatest
 
 
 @helper
-def _search(lows: Array, entry: np.int64, key: int) -> np.int64:
-    """Find the key's bucket among those that begin inside its cell."""
-    bucket, step = entry & ((1 << BUCKET_BITS) - 1), 1 << (entry >> BUCKET_BITS)
-    while step > 1:
-        step >>= 1
-        probe = min(bucket + step, np.int64(len(lows) - 1))
-        bucket += step * (lows[np.uint64(probe)] <= key) * (probe == bucket + step)
-    return bucket
+def _find_buckets(
+    bits: Array, flip: int, magnitude: int, tree: Array, cells: Array,
+    staged: Array, bins: Array, counts: Array,
+) -> None:  # fmt: skip
+    """Replace each row's cell in `bins` by its bucket, and count it by bucket and label."""
+    for i in range(len(bits)):
+        entry = np.int64(cells[bins[i]])
+        bucket = (
+            _search(tree, entry, key_of(bits[i], flip, magnitude))
+            if entry >> BUCKET_BITS
+            else entry
+        )
+        bins[i] = bucket
+        counts[np.uint64(2 * bucket + (staged[i] & 1))] += 1
+
+
+@helper
+def _search(tree: Array, entry: Any, key: Any) -> Any:
+    """Find the key's bucket, at or after the one in its cell's entry, 16 candidates at a time."""
+    levels, bucket, third = entry >> BUCKET_BITS, entry & ((1 << BUCKET_BITS) - 1), len(tree) // 3
+    if levels > 1:
+        group = bucket >> 4 if levels == 2 else count_below(tree, 2 * third, key) << 4
+        bucket = (group + count_below(tree, third + group, key)) << 4
+    return bucket + count_below(tree, bucket, key)
+
+
+@helper
+def piece_of(source: Array, block_starts: Array, pieces: Array, block: int, bucket: int) -> slice:
+    """Return a bucket's rows in one block, and start fetching those of a block to come."""
+    ahead = min(block + _BLOCKS_AHEAD, len(block_starts) - 1)
+    start, stop = pieces[ahead, bucket], pieces[ahead, bucket + 1]
+    for row in range(start, min(stop, start + _PREFETCH_ROWS), 64 // source.itemsize):
+        prefetch(source, block_starts[ahead] + row)
+    start = block_starts[block]
+    return slice(start + pieces[block, bucket], start + pieces[block, bucket + 1])
 
 
 @helper
 def gather(source: Array, block_starts: Array, pieces: Array, bucket: int, target: Array) -> None:
     """Copy a bucket's pieces of `source` to the front of `target`."""
-    filled = 0
     for block in range(len(block_starts)):
-        start = block_starts[block]
-        piece = source[start + pieces[block, bucket] : start + pieces[block, bucket + 1]]
-        rest = target[filled:]
+        piece = source[piece_of(source, block_starts, pieces, block, bucket)]
         for i in range(len(piece)):
-            rest[i] = piece[i]
-        filled += len(piece)
+            target[i] = piece[i]
+        target = target[len(piece) :]
 
 
 def bucket_ranges(work: Array) -> list[tuple[int, int]]:
     """Group neighbouring buckets into tasks of about a block's rows, given the rows in each."""
-    task_rows = min(sizes.BLOCK_ROWS, int(work.sum()) // 32 + 1)
+    rows = int(work.sum())
+    task_rows = min(sizes.BLOCK_ROWS, rows // (16 * threads.useful_count(rows)) + 1)
     cuts = np.flatnonzero(np.diff(work.cumsum() // task_rows)) + 1
     return list(pairwise([0, *cuts.tolist(), len(work)]))

@@ -27,7 +27,7 @@ _LOW, _ROWS, _POSITIVES, _POINTS = range(4)
 def points_in_cache(rows: Rows) -> Points:
     """Count few enough rows to be sorted at once, as two buckets: one per sign of the key."""
     size, dtype = len(rows.scores), rows.scores.dtype
-    bits_dtype, word_dtype, flip, magnitude = encoding_of(dtype)
+    bits_dtype, word_dtype, flip, magnitude, _ = encoding_of(dtype)
     words, ledger = np.empty(size, word_dtype), np.zeros((4, 3), np.int64)
     source_weights = weights = spare_weights = None
     if rows.weights is not None:
@@ -119,7 +119,7 @@ def _sweep(
     dtype: np.dtype[np.generic],
 ) -> Points:
     size = ledger.item(_POINTS, -1)
-    bits_dtype, _, flip, magnitude = encoding_of(dtype)
+    bits_dtype, _, flip, magnitude, _ = encoding_of(dtype)
     bits = np.empty(size, bits_dtype)
     if weights is None:
         tp, fp = np.empty(size + 1, np.int64), np.empty(size + 1, np.int64)
@@ -147,8 +147,9 @@ def _sweep_buckets(
     for bucket in range(first, last):
         start, stop = ledger[_ROWS, bucket], ledger[_ROWS, bucket + 1]
         run, point, tp = words[start:stop], ledger[_POINTS, bucket], ledger[_POSITIVES, bucket]
-        sweep_scores(run, ledger[_LOW, bucket], flip, magnitude, bits[point:])
+        end = ledger[_POINTS, bucket + 1]
+        sweep_scores(run, ledger[_LOW, bucket], flip, magnitude, bits[point:end])
         if weights is None:
-            sweep_counts(run, tp, start - tp, positive[point:], negative[point:])
+            sweep_counts(run, tp, start - tp, positive[point:end], negative[point:end])
         else:
-            sweep_weights(run, weights[start:stop], positive[point:], negative[point:])
+            sweep_weights(run, weights[start:stop], positive[point:end], negative[point:end])

@@ -5,12 +5,17 @@ from typing import NamedTuple
 from tpfp._kernels.arrays import Array
 
 
+class NanScoreError(Exception):
+    """A score is NaN. The engine sees that for free, which saves the input checks a pass."""
+
+
 class Rows(NamedTuple):
     """At least one row, in contiguous arrays of native byte order."""
 
     positive: Array  # bool, each byte 0 or 1
-    scores: Array  # bool, integer or float of up to 64 bits; no NaN
+    scores: Array  # bool, integer or float of up to 64 bits
     weights: Array | None  # float64, above zero, with a finite sum
+    levels: Array | None = None  # if ranks stand in for the scores, the score of each rank
 
 
 class Points(NamedTuple):

@@ -31,7 +31,7 @@ def extremes(values: Array) -> tuple[Any, Any]:
     """Return the least and the greatest of non-empty `values`; both are NaN if any value is."""
     if len(values) <= sizes.CACHE_ROWS:
         return values.item(values.argmin()), values.item(values.argmax())
-    blocks = threads.blocks(len(values), sizes.BLOCK_ROWS)  # small enough to be read twice in cache
+    blocks = threads.blocks(len(values), sizes.BLOCK_ROWS // 2 + 1)  # to be read twice in cache
     ends = np.array(
         threads.each(lambda at: (values[at].min(), values[at].max()), blocks, len(values))
     )

@@ -6,10 +6,12 @@ PAIR_ROWS = 512
 CACHE_ROWS = 65_536
 # Rows a bucket aims for: two copies and their counts should fit a core's own cache.
 BUCKET_ROWS = 16_384
+# A bucket with at most this many possible keys per row is counted instead of sorted.
+SLOTS_PER_ROW = 4
 # More buckets than this and the scatter's write positions fall out of cache.
-MAX_BUCKETS = 2048
+MAX_BUCKETS = 1024
 # Rows per kernel call. It bounds scratch memory and the wait after Ctrl-C.
-BLOCK_ROWS = 131_072
+BLOCK_ROWS = 262_144
 # Rows per call for passes that only stream through memory and so are ten times as quick.
 STREAM_ROWS = 524_288
 # Rows that make another thread worth its 50-100 us hand-over and its scratch memory.

@@ -5,7 +5,7 @@ import numpy as np
 from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.rows import Points
-from tpfp._kernels.sweep import running_total
+from tpfp._kernels.sums import running_total
 
 
 def steps_of(points: Points, start: int = 0, stop: int | None = None) -> tuple[Array, Array]:
@@ -32,6 +32,6 @@ def pool_steps(scores: Array, positive: Array, negative: Array) -> Points:
     firsts = np.flatnonzero(np.concatenate(([True], scores[1:] != scores[:-1])))
     thresholds = scores[firsts]
     if thresholds.dtype.kind == "f":
-        thresholds += 0  # -0.0 becomes 0.0, whichever came first
+        thresholds[thresholds == 0] = 0  # -0.0 becomes 0.0, whichever came first
     pooled = (np.add.reduceat(steps[order], firsts) for steps in (positive, negative))
     return points_from_steps(thresholds, *pooled)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from tpfp._kernels.arrays import Array
-from tpfp._kernels.jit import helper, kernel
+from tpfp._kernels.jit import helper
 from tpfp._kernels.keys import bits_of, origin_of
+from tpfp._kernels.sums import TILE, add_exactly
 
 
 @helper
@@ -47,48 +48,24 @@ def sweep_counts(words: Array, tp_before: Any, fp_before: Any, tp: Array, fp: Ar
 
 
 @helper
-def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
-    """Add `term` to `total`, and what that rounds away to `error` (Knuth's two-sum)."""
-    rounded = total + term
-    kept = rounded - total
-    return rounded, error + ((total - (rounded - kept)) + (term - kept))
-
-
-@helper
 def sweep_weights(words: Array, weights: Array, positive: Array, negative: Array) -> int:
     """Write each class's weight at each distinct score; return how many there are."""
     if len(words) == 0:
         return 0
-    tp = tp_error = fp = fp_error = 0.0
-    point, previous = 0, words[0] >> 1
-    for i in range(len(words)):
-        word = words[i]
-        tied = word >> 1 == previous
-        point += not tied
-        previous = word >> 1
-        keep, share = 1.0 * tied, weights[i] * (word & 1)
-        tp, tp_error = add_exactly(tp * keep, tp_error * keep, share)
-        fp, fp_error = add_exactly(fp * keep, fp_error * keep, weights[i] - share)
-        positive[np.uint64(point)] = tp + tp_error
-        negative[np.uint64(point)] = fp + fp_error
-    return point + 1
-
-
-@kernel
-def _accumulate(steps: Array, totals: Array) -> None:
-    """`totals[i]` is the sum of `steps[:i]` to the last bit or so, however long the arrays."""
-    total = error = 0.0
-    for i in range(len(steps)):
-        total, error = add_exactly(total, error, steps[i])
-        totals[i + 1] = total + error
-
-
-def running_total(steps: Array) -> Array:
-    """Return 0 followed by the cumulative sums of int64 or float64 `steps`."""
-    totals = np.empty(len(steps) + 1, steps.dtype)
-    totals[0] = 0
-    if steps.dtype.kind == "f":
-        _accumulate(steps, totals)
-    else:
-        steps.cumsum(out=totals[1:])
-    return totals
+    tp = tp_error = fp = fp_error = 0.0  # of the score at which the last tile ended
+    point, previous = np.uint64(0), words[0] >> 1
+    for start in range(0, len(words), TILE):
+        tile, tile_weights, first = words[start : start + TILE], weights[start:], point
+        for i in range(np.int64(first), min(np.int64(first) + len(tile) + 1, len(positive))):
+            positive[np.uint64(i)] = negative[np.uint64(i)] = 0.0
+        for i in range(len(tile)):
+            word = tile[i]
+            point += np.uint64(word >> 1 != previous)
+            previous = word >> 1
+            (positive if word & 1 else negative)[point] += tile_weights[i]
+        tp, tp_error = add_exactly(tp, tp_error, positive[first])
+        fp, fp_error = add_exactly(fp, fp_error, negative[first])
+        positive[first], negative[first] = tp + tp_error, fp + fp_error
+        if point != first:
+            tp, tp_error, fp, fp_error = positive[point], 0.0, negative[point], 0.0
+    return int(np.int64(point)) + 1

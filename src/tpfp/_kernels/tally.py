@@ -8,7 +8,7 @@ import numpy as np
 from tpfp._kernels import sizes, threads
 from tpfp._kernels.arrays import Array, read_only
 from tpfp._kernels.jit import kernel
-from tpfp._kernels.sweep import add_exactly
+from tpfp._kernels.sums import add_exactly
 
 _TILE = 16_384  # a wrong guess at the labels is noticed within this many rows
 

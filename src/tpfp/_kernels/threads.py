@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
@@ -44,38 +44,48 @@ def blocks(rows: int, most: int) -> list[slice]:
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
 
+def useful_count(rows: int) -> int:
+    most = rows // sizes.THREAD_ROWS
+    return min(most, thread_count()) if most > 1 else 1
+
+
 def share(
-    worker: Callable[[Iterator[Task]], Result], tasks: Iterable[Task], rows: int
+    worker: Callable[[Iterator[Task]], Result], tasks: Sequence[Task], rows: int, scratch: int = 0
 ) -> list[Result]:
     """Run `worker` once per thread, all drawing from the same tasks; return their results.
 
-    The caller works too and waits only for helpers that have started, so a busy, full or
-    shut-down pool costs speed and nothing else.
+    A worker allocates `scratch` bytes, and together they stay within two bytes a row. The caller
+    works too and waits only for helpers that have started, so a busy, full or shut-down pool
+    costs speed and nothing else.
     """
-    queue = deque(tasks)
-    useful = min(len(queue), rows // sizes.THREAD_ROWS)
-    if useful <= 1:
-        return [worker(iter(queue))]
+    count = min(useful_count(rows), len(tasks), 2 * rows // (scratch or 1))
+    if count <= 1:
+        return [worker(iter(tasks))]
+    # Tasks that run at once lie far apart, or their threads would each clear the same huge page.
+    apart = -(-len(tasks) // count)
+    queue = deque(task for first in range(apart) for task in tasks[first::apart])
 
     def draw() -> Iterator[Task]:
         with suppress(IndexError):
             while True:
                 yield queue.popleft()
 
+    def work() -> Result:
+        try:
+            return worker(draw())
+        finally:
+            queue.clear()  # after an error or Ctrl-C, the others stop when their task ends
+
     helpers: list[Future[Result]] = []
-    try:
-        with suppress(RuntimeError):  # the interpreter is exiting, or has no threads to give
-            for _ in range(min(useful, thread_count()) - 1):
-                helpers.append(_pool.submit(worker, draw()))
-        own = worker(draw())
-    finally:
-        queue.clear()  # after Ctrl-C, helpers stop when their current task ends
-    return [own, *(helper.result() for helper in helpers if not helper.cancel())]
+    with suppress(RuntimeError):  # the interpreter is exiting, or has no threads to give
+        for _ in range(count - 1):
+            helpers.append(_pool.submit(work))
+    return [work(), *(helper.result() for helper in helpers if not helper.cancel())]
 
 
 def each(function: Callable[[Task], Result], tasks: Iterable[Task], rows: int) -> list[Result]:
     """Apply `function` to every task on the threads; results come in the tasks' order."""
-    done = share(lambda drawn: {i: function(task) for i, task in drawn}, enumerate(tasks), rows)
+    done = share(lambda drawn: {i: function(task) for i, task in drawn}, [*enumerate(tasks)], rows)
     results = {i: result for part in done for i, result in part.items()}
     return [results[i] for i in range(len(results))]
 

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from tpfp._counts import curves
 from tpfp._counts.curves import PrCurve, RocCurve
 from tpfp._counts.interpolated import standardized_partial_auc
-from tpfp._counts.threshold_counts import count_points
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_if_nan, warn_undefined
 from tpfp._inputs.columns import read_column
 from tpfp._inputs.labels import listed, named_or_evident, require_present
 from tpfp._inputs.options import check_choice, check_flag, read_number
-from tpfp._inputs.scored import read_scored
+from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import read_table, require_numbers
 from tpfp._kernels import engine
 from tpfp._kernels.pairs import small_batch_auc
@@ -61,10 +60,11 @@ def roc_auc_score(
     limit = 1.0 if max_fpr is None else float(read_number("max_fpr", max_fpr, 0, 1))
     if limit == 0:
         raise ValueError("max_fpr must be above 0, or there is no area to measure.")
-    rows, _ = read_scored(y_true, y_score, sample_weight, pos_label, _one_of_two)
-    area = (
-        engine.roc_auc(rows) if limit == 1 else standardized_partial_auc(engine.count(rows), limit)
-    )
+    arguments = y_true, y_score, sample_weight, pos_label, _one_of_two
+    if limit == 1:
+        area = run_engine(engine.roc_auc, *arguments)
+    else:
+        area = standardized_partial_auc(run_engine(engine.count, *arguments), limit)
     return warn_if_nan(area, "ROC AUC", ONE_CLASS)
 
 
@@ -94,8 +94,8 @@ def average_precision_score(
     """
     check_choice("average", average, _AVERAGES)
     rule = _one_of_two if pos_label is not None else named_or_evident
-    rows, _ = read_scored(y_true, y_score, sample_weight, pos_label, rule)
-    if math.isnan(value := engine.average_precision(rows)):
+    value = run_engine(engine.average_precision, y_true, y_score, sample_weight, pos_label, rule)
+    if math.isnan(value):
         warn_undefined(f"Average precision is undefined and counts as 0: {NO_POSITIVES}.")
         return 0.0
     return value
@@ -125,7 +125,7 @@ def roc_curve(
     ([0.0, 0.0, 0.5, 1.0], [0.0, 0.5, 1.0, 1.0], [inf, 0.9, 0.6, 0.2])
     """
     check_flag("drop_intermediate", drop_intermediate)
-    points = count_points(*read_scored(y_true, y_score, sample_weight, pos_label, named_or_evident))
+    points = run_engine(engine.count, y_true, y_score, sample_weight, pos_label, named_or_evident)
     return curves.roc_curve(points, drop_intermediate)
 
 
@@ -153,7 +153,7 @@ def precision_recall_curve(
     ([0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.6])
     """
     check_flag("drop_intermediate", drop_intermediate)
-    points = count_points(*read_scored(y_true, y_score, sample_weight, pos_label, named_or_evident))
+    points = run_engine(engine.count, y_true, y_score, sample_weight, pos_label, named_or_evident)
     curve = curves.pr_curve(points, drop_intermediate)
     if not points.tp[-1]:
         warn_undefined(f"Recall is undefined and counts as 1 at every threshold: {NO_POSITIVES}.")
