@@ -15,7 +15,7 @@ from tpfp._kernels.areas import precision_term
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.jit import helper, kernel
 from tpfp._kernels.keys import word_of
-from tpfp._kernels.order import sort_tables, sort_words
+from tpfp._kernels.order import SHORT_RUN, sort_tables, sort_words
 from tpfp._kernels.partition import Partition, bucket_ranges, gather, piece_of
 
 MAX_ROWS = _HALF = (1 << 32) - 1
@@ -35,14 +35,16 @@ def average_precision(parts: Partition) -> float:
 
 def _sum_buckets(parts: Partition, unit: float) -> tuple[int, int]:
     size = len(parts.words)
-    keys = np.diff(parts.lows.view(np.uint64), append=np.uint64(1 << 63))
+    keys = np.diff(
+        parts.lows.view(np.uint64), append=np.uint64(np.iinfo(parts.words.dtype).max + 1)
+    )
     keys = np.minimum(keys, np.uint64(1 << 62)).astype(np.int64)
     rows = np.where(keys == 1, 0, np.diff(parts.tp + parts.fp))  # one score needs only its totals
     # Counting every possible key beats sorting twice over where the keys are nearly all in use,
     # as they are for millions of float32 probabilities.
     slots = np.where(keys <= np.minimum(sizes.SLOTS_PER_ROW * rows, size // 64), keys, 0)
     most_rows = int(rows.max(where=slots == 0, initial=0))
-    most_points = max(most_rows, int(slots.max())) + 2
+    most_points = max(most_rows, int(slots.max()), SHORT_RUN) + 2
     before, sums = parts.tp << 32 | parts.fp, np.zeros((len(rows), 2), np.int64)
 
     def work(ranges: Iterator[tuple[int, int]]) -> None:

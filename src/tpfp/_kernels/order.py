@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from tpfp._kernels.arrays import Array
-from tpfp._kernels.intrinsics import bit_length
+from tpfp._kernels.intrinsics import LANES, bit_length, count_below
 from tpfp._kernels.jit import helper
 
 _DIGIT_BITS = 12
 _DIGITS = 1 << _DIGIT_BITS
 _SPARE_BITS = 6  # sorting this many bits beyond log2(rows) leaves few rows unresolved
-_SHORT_RUN = 32
+SHORT_RUN = 2 * LANES
 
 
 def sort_tables(rows: int) -> Array:
     """Allocate the digit histograms, then the stack of runs still to sort."""
-    return np.empty(3 * _DIGITS + 2 * (rows // _SHORT_RUN + 1), np.uint32)
+    return np.empty(3 * _DIGITS + 2 * (rows // SHORT_RUN + 1), np.uint32)
 
 
 @helper
@@ -80,28 +80,31 @@ def _radix_sort(
 @helper
 def _rank_sort(
     words: Array, spare: Array, weights: Array | None, spare_weights: Array | None,
-    start: Any, stop: Any,
+    start: Any, stop: Any, shift: int,
 ) -> None:  # fmt: skip
-    """Sort a short run by counting the words below each. Insertion would mispredict at each."""
-    for i in range(start, stop):
-        spare[i] = words[i]
+    """Sort a short run whose words agree above `shift`, by counting those below each.
+
+    Insertion would mispredict at every word. The row's number, appended, breaks ties.
+    """
+    run, shared = words[start:stop], np.int64(words[start]) >> shift << shift
+    for i in range(SHORT_RUN):
+        spare[i] = SHORT_RUN << shift
+    for i in range(len(run)):
+        spare[i] = (run[i] - shared) * SHORT_RUN + i
         if weights is not None:
-            spare_weights[i] = weights[i]  # type: ignore[index]
-    for i in range(start, stop):
-        word, below = spare[i], 0
-        for j in range(start, stop):
-            below += (spare[j] < word) | ((spare[j] == word) & (j < i))
-        place = start + np.uint64(below)
-        words[place] = word
+            spare_weights[i] = weights[start + np.uint64(i)]  # type: ignore[index]
+    for i in range(len(run)):
+        place = np.uint64(count_below(spare, 0, spare[i]) + count_below(spare, LANES, spare[i]))
+        run[place] = shared + spare[i] // SHORT_RUN
         if weights is not None:
-            weights[place] = spare_weights[i]  # type: ignore[index]
+            weights[start + place] = spare_weights[i]  # type: ignore[index]
 
 
 @helper
 def sort_words(
     words: Array, spare: Array, weights: Array | None, spare_weights: Array | None, tables: Array
 ) -> None:
-    """Sort `words` by key, in place.
+    """Sort `words` by key, in place. `spare` must be as long, and at least `SHORT_RUN`.
 
     Each round orders a run by the top bits of its own key range. A run left out of order spans
     at least 12 bits less, so no input takes more than six rounds.
@@ -123,8 +126,8 @@ def sort_words(
                 first -= one
             while end < stop and words[end] >> shift == digits:
                 end += one
-            if end - first <= _SHORT_RUN:
-                _rank_sort(words, spare, weights, spare_weights, first, end)
+            if end - first <= SHORT_RUN:
+                _rank_sort(words, spare, weights, spare_weights, first, end, shift)
             else:
                 pending[depth], pending[depth + 1] = first, end
                 depth += 2

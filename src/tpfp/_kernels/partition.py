@@ -12,8 +12,8 @@ import numpy as np
 
 from tpfp._kernels import sizes, threads
 from tpfp._kernels.arrays import Array, read_only
-from tpfp._kernels.buckets import BUCKET_BITS, Buckets
-from tpfp._kernels.intrinsics import count_below, prefetch
+from tpfp._kernels.buckets import Buckets, cell_of, find_buckets
+from tpfp._kernels.intrinsics import prefetch
 from tpfp._kernels.jit import helper, kernel
 from tpfp._kernels.keys import encoding_of, key_of, word_of
 from tpfp._kernels.rows import NanScoreError, Rows
@@ -68,7 +68,7 @@ def partition(rows: Rows, buckets: Buckets) -> Partition:
 @kernel
 def _partition_block(
     bits: Array, positive: Array, weights: Array | None, flip: int, magnitude: int,
-    lows: Array, tree: Array, cells: Array, first_cell: int, shift: int,
+    lows: Array, grid: Array, cells: Array, tree: Array, levels: int,
     staged: Array, bins: Array, heads: Array, totals: Array,
     words: Array, moved_weights: Array | None, pieces: Array,
 ) -> Any:  # fmt: skip
@@ -77,18 +77,17 @@ def _partition_block(
     Return the greatest magnitude among float scores.
     """
     narrow = staged.dtype.type  # 32-bit words fill twice the vector lanes
-    first, last = narrow(first_cell), narrow(first_cell + len(cells) - 1)
-    shift &= np.iinfo(staged.dtype).bits - 1
-    greatest = narrow(0)
+    shift = grid[0] & (np.iinfo(staged.dtype).bits - 1)
+    first, gap_start, gap_end, last, greatest = grid[1], grid[2], grid[3], grid[4], narrow(0)
     for i in range(len(bits)):
         greatest = max(greatest, narrow(bits[i] & magnitude))
         key = narrow(key_of(bits[i], flip, magnitude))
         staged[i] = word_of(key, positive[i], staged)
-        bins[i] = min(max(narrow(key >> shift), first), last) - first
+        bins[i] = cell_of(narrow(key >> shift), first, gap_start, gap_end, last)
 
     for j in range(len(heads)):
         heads[j] = 0
-    _find_buckets(bits, flip, magnitude, tree, cells, staged, bins, heads)
+    find_buckets(bits, flip, magnitude, cells, tree, levels, staged, bins[: len(bits)], heads)
     pieces[0] = 0
     for j in range(len(lows)):
         totals[2 * j] += heads[2 * j]
@@ -103,33 +102,6 @@ def _partition_block(
         if weights is not None:
             moved_weights[place] = weights[i]  # type: ignore[index]
     return greatest
-
-
-@helper
-def _find_buckets(
-    bits: Array, flip: int, magnitude: int, tree: Array, cells: Array,
-    staged: Array, bins: Array, counts: Array,
-) -> None:  # fmt: skip
-    """Replace each row's cell in `bins` by its bucket, and count it by bucket and label."""
-    for i in range(len(bits)):
-        entry = np.int64(cells[bins[i]])
-        bucket = (
-            _search(tree, entry, key_of(bits[i], flip, magnitude))
-            if entry >> BUCKET_BITS
-            else entry
-        )
-        bins[i] = bucket
-        counts[np.uint64(2 * bucket + (staged[i] & 1))] += 1
-
-
-@helper
-def _search(tree: Array, entry: Any, key: Any) -> Any:
-    """Find the key's bucket, at or after the one in its cell's entry, 16 candidates at a time."""
-    levels, bucket, third = entry >> BUCKET_BITS, entry & ((1 << BUCKET_BITS) - 1), len(tree) // 3
-    if levels > 1:
-        group = bucket >> 4 if levels == 2 else count_below(tree, 2 * third, key) << 4
-        bucket = (group + count_below(tree, third + group, key)) << 4
-    return bucket + count_below(tree, bucket, key)
 
 
 @helper

@@ -8,7 +8,7 @@ from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array, read_only
 from tpfp._kernels.jit import kernel
 from tpfp._kernels.keys import encoding_of, key_of, word_of
-from tpfp._kernels.order import sort_tables, sort_words
+from tpfp._kernels.order import SHORT_RUN, sort_tables, sort_words
 from tpfp._kernels.partition import Partition, bucket_ranges, gather
 from tpfp._kernels.rows import Points, Rows
 from tpfp._kernels.steps import points_from_steps
@@ -34,7 +34,7 @@ def points_in_cache(rows: Rows) -> Points:
         source_weights, (weights, spare_weights) = read_only(rows.weights), np.empty((2, size))
     _sort_rows(
         read_only(rows.scores.view(bits_dtype)), read_only(rows.positive), source_weights,
-        flip, magnitude, words, np.empty(size, word_dtype), weights, spare_weights,
+        flip, magnitude, words, np.empty(size + SHORT_RUN, word_dtype), weights, spare_weights,
         sort_tables(size), ledger,
     )  # fmt: skip
     return _sweep(words, weights, ledger, [(0, 2)], dtype)
@@ -79,7 +79,7 @@ def points_of_partition(parts: Partition, dtype: np.dtype[np.generic]) -> Points
     weights = None if parts.weights is None else np.empty_like(parts.weights)
 
     def work(drawn: Iterator[tuple[int, int]]) -> None:
-        spare, tables = np.empty(most, words.dtype), sort_tables(most)
+        spare, tables = np.empty(most + SHORT_RUN, words.dtype), sort_tables(most)
         spare_weights = None if weights is None else np.empty(most)
         for first, last in drawn:
             _sort_buckets(

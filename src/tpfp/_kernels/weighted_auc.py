@@ -12,7 +12,7 @@ import numpy as np
 from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.jit import helper, kernel
-from tpfp._kernels.order import sort_tables, sort_words
+from tpfp._kernels.order import SHORT_RUN, sort_tables, sort_words
 from tpfp._kernels.partition import Partition, bucket_ranges, gather
 from tpfp._kernels.sums import TILE, add_exactly, running_total, total_of
 from tpfp._kernels.sweep import sweep_weights
@@ -62,7 +62,7 @@ def of_partition(parts: Partition, source_weights: Array) -> float:
         room = -1
         for first, last in ranges:
             if (needed := int(rows[first:last].max())) > room:  # one tie can be of any size
-                room = needed * 3 // 2
+                room = needed * 3 // 2 + SHORT_RUN
                 words, spare = np.empty((2, room), parts.words.dtype)
                 weights, positive, negative = np.empty((3, room))
                 tables = sort_tables(room)
