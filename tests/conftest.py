@@ -3,7 +3,7 @@ import pytest
 from tpfp._kernels import sizes, threads
 
 _SPLIT = {
-    "PAIR_ROWS": 0,
+    "BATCH_ROWS": 0,
     "CACHE_ROWS": 0,
     "BLOCK_ROWS": 37,
     "STREAM_ROWS": 23,
@@ -13,9 +13,10 @@ _SPLIT = {
 # Shrunken sizes send small inputs down the paths that only large ones take.
 PATHS = {
     "default": {},
-    "in cache": {"PAIR_ROWS": 0},
+    "sorted batch": {"PAIR_ROWS": 0},
+    "in cache": {"BATCH_ROWS": 0},
     "hashed": _SPLIT,
-    "many buckets": _SPLIT | {"MAX_SLOTS": 2},
+    "many buckets": _SPLIT | {"MAX_SLOTS": 2, "SLOTS_PER_ROW": 0},
     "few buckets": _SPLIT | {"MAX_SLOTS": 2, "MAX_BUCKETS": 3, "MAX_CELLS": 1 << 20},
 }
 

@@ -23,20 +23,20 @@ def roc_auc(points: Points) -> float:
         return weighted_auc.of_steps(*points.steps)
     twice_pairs: int = 2 * points.tp.item(-1) * points.fp.item(-1)
     if twice_pairs >= 1 << 63:  # the same loop, on Python's integers
-        return (
-            _twice_roc_area.function(points.tp.astype(object), points.fp.astype(object))
-            / twice_pairs
-        )
+        return twice_roc_area(points.tp.astype(object), points.fp.astype(object)) / twice_pairs
     return int(_twice_roc_area(points.tp, points.fp)) / twice_pairs if twice_pairs else math.nan
 
 
-@kernel
-def _twice_roc_area(tp: Array, fp: Array) -> int:
+@helper
+def twice_roc_area(tp: Array, fp: Array) -> int:
     """Twice the pairs ranked correctly, a tie counting half."""
     area = 0
     for i in range(len(tp) - 1):
         area += (fp[i + 1] - fp[i]) * (tp[i] + tp[i + 1])
     return area
+
+
+_twice_roc_area = kernel(twice_roc_area)
 
 
 def average_precision(points: Points) -> float:
@@ -47,13 +47,16 @@ def average_precision(points: Points) -> float:
     return average_precision_from(coarse, fine, positives)
 
 
-@kernel
-def _precision_sum(tp: Array, fp: Array, unit: float) -> tuple[int, int]:
+@helper
+def precision_sum(tp: Array, fp: Array, unit: float) -> tuple[int, int]:
     coarse = fine = 0
     for i in range(len(tp) - 1):
         limbs = precision_term(tp[i], tp[i + 1], fp[i + 1], unit)
         coarse, fine = coarse + limbs[0], fine + limbs[1]
     return coarse, fine
+
+
+_precision_sum = kernel(precision_sum)
 
 
 @helper
@@ -65,6 +68,7 @@ def precision_term(tp_before: Any, tp: Any, fp: Any, unit: float) -> tuple[Any, 
     return coarse, np.int64((term - coarse) * float(1 << _FINE_BITS))
 
 
+@helper
 def precision_unit(positives: float) -> float:
     """Return a power of two, so that scaling by it is exact, that is over half of `positives`."""
     return math.ldexp(0.5, max(math.frexp(positives)[1], -1021))  # its reciprocal must be finite

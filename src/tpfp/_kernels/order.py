@@ -11,11 +11,13 @@ import numpy as np
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.intrinsics import LANES, bit_length, count_below
 from tpfp._kernels.jit import helper
+from tpfp._kernels.keys import key_of, word_of
 
 _DIGIT_BITS = 12
 _DIGITS = 1 << _DIGIT_BITS
 _SPARE_BITS = 6  # sorting this many bits beyond log2(rows) leaves few rows unresolved
 SHORT_RUN = 2 * LANES
+_SWAP_ROUNDS = 8
 
 
 def sort_tables(rows: int) -> Array:
@@ -101,6 +103,32 @@ def _rank_sort(
 
 
 @helper
+def _swap_neighbours(words: Array, weights: Array | None, start: Any, stop: Any) -> bool:
+    """Order neighbours without branching, if that mends many rows; tell if any may be left.
+
+    Scores that come in small near-equal groups would otherwise cost twice the time.
+    """
+    run = words[start:stop]
+    for _ in range(_SWAP_ROUNDS):
+        descents = 0
+        for i in range(len(run) - 1):
+            descents += run[i] > run[i + 1] | 1
+        if not len(run) < 256 * descents < 120 * len(run):  # too few to pay, or from long runs
+            return descents > 0
+        for parity in range(2):
+            pairs = run[parity:]
+            for i in range(len(pairs) >> 1):
+                left, right = pairs[2 * i], pairs[2 * i + 1]
+                pairs[2 * i], pairs[2 * i + 1] = min(left, right), max(left, right)
+                if weights is not None:
+                    at = start + np.uint64(parity + 2 * i)
+                    one, other = weights[at], weights[at + np.uint64(1)]
+                    weights[at] = other if left > right else one
+                    weights[at + np.uint64(1)] = one if left > right else other
+    return True
+
+
+@helper
 def sort_words(
     words: Array, spare: Array, weights: Array | None, spare_weights: Array | None, tables: Array
 ) -> None:
@@ -116,7 +144,7 @@ def sort_words(
         depth -= 2
         start, stop = np.uint64(pending[depth]), np.uint64(pending[depth + 1])
         shift = _radix_sort(words, spare, weights, spare_weights, start, stop, tables)
-        end = start if shift > 1 else stop
+        end = start if shift > 1 and _swap_neighbours(words, weights, start, stop) else stop
         while end < stop:
             first = end = _next_descent(words, end, stop)
             if first == stop:
@@ -140,3 +168,28 @@ def _next_descent(words: Array, start: Any, stop: Any) -> Any:
         if words[i - np.uint64(1)] > words[i] | 1:
             return i
     return stop
+
+
+@helper
+def sort_rows(
+    bits: Array, labels: Array, source_weights: Array | None, flip: int, magnitude: int,
+    words: Array, weights: Array | None, spare_weights: Array | None, tables: Array,
+) -> int:  # fmt: skip
+    """Sort all rows into `words` as two buckets, one per sign of the key; return where they meet.
+
+    What `words` has beyond the rows is the spare room that `sort_words` needs.
+    """
+    size, split = len(bits), 0
+    for i in range(size):
+        key = key_of(bits[i], flip, magnitude)
+        place = np.uint64(split if key < 0 else size - 1 - (i - split))
+        split += key < 0
+        words[place] = word_of(key, labels[i], words)
+        if weights is not None:
+            weights[place] = source_weights[i]  # type: ignore[index]
+    for start, stop in ((0, split), (split, size)):
+        if weights is None:
+            sort_words(words[start:stop], words[size:], None, None, tables)
+        else:
+            sort_words(words[start:stop], words[size:], weights[start:], spare_weights, tables)
+    return split

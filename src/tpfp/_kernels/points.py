@@ -7,8 +7,8 @@ import numpy as np
 from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array, read_only
 from tpfp._kernels.jit import kernel
-from tpfp._kernels.keys import encoding_of, key_of, word_of
-from tpfp._kernels.order import SHORT_RUN, sort_tables, sort_words
+from tpfp._kernels.keys import encoding_of
+from tpfp._kernels.order import SHORT_RUN, sort_rows, sort_tables, sort_words
 from tpfp._kernels.partition import Partition, bucket_ranges, gather
 from tpfp._kernels.rows import Points, Rows
 from tpfp._kernels.steps import points_from_steps
@@ -28,41 +28,32 @@ def points_in_cache(rows: Rows) -> Points:
     """Count few enough rows to be sorted at once, as two buckets: one per sign of the key."""
     size, dtype = len(rows.scores), rows.scores.dtype
     bits_dtype, word_dtype, flip, magnitude, _ = encoding_of(dtype)
-    words, ledger = np.empty(size, word_dtype), np.zeros((4, 3), np.int64)
+    words, ledger = np.empty(2 * size + SHORT_RUN, word_dtype), np.zeros((4, 3), np.int64)
     source_weights = weights = spare_weights = None
     if rows.weights is not None:
-        source_weights, (weights, spare_weights) = read_only(rows.weights), np.empty((2, size))
-    _sort_rows(
+        source_weights, weights, spare_weights = (
+            read_only(rows.weights),
+            np.empty(size),
+            np.empty(size),
+        )
+    _sort_in_cache(
         read_only(rows.scores.view(bits_dtype)), read_only(rows.positive), source_weights,
-        flip, magnitude, words, np.empty(size + SHORT_RUN, word_dtype), weights, spare_weights,
-        sort_tables(size), ledger,
+        flip, magnitude, words, weights, spare_weights, sort_tables(size), ledger,
     )  # fmt: skip
-    return _sweep(words, weights, ledger, [(0, 2)], dtype)
+    return _sweep(words[:size], weights, ledger, [(0, 2)], dtype)
 
 
 @kernel
-def _sort_rows(
+def _sort_in_cache(
     bits: Array, positive: Array, source_weights: Array | None, flip: int, magnitude: int,
-    words: Array, spare: Array, weights: Array | None, spare_weights: Array | None,
-    tables: Array, ledger: Array,
+    words: Array, weights: Array | None, spare_weights: Array | None, tables: Array, ledger: Array,
 ) -> None:  # fmt: skip
-    """Sort the words of negative keys into the front of `words`, the rest into the back."""
-    front = 0
-    for i in range(len(bits)):
-        key = key_of(bits[i], flip, magnitude)
-        place = np.uint64(front if key < 0 else len(bits) - 1 - (i - front))
-        front += key < 0
-        words[place] = word_of(key, positive[i], words)
-        if weights is not None:
-            weights[place] = source_weights[i]  # type: ignore[index]
-    ledger[_LOW, 0], ledger[_ROWS, 1], ledger[_ROWS, 2] = -1, front, len(bits)
+    ledger[_LOW, 0], ledger[_ROWS, 2] = -1, len(bits)
+    ledger[_ROWS, 1] = sort_rows(
+        bits, positive, source_weights, flip, magnitude, words, weights, spare_weights, tables
+    )
     for bucket in range(2):
-        start, stop = ledger[_ROWS, bucket], ledger[_ROWS, bucket + 1]
-        run = words[start:stop]
-        if weights is None:
-            sort_words(run, spare, None, None, tables)
-        else:
-            sort_words(run, spare, weights[start:stop], spare_weights, tables)
+        run = words[ledger[_ROWS, bucket] : ledger[_ROWS, bucket + 1]]
         positives = ledger[_POSITIVES, bucket]
         for i in range(len(run)):
             positives += run[i] & 1

@@ -1,7 +1,9 @@
 """The sizes at which the engine changes method. No result depends on them; tests shrink them."""
 
-# Up to here an AUC compares all pairs in one kernel call.
-PAIR_ROWS = 512
+# Up to here the AUC of a plain batch compares all pairs.
+PAIR_ROWS = 320
+# Up to here the areas of a plain batch take one kernel call.
+BATCH_ROWS = 8192
 # Up to here all rows are sorted at once, in cache. Beyond, they are partitioned first.
 CACHE_ROWS = 65_536
 # Rows a bucket aims for: two copies and their counts should fit a core's own cache.

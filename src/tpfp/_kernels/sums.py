@@ -39,9 +39,12 @@ def running_total(steps: Array) -> Array:
     return totals
 
 
-@kernel
-def _accumulate(steps: Array, totals: Array) -> None:
+@helper
+def accumulate(steps: Array, totals: Array) -> None:
     total = error = 0.0
     for i in range(len(steps)):
         total, error = add_exactly(total, error, steps[i])
         totals[i] = total + error
+
+
+_accumulate = kernel(accumulate)

@@ -21,7 +21,7 @@ _TINY = 1e-300  # its reciprocal is still finite
 
 
 @helper
-def _pair_shares(positive: Array, negative: Array) -> tuple[float, float, float, float]:
+def pair_shares(positive: Array, negative: Array) -> tuple[float, float, float, float]:
     """From each score's weights: both totals, and the shares of pairs ranked right and wrong."""
     positives, negatives = total_of(positive), total_of(negative)
     if positives == 0 or negatives == 0:
@@ -44,11 +44,11 @@ def _pair_shares(positive: Array, negative: Array) -> tuple[float, float, float,
     return positives, negatives, right / (right + wrong), wrong / (right + wrong)
 
 
-_pair_shares_kernel = kernel(_pair_shares)
+_pair_shares = kernel(pair_shares)
 
 
 def of_steps(positive: Array, negative: Array) -> float:
-    positives, negatives, right, _ = _pair_shares_kernel(positive, negative)
+    positives, negatives, right, _ = _pair_shares(positive, negative)
     return float(right) if positives and negatives else math.nan
 
 
@@ -85,12 +85,12 @@ def _share_range(
     first: int, last: int, words: Array, spare: Array, tables: Array,
     weights: Array, positive: Array, negative: Array, shares: Array,
 ) -> None:  # fmt: skip
-    """Set `shares[:, bucket]` to the bucket's own `_pair_shares`."""
+    """Set `shares[:, bucket]` to the bucket's own `pair_shares`."""
     for bucket in range(first, last):
         run = words[: rows[bucket]]
         gather(source, block_starts, pieces, bucket, run)
         gather(source_weights, block_starts, pieces, bucket, weights)
         sort_words(run, spare, weights, positive, tables)
         count = sweep_weights(run, weights, positive, negative)
-        found = _pair_shares(positive[:count], negative[:count])
+        found = pair_shares(positive[:count], negative[:count])
         shares[0, bucket], shares[1, bucket], shares[2, bucket], shares[3, bucket] = found

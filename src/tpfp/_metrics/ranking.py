@@ -15,8 +15,7 @@ from tpfp._inputs.labels import listed, named_or_evident, require_present
 from tpfp._inputs.options import check_choice, check_flag, read_number
 from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import read_table, require_numbers
-from tpfp._kernels import engine
-from tpfp._kernels.pairs import small_batch_auc
+from tpfp._kernels import engine, small_batch
 
 _Average = Literal["micro", "macro", "samples", "weighted"] | None
 _AVERAGES = ("micro", "macro", "samples", "weighted", None)
@@ -51,11 +50,11 @@ def roc_auc_score(
     >>> roc_auc_score([0, 0, 1, 1], [0.2, 0.6, 0.6, 0.9])
     0.875
     """
-    check_choice("average", average, _AVERAGES)
-    check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
-    # Comparing pairs earns its place on the 256-row benchmark.
-    plain = sample_weight is None and max_fpr is None and pos_label is None
-    if plain and (area := small_batch_auc(y_true, y_score)) >= 0:
+    if average != "macro" or multi_class != "raise":
+        check_choice("average", average, _AVERAGES)
+        check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    plain = max_fpr is None and pos_label is None
+    if plain and (area := small_batch.roc_auc(y_true, y_score, sample_weight)) is not None:
         return area
     limit = 1.0 if max_fpr is None else float(read_number("max_fpr", max_fpr, 0, 1))
     if limit == 0:
@@ -93,6 +92,12 @@ def average_precision_score(
     0.75
     """
     check_choice("average", average, _AVERAGES)
+    plain = type(pos_label) is int and pos_label == 1
+    if (
+        plain
+        and (value := small_batch.average_precision(y_true, y_score, sample_weight)) is not None
+    ):
+        return value
     rule = _one_of_two if pos_label is not None else named_or_evident
     value = run_engine(engine.average_precision, y_true, y_score, sample_weight, pos_label, rule)
     if math.isnan(value):

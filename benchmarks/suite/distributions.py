@@ -13,7 +13,9 @@ def _mostly(value, share):
 
 def _clusters(count, width):
     def draw(rng, y):
-        return rng.choice(_smooth(rng, np.zeros(count)), len(y)) + width * _smooth(rng, y)
+        return rng.choice(_smooth(rng, np.zeros(min(count, len(y)))), len(y)) + width * _smooth(
+            rng, y
+        )
 
     return draw
 
@@ -41,6 +43,7 @@ DISTRIBUTIONS = {
     "few tight clusters": _clusters(5, 1e-9),
     "many tight clusters": _clusters(2000, 1e-9),
     "tiny tight clusters": _clusters(500_000, 1e-12),
+    "near-equal triples": _clusters(3_000_000, 1e-12),
     "nested clusters": lambda rng, y: 1 + rng.random(len(y)) * 0.5 ** rng.integers(0, 50, len(y)),
     "far outliers": _outliers,
     "heavy tails": lambda rng, y: rng.standard_cauchy(len(y)) ** 3,

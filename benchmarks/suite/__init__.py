@@ -1,0 +1,1 @@
+"""What is measured, and how. asv imports every module here, so imports stay light."""

@@ -1,0 +1,132 @@
+"""The table of contestants. Each gets the data in its own favourite form, outside the timing."""
+
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+
+import numpy as np
+
+from . import reference
+
+
+def _like_scikit_learn(module, workload):
+    y, values, weight = workload.data()
+    function = getattr(module, workload.function, None)
+    return function and partial(function, y, values, sample_weight=weight)
+
+
+def _tpfp(workload):
+    import tpfp
+
+    call = _like_scikit_learn(tpfp, workload)
+    if call is None or workload.threads is None:
+        return call
+
+    def with_threads():
+        tpfp.set_num_threads(workload.threads)
+        try:
+            return call()
+        finally:
+            tpfp.set_num_threads(None)
+
+    return with_threads
+
+
+def _rapidstats(workload):
+    from rapidstats import metrics
+
+    y, score, weight = workload.data()
+    functions = {
+        "roc_auc_score": metrics.roc_auc,
+        "average_precision_score": metrics.average_precision,
+    }
+    function = functions.get(workload.function)
+    return function and partial(function, y.astype(bool), score, weight)
+
+
+def _scors(workload):
+    import scors
+
+    y, score, weight = workload.data()
+    functions = {"roc_auc_score": scors.roc_auc, "average_precision_score": scors.average_precision}
+    function = functions.get(workload.function)
+    weight = None if weight is None else weight.astype(score.dtype)
+    return function and partial(function, y.astype(bool), score, weights=weight)
+
+
+def _polars_ds(workload):
+    import polars as pl
+    import polars_ds
+
+    y, score, weight = workload.data()
+    if workload.function != "roc_auc_score" or weight is not None:
+        return None
+    frame = pl.DataFrame({"y": y.astype(np.uint32), "score": score})
+    return lambda: frame.select(polars_ds.query_roc_auc("y", "score")).item()
+
+
+def _on_torch(module, names, workload):
+    import torch
+
+    y, values, weight = workload.data()
+    if workload.function not in names or weight is not None:
+        return None
+    function = getattr(import_module(module), names[workload.function])
+    y, values = torch.from_numpy(y), torch.from_numpy(values)
+    return lambda: function(values, y).item()
+
+
+_TORCH_NAMES = {"roc_auc_score": "binary_auroc", "f1_score": "binary_f1_score"}
+_torcheval = partial(
+    _on_torch,
+    "torcheval.metrics.functional",
+    _TORCH_NAMES | {"average_precision_score": "binary_auprc"},
+)
+_torchmetrics = partial(
+    _on_torch,
+    "torchmetrics.functional.classification",
+    _TORCH_NAMES | {"average_precision_score": "binary_average_precision"},
+)
+
+# name: (the module it needs, workload -> a call, or None if it has no such function)
+CONTESTANTS = {
+    "tpfp": ("tpfp", _tpfp),
+    "reference": ("numpy", partial(_like_scikit_learn, reference)),
+    "scikit-learn": ("sklearn", lambda w: _like_scikit_learn(import_module("sklearn.metrics"), w)),
+    "rapidstats": ("rapidstats", _rapidstats),
+    "scors": ("scors", _scors),
+    "polars-ds": ("polars_ds", _polars_ds),
+    "torcheval": ("torcheval", _torcheval),
+    "torchmetrics": ("torchmetrics", _torchmetrics),
+}
+
+
+def installed():
+    return [name for name, (module, _) in CONTESTANTS.items() if find_spec(module)]
+
+
+def prepare(contestant, workload):
+    return CONTESTANTS[contestant][1](workload)
+
+
+def flat(answer):
+    return np.concatenate(answer) if isinstance(answer, tuple) else np.ravel(answer)
+
+
+def is_right(answer, workload, tolerance=1e-9):
+    found, expected = flat(answer), _expected(workload)
+    return found.shape == expected.shape and np.allclose(found, expected, tolerance, tolerance)
+
+
+@cache
+def _expected(workload):
+    return flat(prepare("reference", workload)())
+
+
+def checked(contestant, workload):
+    """Return the call to time, once it has warmed up and given the right answer."""
+    call = prepare(contestant, workload)
+    if call is None:
+        raise NotImplementedError  # how asv is told to skip
+    assert is_right(call(), workload), f"{contestant} gives a wrong answer on {workload}"
+    return call

@@ -1,0 +1,109 @@
+"""The promises about speed and memory, each a measurement with the most it may be."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+from unittest import mock
+
+from . import measure
+from .contestants import checked, installed, prepare
+from .distributions import DISTRIBUTIONS
+from .workloads import M, Workload
+
+WIDTHS = {"float32": 8, "float64": 12}  # and the extra bytes a row allowed
+# Powers of four, and the first size of each method.
+SIZES = sorted({*(256 * 4**k for k in range(8)), 321, 8193, 65_537, 10 * M})
+
+
+class Limit(NamedTuple):
+    measure: Callable[[], float]
+    most: float
+
+
+def _time_over(workload, other, pairs=15):
+    return measure.time_ratio(checked("tpfp", workload), checked("tpfp", other), pairs)
+
+
+def _bytes(workload):
+    return measure.extra_bytes(checked("tpfp", workload))
+
+
+def _bytes_a_row(workload):
+    return _bytes(workload) / len(workload.data().y)
+
+
+def _bytes_over(workload, other):
+    return _bytes(workload) / _bytes(other)
+
+
+def _time_over_fastest_rival(workload):
+    rivals = [prepare(name, workload) for name in installed() if name != "tpfp"]
+    fastest = min(rivals, key=lambda call: measure.best_time(call, 0.2))
+    return measure.time_ratio(checked("tpfp", workload), fastest, 3 if workload.rows > M else 15)
+
+
+def _serial_share(workload):
+    """Return the share of a one-thread call spent outside the kernels, which hold no GIL."""
+    from tpfp._kernels.jit import Kernel
+
+    call, inside, shares = checked("tpfp", workload), [], []
+
+    def timed(kernel, *args):
+        start = time.perf_counter()
+        result = kernel.run(*args)
+        inside.append(time.perf_counter() - start)
+        return result
+
+    with mock.patch.object(Kernel, "__call__", timed):
+        for _ in range(9):
+            inside.clear()
+            total = measure.best_time(call, 0)
+            shares.append(1 - sum(inside) / total)
+    return sorted(shares)[4]
+
+
+def _cold_start(rows):
+    return measure.process_time(measure.first_auc_code("tpfp", rows), cold=True)
+
+
+def _warm_start_over_scikit_learn(rows):
+    ours, theirs = (
+        partial(measure.process_time, measure.first_auc_code(module, rows))
+        for module in ("tpfp", "sklearn.metrics")
+    )
+    ours()
+    return measure.paired_ratio(ours, theirs, 5)
+
+
+def _limits():
+    for dtype, most_bytes in WIDTHS.items():
+        smooth = Workload(10 * M, dtype=dtype)
+        for name in DISTRIBUTIONS:
+            if name != "smooth":
+                other = replace(smooth, distribution=name)
+                yield f"{name} over smooth, {dtype}", partial(_time_over, other, smooth), 2
+        two, one = replace(smooth, threads=2), replace(smooth, threads=1)
+        yield f"two threads over one, {dtype}", partial(_time_over, two, one, 31), 1 / 1.6
+        # Beyond a sixteenth, the serial part would outlast the rest on 16 threads.
+        yield f"serial share, {dtype}", partial(_serial_share, one), 1 / 16
+        for rows in (M, 10 * M):
+            sized = replace(smooth, rows=rows)
+            yield f"bytes a row at {rows // M}M, {dtype}", partial(_bytes_a_row, sized), most_bytes
+        large = replace(smooth, rows=100 * M)
+        yield f"100M over 10M in time, {dtype}", partial(_time_over, large, smooth), 12
+        yield f"100M over 10M in memory, {dtype}", partial(_bytes_over, large, smooth), 10
+    for rows in SIZES:
+        yield (
+            f"{rows:,} rows over the fastest rival",
+            partial(_time_over_fastest_rival, Workload(rows)),
+            1,
+        )
+    yield "seconds to import", measure.import_time, 0.1
+    for rows in (1000, M):
+        yield f"seconds to a first AUC of {rows:,} rows, compiling", partial(_cold_start, rows), 8
+    yield "warm start over scikit-learn's", partial(_warm_start_over_scikit_learn, 1000), 1
+
+
+LIMITS = {name: Limit(measurement, most) for name, measurement, most in _limits()}

@@ -1,0 +1,46 @@
+"""The plain NumPy way: argsort, then cumsum. It is the yardstick, and it checks the answers."""
+
+import numpy as np
+
+
+def _counts(y, score, weight):
+    order = np.argsort(score)[::-1]
+    y, score = y[order], score[order]
+    weight = 1 if weight is None else weight[order]
+    last = np.append(score[1:] != score[:-1], True)
+    return score[last], np.cumsum(y * weight)[last], np.cumsum((1 - y) * weight)[last]
+
+
+def roc_auc_score(y, score, sample_weight=None):
+    _, tp, fp = _counts(y, score, sample_weight)
+    return np.trapezoid(np.append(0, tp / tp[-1]), np.append(0, fp / fp[-1]))
+
+
+def average_precision_score(y, score, sample_weight=None):
+    _, tp, fp = _counts(y, score, sample_weight)
+    return (np.diff(tp, prepend=0) * (tp / (tp + fp))).sum() / tp[-1]
+
+
+def precision_recall_curve(y, score, sample_weight=None):
+    thresholds, tp, fp = (column[::-1] for column in _counts(y, score, sample_weight))
+    return np.append(tp / (tp + fp), 1), np.append(tp / tp[0], 0), thresholds
+
+
+def roc_curve(y, score, sample_weight=None):
+    thresholds, tp, fp = _counts(y, score, sample_weight)
+    bends = np.r_[True, (np.diff(tp, 2) != 0) | (np.diff(fp, 2) != 0), True]
+    rates = (np.append(0, counts[bends] / counts[-1]) for counts in (fp, tp))
+    return *rates, np.append(np.inf, thresholds[bends])
+
+
+def confusion_matrix(y, predicted, sample_weight=None):
+    return np.bincount(2 * y + predicted, sample_weight, 4).reshape(2, 2)
+
+
+def accuracy_score(y, predicted, sample_weight=None):
+    return np.average(y == predicted, weights=sample_weight)
+
+
+def f1_score(y, predicted, sample_weight=None):
+    (_, fp), (fn, tp) = confusion_matrix(y, predicted, sample_weight)
+    return 2 * tp / (2 * tp + fp + fn)
