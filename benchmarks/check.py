@@ -39,8 +39,12 @@ def run_asv(commit, benchmark, names=None, **variables):
         command = ["run", f"{commit}^!", "--config", file.name, "--show-stderr"]
         log = subprocess.run(
             [sys.executable, "-m", "asv", *command, "--bench", rf"^{benchmark}\(({chosen})\)"],
-            cwd=ROOT, env=os.environ | variables, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-        ).stdout  # fmt: skip
+            cwd=ROOT,
+            env=os.environ | variables,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ).stdout
         values = read_results(Path(results), benchmark)
     if not values or None in values.values():
         print(log)

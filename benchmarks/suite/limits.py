@@ -1,5 +1,8 @@
 """The promises about speed and memory, each a measurement with the most it may be."""
 
+import _thread
+import signal
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -64,6 +67,23 @@ def _serial_share(workload):
     return sorted(shares)[4]
 
 
+def _wait_after_ctrl_c(workload):
+    """Return the longest wait for KeyboardInterrupt, pressed at each tenth of a call."""
+    call = checked("tpfp", workload)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    seconds, waits = measure.best_time(call), []
+    for tenth in range(10):
+        delay = 0.01 + seconds * tenth / 10
+        start = time.perf_counter()
+        try:
+            threading.Timer(delay, _thread.interrupt_main).start()
+            while True:
+                call()
+        except KeyboardInterrupt:
+            waits.append(time.perf_counter() - start - delay)
+    return max(waits)
+
+
 def _cold_start(rows):
     return measure.process_time(measure.first_auc_code("tpfp", rows), cold=True)
 
@@ -100,6 +120,11 @@ def _limits():
             partial(_time_over_fastest_rival, Workload(rows)),
             1,
         )
+    for name, workload in {
+        "AUC": Workload(100 * M, dtype="float64"),
+        "weighted PR curve": Workload(100 * M, "precision_recall_curve", weighted=True),
+    }.items():
+        yield f"seconds after Ctrl-C, {name} of 100M", partial(_wait_after_ctrl_c, workload), 2
     yield "seconds to import", measure.import_time, 0.1
     for rows in (1000, M):
         yield f"seconds to a first AUC of {rows:,} rows, compiling", partial(_cold_start, rows), 8

@@ -8,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import torch
 
 import tpfp
 
@@ -18,6 +17,10 @@ SCORE = np.array([5, 8, 3, 7, 6, 2]) / 8
 
 def read_only(values):
     return np.frombuffer(values.tobytes(), values.dtype)
+
+
+def tensor(values):
+    return pytest.importorskip("torch").tensor(values)
 
 
 CONTAINERS = {
@@ -42,9 +45,9 @@ CONTAINERS = {
     "polars frame": pl.DataFrame,
     "arrow": pa.array,
     "arrow chunks": lambda a: pa.chunked_array([a[:2], a[2:]]),
-    "torch": torch.tensor,
-    "torch with gradients": lambda a: torch.tensor(a * 1.0, requires_grad=True),
-    "torch bfloat16": lambda a: torch.tensor(a).bfloat16(),
+    "torch": tensor,
+    "torch with gradients": lambda a: tensor(a * 1.0).requires_grad_(),
+    "torch bfloat16": lambda a: tensor(a).bfloat16(),
 }
 
 

@@ -72,7 +72,8 @@ def _thin(points: Points, needed: Callable[[Array, Array], Array]) -> Points:
         return points
 
     def choose(at: slice) -> Array:
-        return np.flatnonzero(needed(*steps_of(points, at.start + 1, at.stop + 2))) + (at.start + 2)
+        steps = steps_of(points, at.start + 1, at.stop + 2)
+        return np.flatnonzero(needed(*steps)) + int(at.start + 2)
 
     kept = np.concatenate([[0, 1], *threads.stream(choose, size - 2), [size]])
     columns = (points.thresholds, kept[1:] - 1), (points.tp, kept), (points.fp, kept)

@@ -60,7 +60,7 @@ def _find_classes(labels: Array) -> tuple[list[Any], Array | None]:
     """Return the sorted labels present and, if it came for free, which rows have the last."""
     low, high, found = 0, 1, None
     if labels.dtype.kind == "b":
-        low, high, found = False, True, (labels, np.count_nonzero(labels))
+        low, high, found = False, True, (labels, int(np.count_nonzero(labels)))
     elif compiles(labels.dtype) and not (found := flag_one_of_two(labels, 1, 0)):
         low, high = extremes(labels)
         require_discrete("y_true", np.array((low, high), labels.dtype))

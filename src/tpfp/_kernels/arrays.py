@@ -13,5 +13,5 @@ def read_only(array: Array) -> Array:
     Numba compiles writable and read-only arrays separately; one form means one compilation.
     """
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -9,6 +9,7 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
+import numpy.ma  # Numba would import it later, outside the lock that keeps a fork safe
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 from numba.extending import register_jitable

@@ -126,8 +126,8 @@ def gather(source: Array, block_starts: Array, pieces: Array, bucket: int, targe
 
 
 def bucket_ranges(work: Array) -> list[tuple[int, int]]:
-    """Group neighbouring buckets into tasks of about a block's rows, given the rows in each."""
+    """Group neighbouring buckets into tasks of about equal, short work, given the rows in each."""
     rows = int(work.sum())
-    task_rows = min(sizes.BLOCK_ROWS, rows // (16 * threads.useful_count(rows)) + 1)
+    task_rows = min(sizes.BLOCK_ROWS // 4 + 1, rows // (16 * threads.useful_count(rows)) + 1)
     cuts = np.flatnonzero(np.diff(work.cumsum() // task_rows)) + 1
     return list(pairwise([0, *cuts.tolist(), len(work)]))

@@ -73,7 +73,7 @@ def _sort_and_sum(
     size = len(scores)
     dtype, _, _, magnitude, infinity = encoding_of(scores.dtype)
     if weights is None:
-        columns = np.empty((2, size + 1), np.int64)
+        columns: Array = np.empty((2, size + 1), np.int64)
     else:
         columns, weights = np.empty((5, size + 1)), weights.astype(np.float64)
     return _sum_batch.run(

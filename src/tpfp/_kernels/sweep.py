@@ -25,10 +25,16 @@ def count_distinct(words: Array) -> int:
 @helper
 def sweep_scores(words: Array, low: int, flip: int, magnitude: int, bits: Array) -> None:
     """Write the bit pattern of each distinct score in the bucket that begins at key `low`."""
-    origin, point = origin_of(low, words), 0
+    if len(words) == 0:
+        return
+    origin, point, previous = origin_of(low, words), 0, words[0] >> 1
     for i in range(len(words)):
-        point += words[i] >> 1 != words[max(i, 1) - 1] >> 1
-        bits[np.uint64(point)] = bits_of(origin + (words[i] >> 1), flip, magnitude)
+        offset = words[i] >> 1
+        point += offset != previous
+        previous = offset
+        bits[np.uint64(point)] = origin + offset
+    for i in range(point + 1):  # a loop of its own, because this one can use vectors
+        bits[i] = bits_of(np.int64(bits[i]), flip, magnitude)
 
 
 @helper
@@ -56,8 +62,8 @@ def sweep_weights(words: Array, weights: Array, positive: Array, negative: Array
     point, previous = np.uint64(0), words[0] >> 1
     for start in range(0, len(words), TILE):
         tile, tile_weights, first = words[start : start + TILE], weights[start:], point
-        for i in range(np.int64(first), min(np.int64(first) + len(tile) + 1, len(positive))):
-            positive[np.uint64(i)] = negative[np.uint64(i)] = 0.0
+        reach = slice(np.int64(first), np.int64(first) + len(tile) + 1)
+        positive[reach] = negative[reach] = 0.0
         for i in range(len(tile)):
             word = tile[i]
             point += np.uint64(word >> 1 != previous)
@@ -68,4 +74,4 @@ def sweep_weights(words: Array, weights: Array, positive: Array, negative: Array
         positive[first], negative[first] = tp + tp_error, fp + fp_error
         if point != first:
             tp, tp_error, fp, fp_error = positive[point], 0.0, negative[point], 0.0
-    return int(np.int64(point)) + 1
+    return int(np.int64(point) + 1)

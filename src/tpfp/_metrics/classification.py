@@ -101,7 +101,8 @@ def confusion_matrix(
         whole = table.integer_weights and square.sum() < 2.0**63
         return square.astype(np.int64) if whole else square
     totals = square.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
-    return np.divide(square, totals, out=np.zeros(square.shape), where=totals > 0)
+    shares: Array = square / np.where(totals > 0, totals, 1)
+    return shares
 
 
 def precision_score(
