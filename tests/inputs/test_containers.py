@@ -51,8 +51,10 @@ CONTAINERS = {
 }
 
 
+@pytest.mark.parametrize("path", ["default", "hashed", "many buckets"])
 @pytest.mark.parametrize("container", CONTAINERS)
-def test_containers(container):
+def test_containers(use_path, path, container):
+    use_path(path)
     wrap = CONTAINERS[container]
     assert tpfp.roc_auc_score(wrap(Y), wrap(SCORE)) == 8 / 9
     weighted = tpfp.evaluate(wrap(Y), wrap(SCORE), sample_weight=wrap(SCORE))
@@ -112,6 +114,20 @@ def test_scores_finer_than_float64_stay_apart(scores):
 def test_nulls_do_not_round_the_integers_beside_them(wrap):
     counts = tpfp.evaluate([0, 1, 1], wrap([2**60, None, 2**60 + 1]), nan_policy="omit")
     assert counts.thresholds.tolist() == [2**60 + 1, 2**60]
+
+
+def test_booleans_stored_as_any_byte():
+    mask = np.array([255, 1, 0, 128, 0, 0], "u1").view(bool)
+    assert tpfp.evaluate(mask, mask) == tpfp.evaluate(Y, Y == 1)
+    assert tpfp.roc_auc_score(mask, SCORE) == 8 / 9
+    assert tpfp.confusion(mask, Y, sample_weight=SCORE).accuracy() == 1
+    assert tpfp.accuracy_score(mask, Y == 1) == tpfp.f1_score(mask, Y) == 1
+
+
+def test_a_label_too_rare_for_any_sample_is_found():
+    words = np.array(["no", "yes"] * 5000)
+    words[7777] = "odd"
+    assert tpfp.confusion(words, words).labels.tolist() == ["no", "odd", "yes"]
 
 
 def test_labels_of_different_dtypes_compare_exactly():

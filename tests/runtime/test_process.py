@@ -61,6 +61,20 @@ def test_work_really_runs_on_several_threads(use_path):
     assert sorted(threads.each(lambda _: everyone.wait(), range(4), rows=99)) == [0, 1, 2, 3]
 
 
+def test_work_is_not_lost_when_a_submit_fails_but_runs(use_path, monkeypatch):
+    """That is what a pool does when the system refuses it another thread."""
+
+    def submit(function, *arguments):
+        function(*arguments)
+        raise RuntimeError
+
+    use_path("many buckets")
+    y, score, _ = sample("smooth")
+    expected = tpfp.evaluate(y, score)
+    monkeypatch.setattr(threads._pool, "submit", submit)
+    assert tpfp.evaluate(y, score) == expected
+
+
 @pytest.mark.usefixtures("every_path")
 def test_calls_from_many_threads():
     inputs = [sample("logits", n=300, seed=seed)[:2] for seed in range(64)]

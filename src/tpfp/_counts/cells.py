@@ -67,10 +67,11 @@ def _tally_square(
 
 
 def _from_square(labels: Array, square: Array, seen: Array) -> Cells:
-    present = (seen + seen.T).any(axis=0)
-    square = square[present][:, present]
+    if not seen.diagonal().all():
+        present = (seen + seen.T).any(axis=0)
+        labels, square = labels[present], square[present][:, present]
     true, predicted = square.nonzero()
-    return Cells(labels[present], true, predicted, square[true, predicted])
+    return Cells(labels, true, predicted, square[true, predicted])
 
 
 def pool_cells(cells: Cells) -> Cells:
@@ -100,9 +101,13 @@ def outcomes(cells: Cells) -> Outcomes:
     """Return the outcomes of each class, then of one more that stands for any absent class."""
     _, true, predicted, counts = cells
     size, total = len(cells.labels) + 1, counts.sum()
-    hits = np.where(true == predicted, counts, 0)
-    tp, fn = sum_by(true, hits, size), sum_by(true, counts - hits, size)
-    fp = sum_by(predicted, counts - hits, size)
+    hits = counts * (true == predicted)
+    misses = counts - hits
+    tp, fn, fp = (
+        sum_by(true, hits, size),
+        sum_by(true, misses, size),
+        sum_by(predicted, misses, size),
+    )
     tn = total - tp - fp - fn
     if counts.dtype.kind == "f":
         # Subtraction loses the light cells beside a heavy class, and at most three are that heavy.

@@ -113,7 +113,7 @@ class ConfusionMatrix(Frozen):
 
     def f1(self, *, average: Average | None = "binary") -> Any:
         """Return the harmonic mean of precision and recall."""
-        return self.fbeta(1, average=average)
+        return self._rate(rates.F1, average)
 
     def fbeta(self, beta: float, *, average: Average | None = "binary") -> Any:
         """Return (1 + beta²) P R / (beta² P + R), where recall R counts `beta` times as much."""

@@ -44,6 +44,9 @@ def fbeta_rate(beta: Any) -> Rate:
     return Rate("The F-score", split, "absent from y_true and never predicted")
 
 
+F1 = fbeta_rate(1)
+
+
 def apply_rate(
     rate: Rate,
     outcomes: Outcomes,

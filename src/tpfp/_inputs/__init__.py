@@ -1,1 +1,1 @@
-"""Whatever users pass becomes checked, contiguous arrays here. Each check happens once."""
+"""Whatever users pass becomes checked NumPy arrays here. Each check happens once."""

@@ -32,9 +32,8 @@ def read_column(name: str, given: Any, find_nan: bool = True) -> Column:
     if kind not in "biufUS":
         values, missing = _from_unusual_dtype(name, values, missing)
         kind = values.dtype.kind
-    flags = values.flags
-    if not (flags.c_contiguous and flags.aligned and values.dtype.isnative):
-        values = values.astype(values.dtype.newbyteorder("="), order="C")
+    if not (values.flags.aligned and values.dtype.isnative):
+        values = values.astype(values.dtype.newbyteorder("="))
     find_nan = find_nan or missing is not None or values.itemsize > 8
     if kind == "f" and find_nan and len(values) and has_nan(values):
         missing = np.isnan(values) if missing is None else np.isnan(values) | missing
@@ -67,25 +66,27 @@ def _from_foreign(name: str, given: Any) -> tuple[Array, Array | None]:
     if isinstance(given, Mapping | Set):
         raise TypeError(f"{name} is a {type(given).__name__}, which has no rows. Pass a list.")
     try:
-        if hasattr(given, "detach"):
+        if hasattr(type(given), "detach"):
             return _from_torch(given), None
         if hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):
             given = given.get()  # CuPy refuses to leave the device implicitly
-        if len(getattr(given, "columns", ())) == 1:  # only a column can tell where its nulls are
+        if hasattr(type(given), "columns") and len(given.columns) == 1:
+            # Only a column can tell where its nulls are.
             given = given[getattr(given, "column_names", given.columns)[0]]
         values = np.asarray(given)
         if isinstance(given, list | tuple) and _may_be_coerced(values):
             return np.array(given, dtype=object), None
         return _restore_nullable(given, values)
-    except (TypeError, ValueError, RuntimeError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has exceptions of its own
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{name} cannot be read as an array with one value per row: {error}") from error
 
 
 def _from_torch(tensor: Any) -> Array:
-    tensor = tensor.detach().cpu()
     if str(tensor.dtype).startswith(("torch.bfloat", "torch.float8")):
-        tensor = tensor.float()  # NumPy lacks these, and they widen exactly
+        tensor = tensor.detach().cpu().float()  # NumPy lacks these, and they widen exactly
     return np.asarray(tensor.numpy(force=True))
 
 

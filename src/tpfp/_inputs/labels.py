@@ -13,6 +13,7 @@ from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array
 
 _SHOWN = 8
+_GUESS_ROWS, _FEW = 1000, 4
 
 
 def listed(labels: Sequence[Any]) -> str:
@@ -104,7 +105,16 @@ def distinct(values: Array) -> Array:
     """Return the labels present, sorted."""
     if values.dtype.kind == "O":  # hashing, because sorting Python objects is very slow
         return np.array(sorted(set(values)), dtype=object)
-    return np.unique(values)
+    labels = np.unique(values[:: len(values) // _GUESS_ROWS + 1])
+    if len(labels) > _FEW:
+        return np.unique(values)
+
+    # A sample shows nearly all of a few labels, and comparing is far quicker than sorting.
+    def others(at: slice) -> Array:
+        block: Array = values[at]
+        return np.unique(block[np.all([block != label for label in labels], axis=0)])
+
+    return np.unique(np.concatenate([labels, *threads.stream(others, len(values))]))
 
 
 def positions(values: Array, labels: Array) -> Array:

@@ -44,6 +44,8 @@ def _rows(table: Table, pos_label: Any, rule: PositiveRule) -> Rows:
     if scores.dtype.kind not in "biuf" or scores.itemsize > 8:
         require_numbers("y_score", scores)
         levels, scores = np.unique(scores, return_inverse=True)  # wider than any key
+    elif scores.dtype.kind == "b":
+        scores = scores.view(np.uint8) != 0  # True may be any byte: image masks store 255
 
     present, is_last = _find_classes(labels)
     positive = rule(present, pos_label if pos_label is None else read_pos_label(pos_label))

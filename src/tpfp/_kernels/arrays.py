@@ -2,16 +2,22 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
 
 def read_only(array: Array) -> Array:
-    """Return a view that cannot be written to.
-
-    Numba compiles writable and read-only arrays separately; one form means one compilation.
-    """
+    """Return a view that cannot be written to."""
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def for_kernel(array: Array) -> Array:
+    """Return the array contiguous and read-only, as each other form would be compiled anew.
+
+    Pass a block at a time, so that a strided input such as `proba[:, 1]` is never copied whole.
+    """
+    return read_only(np.ascontiguousarray(array))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tpfp._kernels import sizes, threads
-from tpfp._kernels.arrays import Array, read_only
+from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.jit import kernel
 from tpfp._kernels.keys import encoding_of
 from tpfp._kernels.rows import Points, Rows
@@ -23,15 +23,15 @@ def count_few_scores(rows: Rows, sample: Array) -> Points | None:
     if 2 * distinct > len(sample):
         return None
     slot_bits = (min(max(distinct * _SLOTS_PER_SCORE, 1024), sizes.MAX_SLOTS) - 1).bit_length()
-    bits = read_only(rows.scores.view(encoding_of(rows.scores.dtype).bits))
-    positive = read_only(rows.positive)
+    bits = rows.scores.view(encoding_of(rows.scores.dtype).bits)
     full = False
 
     def work(blocks: Iterator[slice]) -> tuple[Array, Array]:
         nonlocal full
         slots, counts = np.zeros(1 << slot_bits, bits.dtype), np.zeros(2 << slot_bits, np.int64)
         for block in blocks:
-            if full or not _count_block(bits[block], positive[block], slot_bits, slots, counts):
+            columns = for_kernel(bits[block]), for_kernel(rows.positive[block])
+            if full or not _count_block(*columns, slot_bits, slots, counts):
                 full = True
                 return slots, counts
         used = np.flatnonzero(counts[::2] + counts[1::2])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tpfp._kernels import sizes, threads
-from tpfp._kernels.arrays import Array, read_only
+from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.buckets import Buckets, cell_of, find_buckets
 from tpfp._kernels.intrinsics import prefetch
 from tpfp._kernels.jit import helper, kernel
@@ -36,8 +36,7 @@ class Partition(NamedTuple):
 def partition(rows: Rows, buckets: Buckets) -> Partition:
     size, count = len(rows.scores), len(buckets.lows)
     encoding = encoding_of(rows.scores.dtype)
-    bits, positive = read_only(rows.scores.view(encoding.bits)), read_only(rows.positive)
-    weights = None if rows.weights is None else read_only(rows.weights)
+    bits, positive, weights = rows.scores.view(encoding.bits), rows.positive, rows.weights
     block_rows = min(sizes.BLOCK_ROWS, size // (8 * threads.useful_count(size)) + 1)
     blocks = threads.blocks(size, block_rows)
     words = np.empty(size, encoding.word)
@@ -50,7 +49,8 @@ def partition(rows: Rows, buckets: Buckets) -> Partition:
         for index in indices:
             block = blocks[index]
             greatest = _partition_block(
-                bits[block], positive[block], None if weights is None else weights[block],
+                for_kernel(bits[block]), for_kernel(positive[block]),
+                None if weights is None else for_kernel(weights[block]),
                 encoding.flip, encoding.magnitude, *buckets, staged, bins, heads, totals,
                 words[block], None if moved_weights is None else moved_weights[block],
                 pieces[index],

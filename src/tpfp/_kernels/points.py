@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tpfp._kernels import threads
-from tpfp._kernels.arrays import Array, read_only
+from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.jit import kernel
 from tpfp._kernels.keys import encoding_of
 from tpfp._kernels.order import SHORT_RUN, sort_rows, sort_tables, sort_words
@@ -32,12 +32,12 @@ def points_in_cache(rows: Rows) -> Points:
     source_weights = weights = spare_weights = None
     if rows.weights is not None:
         source_weights, weights, spare_weights = (
-            read_only(rows.weights),
+            for_kernel(rows.weights),
             np.empty(size),
             np.empty(size),
         )
     _sort_in_cache(
-        read_only(rows.scores.view(bits_dtype)), read_only(rows.positive), source_weights,
+        for_kernel(rows.scores.view(bits_dtype)), for_kernel(rows.positive), source_weights,
         flip, magnitude, words, weights, spare_weights, sort_tables(size), ledger,
     )  # fmt: skip
     return _sweep(words[:size], weights, ledger, [(0, 2)], dtype)

@@ -10,9 +10,9 @@ class NanScoreError(Exception):
 
 
 class Rows(NamedTuple):
-    """At least one row, in contiguous arrays of native byte order."""
+    """At least one row, in aligned arrays of native byte order."""
 
-    positive: Array  # bool, each byte 0 or 1
+    positive: Array  # bool
     scores: Array  # bool, integer or float of up to 64 bits
     weights: Array | None  # float64, above zero, with a finite sum
     levels: Array | None = None  # if ranks stand in for the scores, the score of each rank

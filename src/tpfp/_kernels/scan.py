@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tpfp._kernels import sizes, threads
-from tpfp._kernels.arrays import Array, read_only
+from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.jit import kernel
 
 _TILE = 16_384  # a wrong guess at the labels is noticed within this many rows
@@ -40,9 +40,9 @@ def extremes(values: Array) -> tuple[Any, Any]:
 
 def flag_one_of_two(labels: Array, flagged: Any, other: Any) -> tuple[Array, int] | None:
     """Return `labels == flagged` and how many are, or None if some label is neither value."""
-    labels, flags = read_only(labels), np.empty(len(labels), np.bool_)
+    flags = np.empty(len(labels), np.bool_)
     pair = np.array((flagged, other), labels.dtype)
-    counts = threads.stream(lambda at: _flag(labels[at], pair, flags[at]), len(labels))
+    counts = threads.stream(lambda at: _flag(for_kernel(labels[at]), pair, flags[at]), len(labels))
     return None if min(counts) < 0 else (flags, sum(counts))
 
 

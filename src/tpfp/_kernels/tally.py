@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tpfp._kernels import sizes, threads
-from tpfp._kernels.arrays import Array, read_only
+from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.jit import kernel
 from tpfp._kernels.sums import add_exactly
 
@@ -18,8 +18,9 @@ def tally_two(true: Array, predicted: Array, low: Any, high: Any) -> Array | Non
 
     Three sums in vector registers replace a table: it earns its place on the "f1" benchmark row.
     """
-    true, predicted = read_only(true), read_only(predicted)
-    parts = threads.stream(lambda at: _sum_two(true[at], predicted[at], low, high), len(true))
+    parts = threads.stream(
+        lambda at: _sum_two(for_kernel(true[at]), for_kernel(predicted[at]), low, high), len(true)
+    )
     if any(both < 0 for _, _, both in parts):
         return None
     actual, called, both = map(sum, zip(*parts, strict=True))
@@ -44,14 +45,19 @@ def _sum_two(true: Array, predicted: Array, low: Any, high: Any) -> tuple[int, i
 
 def tally(true: Array, predicted: Array, weights: Array | None, low: int, span: int) -> Array:
     """Return the span x span table of whole-number labels that all lie in [low, low + span)."""
-    true, predicted = read_only(true), read_only(predicted)
     size, cells = len(true), span * span
     if weights is not None:
-        weights = read_only(weights)
 
         def weigh(at: slice) -> Array:
             sums = np.zeros((cells, 2))
-            _weigh_pairs(true[at], predicted[at], weights[at], low, span, sums)
+            _weigh_pairs(
+                for_kernel(true[at]),
+                for_kernel(predicted[at]),
+                for_kernel(weights[at]),
+                low,
+                span,
+                sums,
+            )
             return sums[:, 0] + sums[:, 1]
 
         # One table per block, not per thread, so that the sums round alike on every run.
@@ -62,7 +68,7 @@ def tally(true: Array, predicted: Array, weights: Array | None, low: int, span: 
         def count(blocks: Iterator[slice]) -> Array:
             table = np.zeros(cells, np.int64)
             for at in blocks:
-                _count_pairs(true[at], predicted[at], low, span, table)
+                _count_pairs(for_kernel(true[at]), for_kernel(predicted[at]), low, span, table)
             return table
 
         tables = threads.share(count, threads.blocks(size, sizes.STREAM_ROWS), size)
@@ -91,6 +97,6 @@ def sum_by(groups: Array, values: Array, count: int) -> Array:
         np.add.at(totals, groups, values)
         return totals
     sums = np.zeros((count, 2))
-    zeros = read_only(np.zeros(len(groups), groups.dtype))
-    _weigh_pairs(zeros, read_only(groups), read_only(values), 0, count, sums)
+    zeros = for_kernel(np.zeros(len(groups), groups.dtype))
+    _weigh_pairs(zeros, for_kernel(groups), for_kernel(values), 0, count, sums)
     return sums[:, 0] + sums[:, 1]

@@ -76,10 +76,18 @@ def share(
         finally:
             queue.clear()  # after an error or Ctrl-C, the others stop when their task ends
 
-    helpers: list[Future[Result]] = []
+    def assist(future: Future[Result]) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+    # The futures are ours, because a `submit` that fails to start a thread may still run later.
+    helpers: list[Future[Result]] = [Future() for _ in range(count - 1)]
     with suppress(RuntimeError):  # the interpreter is exiting, or has no threads to give
-        for _ in range(count - 1):
-            helpers.append(_pool.submit(work))
+        for helper in helpers:
+            _pool.submit(assist, helper)
     return [work(), *(helper.result() for helper in helpers if not helper.cancel())]
 
 

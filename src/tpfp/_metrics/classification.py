@@ -165,7 +165,7 @@ def f1_score(
     0.8
     """
     options = labels, pos_label, average, sample_weight, zero_division
-    return _score(rates.fbeta_rate(1), y_true, y_pred, *options)
+    return _score(rates.F1, y_true, y_pred, *options)
 
 
 def fbeta_score(
