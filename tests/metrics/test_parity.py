@@ -27,7 +27,11 @@ def assert_parity(name, *args, **options):
         answers.append((answer if isinstance(answer, tuple) else (answer,), bool(caught)))
     (ours, we_warned), (theirs, they_warned) = answers
     for mine, other in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(mine, other, rtol=0, atol=1e-12, strict=True)
+        np.testing.assert_allclose(mine, other, rtol=0, atol=1e-12)
+        assert (np.shape(mine), np.asarray(mine).dtype) == (
+            np.shape(other),
+            np.asarray(other).dtype,
+        )
     assert we_warned == they_warned
 
 

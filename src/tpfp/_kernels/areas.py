@@ -14,7 +14,9 @@ from tpfp._kernels.arrays import Array
 from tpfp._kernels.jit import helper, kernel
 from tpfp._kernels.rows import Points
 
-_COARSE_BITS, _FINE_BITS = 61, 30
+_COARSE_BITS, _FINE_BITS = 51, 31
+# Adding one of these rounds a small float to a multiple of a limb's last bit.
+_COARSE, _FINE = 2.0 ** (52 - _COARSE_BITS), 1.5 * 2.0 ** (52 - _COARSE_BITS - _FINE_BITS)
 
 
 def roc_auc(points: Points) -> float:
@@ -61,11 +63,20 @@ _precision_sum = kernel(precision_sum)
 
 @helper
 def precision_term(tp_before: Any, tp: Any, fp: Any, unit: float) -> tuple[Any, Any]:
-    """Precision times the gain in TP, as two fixed-point limbs that resolve `unit` / 2^91."""
+    """Precision times the gain in TP, as two fixed-point limbs that resolve `unit` / 2^82.
+
+    The limbs are read off the floats' bits, as AVX2 has no vector conversion to int64.
+    """
     called = tp + fp if tp else 1
-    term = (tp - tp_before) * (1 / unit) * (tp / called) * float(1 << _COARSE_BITS)
-    coarse = np.int64(term)
-    return coarse, np.int64((term - coarse) * float(1 << _FINE_BITS))
+    term = (tp - tp_before) * (1 / unit) * (tp / called)
+    coarse = term + _COARSE
+    fine = (term - (coarse - _COARSE)) + _FINE
+    return _bits(coarse) - _bits(_COARSE), _bits(fine) - _bits(_FINE)
+
+
+@helper
+def _bits(value: float) -> Any:
+    return np.float64(value).view(np.int64)
 
 
 @helper

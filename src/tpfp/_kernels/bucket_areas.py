@@ -146,6 +146,7 @@ def _precision_sum(points: Array, unit: float) -> tuple[int, int]:
     coarse = fine = 0
     for i in range(len(points) - 1):
         start, end = points[i], points[i + 1]
-        limbs = precision_term((start >> 32) & _HALF, (end >> 32) & _HALF, end & _HALF, unit)
+        tp_before, tp = float(start >> 32 & _HALF), float(end >> 32 & _HALF)
+        limbs = precision_term(tp_before, tp, float(end & _HALF), unit)
         coarse, fine = coarse + limbs[0], fine + limbs[1]
     return coarse, fine
