@@ -38,7 +38,7 @@ def count_cells(table: Table) -> Cells:
     true, predicted, weights, _ = table
     dtype = np.result_type(true, predicted)
     if compiles(true.dtype) and compiles(predicted.dtype):
-        if weights is None and (square := tally_two(true, predicted, 0, 1)) is not None:
+        if weights is None and (square := tally_two(true, predicted)) is not None:
             return _from_square(np.array([0, 1], dtype), square, square)
         ends = [int(end) for values in (true, predicted) for end in extremes(values)]
         low, span = min(ends), max(ends) - min(ends) + 1

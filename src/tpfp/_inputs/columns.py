@@ -93,7 +93,7 @@ def _from_torch(tensor: Any) -> Array:
 def _may_be_coerced(values: Array) -> bool:
     """NumPy turns the NaN in a list of text into "nan", and rounds big integers beside floats."""
     if values.dtype.kind == "f":
-        return bool((np.abs(values) >= np.float64(FLOAT64_INTEGERS)).any())
+        return bool((np.isfinite(values) & (np.abs(values) >= np.float64(FLOAT64_INTEGERS))).any())
     return values.dtype.kind in "US"
 
 
@@ -104,11 +104,8 @@ def _restore_nullable(given: Any, values: Array) -> tuple[Array, Array | None]:
     if widened and len(values) and has_nan(values):
         for find, drop in _NULL_METHODS:
             if hasattr(given, find) and hasattr(given, drop):
-                missing, rest = (
-                    np.asarray(getattr(given, find)()),
-                    np.asarray(getattr(given, drop)()),
-                )
-                return _with_gaps(rest, missing), missing
+                missing = np.asarray(getattr(given, find)())
+                return _with_gaps(np.asarray(getattr(given, drop)()), missing), missing
     return values, None
 
 

@@ -1,5 +1,4 @@
-"""Count rows per score in a hash table, for scores with few distinct values. Nothing is sorted
-but the distinct scores themselves."""
+"""Count rows per score in a hash table, so that only the few distinct scores need sorting."""
 
 from collections.abc import Iterator
 
@@ -24,7 +23,7 @@ def count_few_scores(rows: Rows, sample: Array) -> Points | None:
         return None
     slot_bits = (min(max(distinct * _SLOTS_PER_SCORE, 1024), sizes.MAX_SLOTS) - 1).bit_length()
     bits = rows.scores.view(encoding_of(rows.scores.dtype).bits)
-    full = False
+    full, scratch = False, (bits.itemsize + 16) << slot_bits
 
     def work(blocks: Iterator[slice]) -> tuple[Array, Array]:
         nonlocal full
@@ -37,7 +36,7 @@ def count_few_scores(rows: Rows, sample: Array) -> Points | None:
         used = np.flatnonzero(counts[::2] + counts[1::2])
         return slots[used], counts.reshape(-1, 2)[used]
 
-    tables = threads.share(work, threads.blocks(size, sizes.BLOCK_ROWS), size)
+    tables = threads.share(work, threads.blocks(size, sizes.BLOCK_ROWS), size, scratch)
     if full:
         return None
     slots, counts = map(np.concatenate, zip(*tables, strict=True))

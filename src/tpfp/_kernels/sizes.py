@@ -1,4 +1,4 @@
-"""The sizes at which the engine changes method. No result depends on them; tests shrink them."""
+"""The sizes at which the engine changes method. Tests shrink them to force every path."""
 
 # Up to here the AUC of a plain batch compares all pairs.
 PAIR_ROWS = 320
