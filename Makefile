@@ -44,6 +44,7 @@ bench-history: $(VENV)/.asv-machine
 	$(ASV_CACHE) $(BIN)/asv run --skip-existing-successful --bench '$(BENCH)' -- '$(RANGE)' \
 		|| [ $$? -eq 2 ]
 	$(BIN)/asv publish
+	$(BIN)/python -m benchmarks.bundle_site .asv/html
 	@echo "To view the site: $(BIN)/asv preview"
 
 bench-answers: export TPFP_BENCH_MAX_ROWS = 3000
