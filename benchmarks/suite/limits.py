@@ -26,7 +26,7 @@ class Limit(NamedTuple):
 
 
 def _time_over(workload, other, pairs=15):
-    return measure.time_ratio(checked("tpfp", workload), checked("tpfp", other), pairs)
+    return measure.ratio_of_times(checked("tpfp", workload), checked("tpfp", other), pairs)
 
 
 def _bytes(workload):
@@ -44,7 +44,9 @@ def _bytes_over(workload, other):
 def _time_over_fastest_rival(workload):
     rivals = [prepare(name, workload) for name in installed() if name != "tpfp"]
     fastest = min(rivals, key=lambda call: measure.best_time(call, 0.2))
-    return measure.time_ratio(checked("tpfp", workload), fastest, 3 if workload.rows > M else 15)
+    return measure.ratio_of_times(
+        checked("tpfp", workload), fastest, 3 if workload.rows > M else 15
+    )
 
 
 def _serial_share(workload):

@@ -38,7 +38,7 @@ def paired_ratio(first, second, pairs):
     return statistics.median(ratios)
 
 
-def time_ratio(call, other, pairs=15):
+def ratio_of_times(call, other, pairs=15):
     return paired_ratio(partial(best_time, call), partial(best_time, other), pairs)
 
 

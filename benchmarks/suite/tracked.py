@@ -47,7 +47,7 @@ class Calls(_Benchmarks):
     def track_time_over_reference(self, name):
         workload = WORKLOADS[name]
         pairs = 1 if workload.rows > M else 7
-        return measure.time_ratio(self.call, checked("reference", workload), pairs)
+        return measure.ratio_of_times(self.call, checked("reference", workload), pairs)
 
 
 class Rivals(_Benchmarks):
