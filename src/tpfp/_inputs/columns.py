@@ -122,7 +122,7 @@ def _from_unusual_dtype(
         return _from_objects(name, values.astype(object, copy=False), masked)
     if values.dtype.names is None and np.can_cast(values.dtype, np.float32):
         return values.astype(np.float32), masked  # bfloat16 and its relatives, as JAX gives them
-    raise TypeError(f"{name} must hold real numbers, booleans or text, not {values.dtype}.")
+    raise ValueError(f"{name} must hold real numbers, booleans or text, not {values.dtype}.")
 
 
 def _from_objects(name: str, values: Array, masked: Array | None) -> tuple[Array, Array | None]:
