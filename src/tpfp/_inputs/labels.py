@@ -105,8 +105,8 @@ def distinct(values: Array) -> Array:
     """Return the labels present, sorted."""
     if values.dtype.kind == "O":  # hashing, because sorting Python objects is very slow
         return np.array(sorted(set(values)), dtype=object)
-    labels = np.unique(values[:: len(values) // _GUESS_ROWS + 1])
-    if len(labels) > _FEW:
+    stride = len(values) // _GUESS_ROWS + 1
+    if stride == 1 or len(labels := np.unique(values[::stride])) > _FEW:
         return np.unique(values)
 
     # A sample shows nearly all of a few labels, and comparing is far quicker than sorting.
