@@ -17,6 +17,7 @@ PATHS = {
     "in cache": {"BATCH_ROWS": 0},
     "hashed": _SPLIT,
     "many buckets": _SPLIT | {"MAX_SLOTS": 2, "SLOTS_PER_ROW": 0},
+    "dense buckets": _SPLIT | {"MAX_SLOTS": 2, "SLOTS_PER_ROW": 1000, "ROWS_PER_SLOT": 1},
     "few buckets": _SPLIT | {"MAX_SLOTS": 2, "MAX_BUCKETS": 3, "MAX_CELLS": 1 << 20},
 }
 

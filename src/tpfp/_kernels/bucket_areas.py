@@ -42,7 +42,8 @@ def _sum_buckets(parts: Partition, unit: float) -> tuple[int, int]:
     rows = np.where(keys == 1, 0, np.diff(parts.tp + parts.fp))  # one score needs only its totals
     # Counting every possible key beats sorting twice over where the keys are nearly all in use,
     # as they are for millions of float32 probabilities.
-    slots = np.where(keys <= np.minimum(sizes.SLOTS_PER_ROW * rows, size // 64), keys, 0)
+    most_keys = np.minimum(sizes.SLOTS_PER_ROW * rows, size // sizes.ROWS_PER_SLOT)
+    slots = np.where(keys <= most_keys, keys, 0)
     most_rows = int(rows.max(where=slots == 0, initial=0))
     most_points = max(most_rows, int(slots.max()), SHORT_RUN) + 2
     before, sums = parts.tp << 32 | parts.fp, np.zeros((len(rows), 2), np.int64)

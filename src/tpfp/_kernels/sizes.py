@@ -10,6 +10,8 @@ CACHE_ROWS = 65_536
 BUCKET_ROWS = 16_384
 # A bucket with at most this many possible keys per row is counted instead of sorted.
 SLOTS_PER_ROW = 4
+# Its table has at most one slot per this many rows of the input, which bounds scratch memory.
+ROWS_PER_SLOT = 64
 # More buckets than this and the scatter's write positions fall out of cache.
 MAX_BUCKETS = 1024
 # Rows per kernel call. It bounds scratch memory and the wait after Ctrl-C.
