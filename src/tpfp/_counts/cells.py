@@ -35,7 +35,7 @@ class Outcomes(NamedTuple):
 
 def count_cells(table: Table) -> Cells:
     """Count the rows; the labels are those of any row, sorted."""
-    true, predicted, weights, _ = table
+    true, predicted, weights = table[:3]
     dtype = np.result_type(true, predicted)
     if compiles(true.dtype) and compiles(predicted.dtype):
         if weights is None and (square := tally_two(true, predicted)) is not None:
@@ -118,7 +118,7 @@ def outcomes(cells: Cells) -> Outcomes:
 
 def count_matches(table: Table) -> tuple[float, float]:
     """Return the rows, or their weight, predicted right and wrong. No matrix is needed."""
-    true, predicted, weights, _ = table
+    true, predicted, weights = table[:3]
     if weights is None:
         right = sum(
             threads.stream(lambda at: np.count_nonzero(true[at] == predicted[at]), len(true))

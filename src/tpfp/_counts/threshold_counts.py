@@ -13,7 +13,7 @@ from tpfp._counts.curves import PrCurve, RocCurve
 from tpfp._counts.frozen import Frozen, require_addable
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_if_nan
 from tpfp._inputs.exact import comparable, python_number
-from tpfp._inputs.labels import named_or_evident, require_present
+from tpfp._inputs.labels import named_and_present
 from tpfp._inputs.options import check_choice, read_number
 from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import NanPolicy
@@ -160,11 +160,5 @@ def evaluate(
     ConfusionMatrix(tp=3, fp=1, fn=0, tn=2)
     """
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
-    options = sample_weight, pos_label, _positive_label, nan_policy
+    options = sample_weight, pos_label, named_and_present, nan_policy
     return ThresholdCounts(run_engine(engine.count, y_true, y_score, *options))
-
-
-def _positive_label(present: list[Any], pos_label: Any) -> Any:
-    if pos_label is not None:
-        require_present(pos_label, present)
-    return named_or_evident(present, pos_label)

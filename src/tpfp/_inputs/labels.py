@@ -52,6 +52,12 @@ def named_or_evident(present: Sequence[Any], pos_label: Any) -> Any:
     return 1 if pos_label is None else pos_label
 
 
+def named_and_present(present: Sequence[Any], pos_label: Any) -> Any:
+    if pos_label is not None:
+        require_present(pos_label, present)
+    return named_or_evident(present, pos_label)
+
+
 def require_discrete(name: str, values: Array) -> None:
     """Refuse fractions as labels: they are scores passed in the wrong place."""
     if values.dtype.kind not in "fO" or is_text(values):

@@ -31,31 +31,38 @@ def run_engine(
     scores = read_column("y_score", y_score, find_nan=nan_policy == "omit")
     table = read_table(labels, scores, sample_weight, nan_policy)
     try:
-        return compute(_rows(table, pos_label, rule))
+        return compute(rows_of(table, pos_label, rule))
     except NanScoreError:
         missing = np.isnan(scores.values)
     read_table(labels, scores._replace(missing=missing), sample_weight, nan_policy)  # says where
     raise ValueError("y_score changed while it was being read.")
 
 
-def _rows(table: Table, pos_label: Any, rule: PositiveRule) -> Rows:
-    labels, scores, weights, _ = table
-    levels = None
-    if scores.dtype.kind not in "biuf" or scores.itemsize > 8:
-        require_numbers("y_score", scores)
-        levels, scores = np.unique(scores, return_inverse=True)  # wider than any key
-    elif scores.dtype.kind == "b":
-        scores = scores.view(np.uint8) != 0  # True may be any byte: image masks store 255
+def rows_of(table: Table, pos_label: Any, rule: PositiveRule) -> Rows:
+    scores, levels = rankable("y_score", table.second)
+    return Rows(flag_positives(table.first, pos_label, rule), scores, table.weights, levels)
 
+
+def rankable(name: str, scores: Array) -> tuple[Array, Array | None]:
+    """Return scores that the engine can read and, if ranks had to stand in, each rank's score."""
+    if scores.dtype.kind not in "biuf" or scores.itemsize > 8:
+        require_numbers(name, scores)
+        levels, ranks = np.unique(scores, return_inverse=True)  # wider than any key
+        return ranks.reshape(scores.shape), levels
+    if scores.dtype.kind == "b":
+        return scores.view(np.uint8) != 0, None  # True may be any byte: image masks store 255
+    return scores, None
+
+
+def flag_positives(labels: Array, pos_label: Any, rule: PositiveRule) -> Array:
     present, is_last = _find_classes(labels)
     positive = rule(present, pos_label if pos_label is None else read_pos_label(pos_label))
     if positive not in present:
-        flags = np.zeros(len(labels), np.bool_)
-    elif is_last is not None and positive == present[-1]:
-        flags = is_last
-    else:
-        flags = labels == np.array(present[present.index(positive)], labels.dtype)
-    return Rows(flags, scores, weights, levels)
+        return np.zeros(len(labels), np.bool_)
+    if is_last is not None and positive == present[-1]:
+        return is_last
+    flags: Array = labels == np.array(present[present.index(positive)], labels.dtype)
+    return flags
 
 
 def _find_classes(labels: Array) -> tuple[list[Any], Array | None]:

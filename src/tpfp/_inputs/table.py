@@ -1,6 +1,7 @@
-"""Line two columns up with their weights: equal lengths, no gaps, no weightless rows."""
+"""Line columns up with their weights: equal lengths, no gaps, no weightless rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ class Table(NamedTuple):
     second: Array
     weights: Array | None  # float64
     integer_weights: bool  # whether they were given as integers or booleans
+    others: tuple[Array, ...] = ()
 
 
 def read_table(
@@ -27,11 +29,12 @@ def read_table(
     sample_weight: Any = None,
     nan_policy: NanPolicy | None = None,
     keep_weightless: bool = False,
+    others: Sequence[Column] = (),
 ) -> Table:
     """`nan_policy` is None where the public function does not offer it."""
     weight = None if sample_weight is None else read_column("sample_weight", sample_weight)
     size = len(first.values)
-    for column in (second, weight):
+    for column in (second, *others, weight):
         if column is not None and len(column.values) != size:
             raise ValueError(
                 f"{first.name} has length {size:,} but {column.name} has length "
@@ -46,18 +49,19 @@ def read_table(
         weights, least = _read_weights(weight)
         if least == 0 and not keep_weightless:
             absent = weights == 0
-    if first.missing is not None or second.missing is not None:
-        absent = _omitted(second, _omitted(first, absent, nan_policy), nan_policy)
-
-    arrays = [first.values, second.values] + ([] if weights is None else [weights])
+    arrays = [] if weights is None else [weights]
+    for column in (first, second, *others):
+        absent = _omitted(column, absent, nan_policy)
+        arrays.append(column.values)
     if absent is not None:
         kept = np.flatnonzero(~absent)
         if not len(kept):
             raise ValueError("No rows are left: each has a missing value or a weight of zero.")
-        arrays = threads.each(lambda values: values.take(kept), arrays, size)
+        arrays = threads.each(lambda values: values.take(kept, axis=0), arrays, size)
     if weight is None:
-        return Table(arrays[0], arrays[1], None, False)
-    return Table(arrays[0], arrays[1], arrays[2], weight.values.dtype.kind in "biu")
+        return Table(arrays[0], arrays[1], None, False, tuple(arrays[2:]))
+    whole = weight.values.dtype.kind in "biu"
+    return Table(arrays[1], arrays[2], arrays[0], whole, tuple(arrays[3:]))
 
 
 def _omitted(column: Column, absent: Array | None, nan_policy: NanPolicy | None) -> Array | None:
