@@ -1,11 +1,13 @@
 """Metrics that look between the points, where TP and FP grow linearly through a tie."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from typing import Literal
 
 import numpy as np
 
 from tpfp._kernels import threads
+from tpfp._kernels.arrays import Array
 from tpfp._kernels.rows import Points
 from tpfp._kernels.steps import steps_of
 
@@ -48,14 +50,42 @@ def break_even(points: Points) -> float:
     return float(min(1.0, (tp.item(step) + room * (up / (up + across))) / positives))
 
 
-def standardized_partial_auc(points: Points, max_fpr: float) -> float:
-    """Return the area up to `max_fpr` on McClish's scale: chance is 0.5, perfect is 1."""
-    positives, negatives = points.tp.item(-1), points.fp.item(-1)
-    if not (positives and negatives):
+def partial_auc(
+    points: Points, axis: Literal["fpr", "tpr"], low: float, high: float, standardized: bool
+) -> float:
+    """Return the area under the ROC curve over a range of FPR, or right of it over one of TPR.
+
+    McClish's standardised scale has chance at 0.5 and perfection at 1. NaN for one class.
+    """
+    if not (points.tp[-1] and points.fp[-1]):
         return math.nan
-    stop = bisect_left(points.fp, max_fpr, key=lambda fp: fp / negatives) + 1
-    fpr, miss = points.fp[:stop] / negatives, 1 - points.tp[:stop] / positives
-    miss[-1] = miss[-2] + (miss[-1] - miss[-2]) * ((max_fpr - fpr[-2]) / (fpr[-1] - fpr[-2]))
-    fpr[-1] = max_fpr
-    mean_miss = (np.diff(fpr) / max_fpr * (miss[:-1] + miss[1:])).sum() / 2
-    return float(1 - mean_miss / (2 - max_fpr))
+    if axis == "fpr":
+        filled = _mean_rate(points.fp, points.tp, low, high)
+        missed, missed_by_chance = 1 - filled, ((1 - low) + (1 - high)) / 2
+    else:
+        missed, missed_by_chance = _mean_rate(points.tp, points.fp, low, high), (low + high) / 2
+        filled = 1 - missed
+    return 1 - missed / missed_by_chance / 2 if standardized else filled * (high - low)
+
+
+def standardized_partial_auc(points: Points, max_fpr: float) -> float:
+    return partial_auc(points, "fpr", 0.0, max_fpr, standardized=True)
+
+
+def _mean_rate(along: Array, heights: Array, low: float, high: float) -> float:
+    """Return the mean of one class's rate while the other's runs from `low` to `high`."""
+    first = bisect_right(along, low, key=lambda count: count / along[-1]) - 1
+    last = bisect_left(along, high, key=lambda count: count / along[-1])
+
+    def integrate(at: slice) -> tuple[float, float]:
+        corners = slice(first + at.start, first + at.stop + 1)
+        x, y = along[corners] / along[-1], heights[corners] / heights[-1]
+        for end, inner, limit in ((0, 1, max(low, x[0])), (-1, -2, min(high, x[-1]))):
+            if limit != x[end]:  # keep the part of this step that is in the range
+                y[end] = y[inner] + (y[end] - y[inner]) * ((limit - x[inner]) / (x[end] - x[inner]))
+                x[end] = limit
+        widths = np.diff(x) / (high - low)
+        return (widths * (y[:-1] + y[1:])).sum() / 2, widths.sum()
+
+    area, width = map(math.fsum, zip(*threads.stream(integrate, last - first), strict=True))
+    return min(1.0, area / width)

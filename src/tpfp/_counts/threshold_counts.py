@@ -1,20 +1,25 @@
 """`evaluate` and its result."""
 
+import math
 from bisect import bisect_left
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts import curves, dominance, interpolated
-from tpfp._counts.cells import Cells
+from tpfp._counts import curves, decisions, dominance, interpolated
 from tpfp._counts.confusion_matrix import ConfusionMatrix
+from tpfp._counts.criteria import tabulate
 from tpfp._counts.curves import PrCurve, RocCurve
+from tpfp._counts.cuts import counts_at, matrix_of
+from tpfp._counts.decisions import Goal, OperatingPoint
 from tpfp._counts.frozen import Frozen, require_addable
+from tpfp._counts.gains import Gains, gains, top
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_if_nan
+from tpfp._inputs.amounts import read_range
 from tpfp._inputs.exact import comparable, python_number
 from tpfp._inputs.labels import named_and_present
-from tpfp._inputs.options import check_choice, read_number
+from tpfp._inputs.options import check_choice, check_flag, read_number, read_scalar
 from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import NanPolicy
 from tpfp._kernels import areas, engine
@@ -92,18 +97,121 @@ class ThresholdCounts(Frozen):
             raise TypeError(f"other must be a result of evaluate, not a {type(other).__name__}.")
         return dominance.dominates(self._points, other._points, curve)
 
+    def partial_auc(
+        self,
+        *,
+        fpr: tuple[float, float] | None = None,
+        tpr: tuple[float, float] | None = None,
+        standardized: bool = False,
+    ) -> float:
+        """Return the part of the ROC AUC within a range of either FPR or TPR.
+
+        Parameters
+        ----------
+        fpr, tpr : (low, high)
+            Give one. Over FPR the area is that under recall; over TPR, that under specificity.
+        standardized : bool
+            Rescale as McClish does, so that chance is 0.5 and perfection is 1.
+
+        Examples
+        --------
+        >>> counts = evaluate([1, 0, 1, 0], [4, 3, 2, 1])
+        >>> counts.partial_auc(fpr=(0, 0.5)), counts.partial_auc(tpr=(0, 0.5), standardized=True)
+        (0.25, 1.0)
+        """
+        check_flag("standardized", standardized)
+        if (fpr is None) == (tpr is None):
+            raise ValueError("Give one range, such as fpr=(0, 0.1) or tpr=(0.9, 1).")
+        axis: Literal["fpr", "tpr"] = "fpr" if tpr is None else "tpr"
+        low, high = read_range(axis, fpr if tpr is None else tpr)
+        area = interpolated.partial_auc(self._points, axis, low, high, standardized)
+        return warn_if_nan(area, "The partial AUC", ONE_CLASS)
+
+    def ks(self) -> float:
+        """Return the Kolmogorov-Smirnov statistic: the widest gap between TPR and FPR."""
+        return warn_if_nan(decisions.ks(self._points), "The KS statistic", ONE_CLASS)
+
     def at(self, threshold: float) -> ConfusionMatrix:
         """Return the confusion matrix of `score >= threshold`, compared without rounding."""
-        cut = read_number("threshold", threshold)
-        scores, tp, fp, steps = self._points
-        called = bisect_left(scores, True, key=lambda score: python_number(score) < cut)
-        if steps is None:
-            fn, tn = tp[-1] - tp[called], fp[-1] - fp[called]
-        else:
-            fn, tn = (weights[called:].sum() for weights in steps)
-        square = np.array([[tn, fp[called]], [fn, tp[called]]])
-        true, predicted = square.nonzero()
-        return ConfusionMatrix(Cells(np.arange(2), true, predicted, square[true, predicted]), None)
+        points, value = self._points, read_scalar(threshold)
+        if isinstance(value, float) and math.isnan(value) and points.thresholds[0] == math.inf:
+            return matrix_of(*counts_at(points, 0))  # how `best` predicts nothing on such scores
+        value = read_number("threshold", threshold)
+        cut = bisect_left(points.thresholds, True, key=lambda score: python_number(score) < value)
+        return matrix_of(*counts_at(points, cut))
+
+    def best(
+        self,
+        metric: Goal,
+        *,
+        beta: float | None = None,
+        max_fpr: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+    ) -> OperatingPoint:
+        """Return the threshold that maximises a metric; of equals, the highest.
+
+        Parameters
+        ----------
+        metric : {"f1", "fbeta", "youden", "mcc", "accuracy", "precision", "recall", "specificity"}
+            Predicting nothing is a candidate too. It has an MCC of 0 and no precision.
+        beta : float
+            For "fbeta": how many times as much recall counts as precision.
+        max_fpr, min_precision, min_recall : float, optional
+            Limits that must all be met. If no threshold meets them, that is a ValueError.
+
+        Examples
+        --------
+        >>> counts = evaluate([1, 1, 0, 1, 0, 0], [0.9, 0.8, 0.7, 0.6, 0.3, 0.2])
+        >>> counts.best("f1").threshold
+        0.6
+        >>> counts.best("recall", min_precision=0.9).confusion
+        ConfusionMatrix(tp=2, fp=0, fn=1, tn=3)
+        """
+        limits = decisions.read_limits(max_fpr, min_precision, min_recall)
+        return decisions.best(self._points, metric, beta, limits)
+
+    def cheapest(self, *, cost_fp: float = 1, cost_fn: float = 1) -> OperatingPoint:
+        """Return the threshold with least `cost_fp * FP + cost_fn * FN`; of equals, the highest.
+
+        Examples
+        --------
+        >>> point = evaluate([1, 0, 0, 1], [0.9, 0.7, 0.5, 0.3]).cheapest(cost_fp=1, cost_fn=20)
+        >>> point.threshold, point.value
+        (0.3, 2.0)
+        """
+        return decisions.cheapest(self._points, cost_fp, cost_fn)
+
+    def top(self, k: float) -> ConfusionMatrix:
+        """Return the confusion matrix of calling the `k` highest-scoring rows positive.
+
+        A tie across the cut is shared in proportion, so counts can be fractions. With weights,
+        `k` is an amount of weight. Asking for more than there is takes every row.
+
+        Examples
+        --------
+        >>> evaluate([1, 1, 0, 0], [0.9, 0.5, 0.5, 0.1]).top(2)
+        ConfusionMatrix(tp=1.5, fp=0.5, fn=0.5, tn=1.5)
+        """
+        return top(self._points, k)
+
+    def gains(self, n: int = 10) -> Gains:
+        """Return the cumulative capture and lift in `n` equal steps, sharing ties as `top` does.
+
+        Examples
+        --------
+        >>> evaluate([1, 0, 1, 0], [0.9, 0.7, 0.5, 0.1]).gains(4).capture
+        array([0.5, 0.5, 1. , 1. ])
+        """
+        return gains(self._points, n)
+
+    def table(self) -> dict[str, Array]:
+        """Return a column per metric and a row per threshold; NaN where a metric is undefined.
+
+        The columns are "thresholds", "tp", "fp", "fn", "tn", "precision", "recall", "specificity",
+        "fpr", "accuracy", "error_rate", "f1", "youden" and "mcc".
+        """
+        return tabulate(self._points)
 
     def to_dict(self) -> dict[str, Array]:
         """Return the columns "thresholds", "tp" and "fp"."""

@@ -1,0 +1,88 @@
+"""Find the cut that is best by a criterion, among those within limits.
+
+Floats narrow the field, and exact arithmetic picks from the few that they cannot tell apart.
+"""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from tpfp._counts.cells import Outcomes
+from tpfp._counts.criteria import CRITERIA, Criterion
+from tpfp._counts.cuts import counts_at, outcomes_by_cut
+from tpfp._kernels import threads
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.rows import Points
+
+ROUNDING = 1e-12  # more than floats can be off by; weighted values this close count as equal
+_STRETCH = 128  # cuts that are ruled out together
+
+
+class Limit(NamedTuple):
+    rate: str
+    is_ceiling: bool
+    bound: float
+
+    def bound_for(self, points: Points) -> float:
+        """Return the bound, eased for weights so that their rounding fails no cut that meets it."""
+        slack = 0 if points.steps is None else ROUNDING * min(self.bound, 1 - self.bound)
+        return self.bound + slack if self.is_ceiling else self.bound - slack
+
+    def margin(self, points: Points, outcomes: Outcomes) -> Array:
+        """Return how far each cut is within the limit; NaN where the rate is undefined."""
+        excess = CRITERIA[self.rate].rounded(outcomes) - self.bound_for(points)
+        return -excess if self.is_ceiling else excess
+
+    def __str__(self) -> str:
+        return f"{'max' if self.is_ceiling else 'min'}_{self.rate}={self.bound}"
+
+
+def best_cut(points: Points, criterion: Criterion, limits: list[Limit]) -> int | None:
+    """Return the first of the best cuts, or None if the criterion has no value within limits."""
+    cuts = _nearly_best(points, criterion, limits)
+    if not len(cuts):
+        return None
+    if points.steps is not None:
+        return int(cuts[0])
+    contenders: list[int] = _without_straights(points, cuts).tolist()
+    return max(contenders, key=lambda cut: criterion.merit(counts_at(points, cut)))
+
+
+def _nearly_best(points: Points, criterion: Criterion, limits: list[Limit]) -> Array:
+    outcomes_at, last = outcomes_by_cut(points), len(points.thresholds)
+
+    def margin(outcomes: Outcomes) -> Array:
+        margins = (limit.margin(points, outcomes) for limit in limits)
+        return reduce(np.minimum, margins, np.zeros(1))
+
+    def values_of(outcomes: Outcomes) -> Array:
+        return np.where(margin(outcomes) >= 0, criterion.rounded(outcomes), np.nan)
+
+    def near_top(values: Array) -> float:
+        top = float(np.fmax.reduce(values, initial=-np.inf))
+        return top - ROUNDING * max(abs(top), criterion.signed)
+
+    # No cut of a stretch can beat one with the TP of its end and the FP of its start.
+    starts = np.arange(0, last + 1, _STRETCH)
+    start, end = outcomes_at(starts), outcomes_at(np.minimum(starts + _STRETCH - 1, last))
+    ideal = Outcomes(end.tp, start.fp, end.fn, start.tn)
+    hopeless = (criterion.rounded(ideal) < near_top(values_of(start))) | (margin(ideal) < 0)
+    cuts = (starts[~hopeless, None] + np.arange(_STRETCH)).ravel()
+    cuts = cuts[: cuts.searchsorted(last, "right")]
+    values = np.concatenate(threads.stream(lambda at: values_of(outcomes_at(cuts[at])), len(cuts)))
+    return cuts[values >= near_top(values)]
+
+
+def _without_straights(points: Points, cuts: Array) -> Array:
+    """Keep only the ends of each straight line through the cuts in ROC space.
+
+    A long run of equal values is such a line, and no criterion peaks in the middle of one.
+    """
+    if len(cuts) < 3:
+        return cuts
+    moves = np.diff([points.tp[cuts], points.fp[cuts]])
+    directions = moves // np.gcd(*moves)
+    turns = (directions[:, 1:] != directions[:, :-1]).any(axis=0)
+    kept: Array = cuts[np.concatenate([[True], turns, [True]])]
+    return kept
