@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.labels import codes, distinct, positions
+from tpfp._inputs.encoding import encode, positions
 from tpfp._inputs.table import Table
-from tpfp._kernels import sizes, threads
+from tpfp._kernels import engine, sizes, threads
 from tpfp._kernels.arrays import Array
+from tpfp._kernels.rows import Rows
 from tpfp._kernels.scan import compiles, extremes
+from tpfp._kernels.steps import steps_of
 from tpfp._kernels.tally import sum_by, tally, tally_two
+
+MAX_DENSE_CLASSES = 25_000  # 5 GB
 
 
 class Cells(NamedTuple):
@@ -45,12 +49,22 @@ def count_cells(table: Table) -> Cells:
         if _fits_square(span, len(true)) and max(map(abs, ends)) < 1 << 62:
             labels = np.arange(low, low + span).astype(dtype)
             return _tally_square(labels, true, predicted, weights, low)
-    labels = distinct(np.concatenate([distinct(true), distinct(predicted)]))
-    true, predicted = codes(true, labels), codes(predicted, labels)
+    (own, true), (others, predicted) = threads.each(encode, (true, predicted), len(true))
+    labels, moved = encode(np.concatenate([own, others]))
+    if not len(own) == len(others) == len(labels):
+        true, predicted = moved[true], moved[len(own) :][predicted]
     if _fits_square(len(labels), len(true)):
         return _tally_square(labels, true, predicted, weights, 0)
-    counts = np.ones(len(true), np.int64) if weights is None else weights
-    return pool_cells(Cells(labels, true, predicted, counts))
+    return _sort_into_cells(labels, true * len(labels) + predicted, weights)
+
+
+def _sort_into_cells(labels: Array, places: Array, weights: Array | None) -> Cells:
+    """Count each row's place in the square as if it were a score."""
+    if weights is not None and not weights.all():
+        places, weights = places[weights > 0], weights[weights > 0]
+    points = engine.count(Rows(np.ones(len(places), np.bool_), places, weights))
+    true, predicted = np.divmod(points.thresholds[::-1], len(labels))
+    return Cells(labels, true, predicted, steps_of(points)[0][::-1].copy())
 
 
 def _fits_square(span: int, rows: int) -> bool:
@@ -92,6 +106,12 @@ def relabel(cells: Cells, labels: Array) -> Cells:
 
 
 def as_square(cells: Cells) -> Array:
+    if len(cells.labels) > MAX_DENSE_CLASSES:
+        raise ValueError(
+            f"A dense confusion matrix is limited to {MAX_DENSE_CLASSES:,} classes, and there are "
+            f"{len(cells.labels):,}. Use confusion(...).to_dict() for its non-empty cells, or "
+            "multilabel_confusion_matrix for the counts of each class."
+        )
     square = np.zeros((len(cells.labels),) * 2, cells.counts.dtype)
     square[cells.true, cells.predicted] = cells.counts
     return square
@@ -124,6 +144,13 @@ def count_matches(table: Table) -> tuple[float, float]:
             threads.stream(lambda at: np.count_nonzero(true[at] == predicted[at]), len(true))
         )
         return int(right), len(true) - int(right)
-    matches = true == predicted
-    square = tally(matches, matches, weights, 0, 2)
+    return weigh_hits(true == predicted, weights)
+
+
+def weigh_hits(hits: Array, weights: Array | None) -> tuple[float, float]:
+    """Return the rows, or their weight, that are True and False."""
+    if weights is None:
+        right = int(np.count_nonzero(hits))
+        return right, len(hits) - right
+    square = tally(hits, hits, weights, 0, 2)
     return square.item(1, 1), square.item(0, 0)

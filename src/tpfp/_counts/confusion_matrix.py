@@ -19,12 +19,11 @@ from tpfp._counts.cells import (
 from tpfp._counts.frozen import Frozen, require_addable
 from tpfp._counts.rates import Average
 from tpfp._counts.undefined import warn_if_nan
+from tpfp._inputs.encoding import distinct, positions
 from tpfp._inputs.labels import (
     ask_for_pos_label,
-    distinct,
     is_plain_binary,
     listed,
-    positions,
     read_label_list,
     read_pos_label,
     require_present,

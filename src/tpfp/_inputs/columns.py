@@ -1,20 +1,19 @@
-"""Read one argument, from any array library, into a flat NumPy array without changing a value."""
+"""Read one argument, from any array library, into a NumPy array without changing a value."""
 
-from collections.abc import Mapping, Set
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.exact import FLOAT64_INTEGERS, narrowest_exact
-from tpfp._kernels.arrays import Array
+from tpfp._inputs.exact import narrowest_exact
+from tpfp._inputs.foreign import to_numpy, with_gaps
+from tpfp._kernels.arrays import Array, layout_of
+from tpfp._kernels.numbering import number_objects
 from tpfp._kernels.scan import has_nan
 
 _NUMBERS = (Real, Decimal, np.bool_)
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
-# How pandas, Polars and Arrow find their nulls, and leave them out.
-_NULL_METHODS = (("isna", "dropna"), ("is_null", "drop_nulls"), ("is_null", "drop_null"))
 
 
 class Column(NamedTuple):
@@ -25,9 +24,41 @@ class Column(NamedTuple):
 
 def read_column(name: str, given: Any, find_nan: bool = True) -> Column:
     """Without `find_nan`, floats that the engine can read are not searched for NaN."""
-    values, missing = (given, None) if type(given) is np.ndarray else _from_foreign(name, given)
-    if values.ndim != 1:
-        values = _flatten(name, values, given)
+    column = read_matrix(name, given, find_nan)
+    if column.values.ndim == 2:
+        hint = " For the output of predict_proba, pass the positive class's column."
+        raise ValueError(
+            f"{name} must hold one value per row, but its shape is {column.values.shape}."
+            + (hint if name == "y_score" else "")
+        )
+    return column
+
+
+def read_matrix(name: str, given: Any, find_nan: bool = True) -> Column:
+    """Read one value per row, or several. A row is missing if any of its values is."""
+    if type(given) is Column:
+        return given
+    values, masked = to_numpy(name, given)
+    if values.ndim == 0:
+        raise TypeError(
+            f"{name} must be an array or a list with one value per row, "
+            f"not a single {type(given).__name__}."
+        )
+    if values.ndim == 1:
+        return read_values(name, values, masked, find_nan)
+    if values.ndim > 2 or not values.shape[1]:
+        raise ValueError(f"{name} must be a column or a table, but its shape is {values.shape}.")
+    if values.shape[1] == 1:
+        return read_values(name, values[:, 0], None if masked is None else masked[:, 0], find_nan)
+    order = layout_of(values)
+    masked = None if masked is None else masked.ravel(order)
+    _, flat, gaps = read_values(name, values.ravel(order), masked)
+    missing = None if gaps is None else gaps.reshape(values.shape, order=order).any(axis=1)
+    return Column(name, flat.reshape(values.shape, order=order), missing)
+
+
+def read_values(name: str, values: Array, missing: Array | None, find_nan: bool = True) -> Column:
+    """Give a flat array a dtype that we can compute on, and add its NaNs to the `missing`."""
     kind = values.dtype.kind
     if kind not in "biufUS":
         values, missing = _from_unusual_dtype(name, values, missing)
@@ -42,77 +73,7 @@ def read_column(name: str, given: Any, find_nan: bool = True) -> Column:
 
 def is_text(values: Array) -> bool:
     kind = values.dtype.kind
-    return kind in "US" or (kind == "O" and isinstance(values[0], str | bytes))
-
-
-def _flatten(name: str, values: Array, given: Any) -> Array:
-    if values.ndim == 2 and values.shape[1] == 1:
-        return values[:, 0]
-    if values.ndim == 0:
-        raise TypeError(
-            f"{name} must be an array or a list with one value per row, "
-            f"not a single {type(given).__name__}."
-        )
-    hint = " For the output of predict_proba, pass the positive class's column."
-    raise ValueError(
-        f"{name} must hold one value per row, but its shape is {values.shape}."
-        + (hint if name == "y_score" else "")
-    )
-
-
-def _from_foreign(name: str, given: Any) -> tuple[Array, Array | None]:
-    if isinstance(given, np.ma.MaskedArray):
-        return np.asarray(given.data), np.ma.getmaskarray(given).ravel()
-    if isinstance(given, Mapping | Set):
-        raise TypeError(f"{name} is a {type(given).__name__}, which has no rows. Pass a list.")
-    try:
-        if hasattr(type(given), "detach"):
-            return _from_torch(given), None
-        if hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):
-            given = given.get()  # CuPy refuses to leave the device implicitly
-        if hasattr(type(given), "columns") and len(given.columns) == 1:
-            # Only a column can tell where its nulls are.
-            given = given[getattr(given, "column_names", given.columns)[0]]
-        values = np.asarray(given)
-        if isinstance(given, list | tuple) and _may_be_coerced(values):
-            return np.array(given, dtype=object), None
-        return _restore_nullable(given, values)
-    except MemoryError:
-        raise
-    except Exception as error:  # each library has exceptions of its own
-        kind = ValueError if isinstance(error, ValueError) else TypeError
-        raise kind(f"{name} cannot be read as an array with one value per row: {error}") from error
-
-
-def _from_torch(tensor: Any) -> Array:
-    if str(tensor.dtype).startswith(("torch.bfloat", "torch.float8")):
-        tensor = tensor.detach().cpu().float()  # NumPy lacks these, and they widen exactly
-    return np.asarray(tensor.numpy(force=True))
-
-
-def _may_be_coerced(values: Array) -> bool:
-    """NumPy turns the NaN in a list of text into "nan", and rounds big integers beside floats."""
-    if values.dtype.kind == "f":
-        return bool((np.isfinite(values) & (np.abs(values) >= np.float64(FLOAT64_INTEGERS))).any())
-    return values.dtype.kind in "US"
-
-
-def _restore_nullable(given: Any, values: Array) -> tuple[Array, Array | None]:
-    """Nulls make data frame libraries export integers as floats, so read the other rows again."""
-    source = str(getattr(given, "dtype", getattr(given, "type", ""))).lower()
-    widened = values.ndim == 1 and values.dtype.kind == "f" and "float" not in source
-    if widened and len(values) and has_nan(values):
-        for find, drop in _NULL_METHODS:
-            if hasattr(given, find) and hasattr(given, drop):
-                missing = np.asarray(getattr(given, find)())
-                return _with_gaps(np.asarray(getattr(given, drop)()), missing), missing
-    return values, None
-
-
-def _with_gaps(present: Array, missing: Array) -> Array:
-    values = np.zeros(len(missing), present.dtype)
-    values[~missing] = present
-    return values
+    return kind in "US" or (kind == "O" and isinstance(values.item(0), str | bytes))
 
 
 def _from_unusual_dtype(
@@ -126,16 +87,16 @@ def _from_unusual_dtype(
 
 
 def _from_objects(name: str, values: Array, masked: Array | None) -> tuple[Array, Array | None]:
-    types = set(map(type, values))
-    if types == {str}:
+    objects, codes = number_objects(values)
+    if set(map(type, objects)) == {str}:
         return values, masked
-    missing = np.fromiter(map(_is_missing, values), bool, len(values))
+    missing = np.fromiter(map(_is_missing, objects), bool, len(objects))[codes]
     if masked is not None:
         missing |= masked
     present = values[~missing]
     types = set(map(type, present))
     if all(issubclass(found, _NUMBERS) for found in types):
-        return _with_gaps(narrowest_exact(present), missing), missing
+        return with_gaps(narrowest_exact(present), missing), missing
     if any(all(issubclass(found, text) for found in types) for text in (str, bytes)):
         return np.where(missing, present[:1], values), missing
     names = ", ".join(sorted(found.__name__ for found in types))

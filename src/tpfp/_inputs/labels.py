@@ -13,7 +13,6 @@ from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array
 
 _SHOWN = 8
-_GUESS_ROWS, _FEW = 1000, 4
 
 
 def listed(labels: Sequence[Any]) -> str:
@@ -91,7 +90,7 @@ def same_kind(name: str, values: Array, other_name: str, other: Array) -> tuple[
 def _kind(values: Array) -> str:
     if not is_text(values):
         return "numbers"
-    return "text" if isinstance(values[0], str) else "bytes"
+    return "text" if isinstance(values.item(0), str) else "bytes"
 
 
 def read_label_list(given: Any) -> Array:
@@ -105,32 +104,3 @@ def read_label_list(given: Any) -> Array:
     if len(set(labels.tolist())) < len(labels):
         raise ValueError(f"labels must name each class once; got {listed(labels.tolist())}.")
     return labels
-
-
-def distinct(values: Array) -> Array:
-    """Return the labels present, sorted."""
-    if values.dtype.kind == "O":  # hashing, because sorting Python objects is very slow
-        return np.array(sorted(set(values)), dtype=object)
-    stride = len(values) // _GUESS_ROWS + 1
-    if stride == 1 or len(labels := np.unique(values[::stride])) > _FEW:
-        return np.unique(values)
-
-    # A sample shows nearly all of a few labels, and comparing is far quicker than sorting.
-    def others(at: slice) -> Array:
-        block: Array = values[at]
-        return np.unique(block[np.all([block != label for label in labels], axis=0)])
-
-    return np.unique(np.concatenate([labels, *threads.stream(others, len(values))]))
-
-
-def positions(values: Array, labels: Array) -> Array:
-    """Return each value's index in `labels`, or -1."""
-    index = {label: i for i, label in enumerate(labels.tolist())}
-    return np.array([index.get(value, -1) for value in values.tolist()], np.int64)
-
-
-def codes(values: Array, labels: Array) -> Array:
-    """Return each value's index in the sorted `labels`, which hold them all."""
-    if "O" in (values.dtype.kind, labels.dtype.kind):
-        return positions(values, labels)
-    return np.concatenate(threads.stream(lambda at: labels.searchsorted(values[at]), len(values)))

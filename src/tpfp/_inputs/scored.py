@@ -6,7 +6,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from tpfp._inputs.columns import read_column
-from tpfp._inputs.labels import distinct, read_pos_label, require_discrete
+from tpfp._inputs.encoding import encode
+from tpfp._inputs.labels import read_pos_label, require_discrete
 from tpfp._inputs.table import NanPolicy, Table, read_table, require_numbers
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.rows import NanScoreError, Rows
@@ -55,18 +56,20 @@ def rankable(name: str, scores: Array) -> tuple[Array, Array | None]:
 
 
 def flag_positives(labels: Array, pos_label: Any, rule: PositiveRule) -> Array:
-    present, is_last = _find_classes(labels)
+    present, codes = _find_classes(labels)
     positive = rule(present, pos_label if pos_label is None else read_pos_label(pos_label))
     if positive not in present:
         return np.zeros(len(labels), np.bool_)
-    if is_last is not None and positive == present[-1]:
-        return is_last
-    flags: Array = labels == np.array(present[present.index(positive)], labels.dtype)
+    if len(present) == 1:
+        return np.ones(len(labels), np.bool_)
+    if codes.dtype.kind == "b":
+        return codes if present.index(positive) else ~codes
+    flags: Array = codes == present.index(positive)
     return flags
 
 
-def _find_classes(labels: Array) -> tuple[list[Any], Array | None]:
-    """Return the sorted labels present and, if it came for free, which rows have the last."""
+def _find_classes(labels: Array) -> tuple[list[Any], Array]:
+    """Return the sorted labels present and each row's index among them; for two, as booleans."""
     low, high, found = 0, 1, None
     if labels.dtype.kind == "b":
         low, high, found = False, True, (labels, int(np.count_nonzero(labels)))
@@ -76,8 +79,7 @@ def _find_classes(labels: Array) -> tuple[list[Any], Array | None]:
         found = flag_one_of_two(labels, high, low)
     if found is None:
         require_discrete("y_true", labels)
-        return distinct(labels).tolist(), None
+        present, codes = encode(labels)
+        return present.tolist(), codes
     flags, highs = found
-    if not highs:
-        return [low], None
-    return ([high] if highs == len(labels) else [low, high]), flags
+    return [low] * (highs < len(labels)) + [high] * (highs > 0), flags

@@ -1,6 +1,6 @@
 """The array type the layers share, and the one form in which kernels see users' arrays."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,3 +21,8 @@ def for_kernel(array: Array) -> Array:
     Pass a block at a time, so that a strided input such as `proba[:, 1]` is never copied whole.
     """
     return read_only(np.ascontiguousarray(array))
+
+
+def layout_of(matrix: Array) -> Literal["C", "F"]:
+    """Return the order in which a matrix can be flattened without a copy, if there is one."""
+    return "F" if matrix.flags.f_contiguous else "C"

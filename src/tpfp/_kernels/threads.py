@@ -1,6 +1,7 @@
 """Ordinary threads for kernels that release the GIL: safe under fork and from many callers."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ Result = TypeVar("Result")
 _MAX_HELPERS = 255  # the pool starts threads only as they are needed
 _pool = ThreadPoolExecutor(_MAX_HELPERS, "tpfp")
 chosen_count: int | None = None
+_this_thread = threading.local()
 
 
 def _replace_pool() -> None:
@@ -46,7 +48,9 @@ def blocks(rows: int, most: int) -> list[slice]:
 
 def useful_count(rows: int) -> int:
     most = rows // sizes.THREAD_ROWS
-    return min(most, thread_count()) if most > 1 else 1
+    if most <= 1 or getattr(_this_thread, "shares", False):  # the other threads are taken
+        return 1
+    return min(most, thread_count())
 
 
 def share(
@@ -72,8 +76,10 @@ def share(
 
     def work() -> Result:
         try:
+            _this_thread.shares = count == thread_count()
             return worker(draw())
         finally:
+            _this_thread.shares = False
             queue.clear()  # after an error or Ctrl-C, the others stop when their task ends
 
     def assist(future: Future[Result]) -> None:

@@ -10,9 +10,9 @@ from tpfp._counts import rates
 from tpfp._counts.cells import as_square, count_cells, count_matches, outcomes, relabel
 from tpfp._counts.rates import Average
 from tpfp._counts.undefined import warn
+from tpfp._inputs.encoding import positions
 from tpfp._inputs.labels import (
     listed,
-    positions,
     read_label_list,
     read_pos_label,
     require_present,

@@ -1,0 +1,101 @@
+"""Get a NumPy array out of another library's container, without importing that library."""
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from tpfp._inputs.exact import FLOAT64_INTEGERS
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.scan import has_nan
+
+# How pandas, Polars and Arrow find their nulls, and leave them out.
+_NULL_METHODS = (("isna", "dropna"), ("is_null", "drop_nulls"), ("is_null", "drop_null"))
+
+
+def is_sparse(given: Any) -> bool:
+    return hasattr(type(given), "tocsr")
+
+
+def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
+    """Return the values in their own shape and, if the container marks any, which are missing."""
+    if type(given) is np.ndarray:
+        return given, None
+    if isinstance(given, np.ma.MaskedArray):
+        return np.asarray(given.data), np.ma.getmaskarray(given)
+    if is_sparse(given):
+        raise TypeError(
+            f"{name} is sparse, which only a multilabel indicator matrix may be. Use toarray()."
+        )
+    if isinstance(given, Mapping | Set):
+        raise TypeError(f"{name} is a {type(given).__name__}, which has no rows. Pass a list.")
+    try:
+        return _convert(given)
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has exceptions of its own
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"{name} cannot be read as an array: {error}") from error
+
+
+def _convert(given: Any) -> tuple[Array, Array | None]:
+    kind = type(given)
+    if hasattr(kind, "detach"):
+        return _from_torch(given), None
+    if hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):
+        given = given.get()  # CuPy refuses to leave the device implicitly
+    elif hasattr(kind, "__dlpack__") and not hasattr(kind, "__array__"):
+        on_cpu = given.__dlpack_device__()[0] == 1
+        return np.from_dlpack(given) if on_cpu else np.from_dlpack(given, device="cpu"), None
+    elif hasattr(kind, "columns") and len(given.columns) == 1:
+        given = _columns(given)[0]  # only a column can tell where its nulls are
+    if hasattr(kind, "factorize") and str(given.dtype).startswith(("str", "large_str")):
+        codes, words = given.factorize()  # pandas would make a Python string for every row
+        return np.append(np.asarray(words, object), np.array(None))[codes], None
+    values = np.asarray(given)
+    if isinstance(given, list | tuple) and _may_be_coerced(values):
+        return np.array(given, dtype=object), None
+    if values.ndim == 2 and _mixes_dtypes(given) and _may_be_coerced(values):
+        return np.column_stack([np.asarray(c).astype(object) for c in _columns(given)]), None
+    return _restore_nullable(given, values)
+
+
+def _columns(frame: Any) -> list[Any]:
+    return [frame[name] for name in getattr(frame, "column_names", frame.columns)]
+
+
+def _mixes_dtypes(frame: Any) -> bool:
+    dtypes = getattr(frame, "dtypes", getattr(getattr(frame, "schema", None), "types", ()))
+    return len(set(map(str, dtypes))) > 1
+
+
+def _from_torch(tensor: Any) -> Array:
+    if tensor.element_size() <= 2 and str(tensor.dtype).startswith(("torch.bfloat", "torch.float8")):
+        tensor = tensor.detach().cpu().float()  # NumPy lacks these, and they widen exactly
+    values: Array = tensor.numpy(force=True)
+    return values
+
+
+def _may_be_coerced(values: Array) -> bool:
+    """NumPy turns the NaN in a list of text into "nan", and rounds big integers beside floats."""
+    if values.dtype == np.float64:
+        return bool((np.isfinite(values) & (np.abs(values) >= FLOAT64_INTEGERS)).any())
+    return values.dtype.kind in "US"
+
+
+def _restore_nullable(given: Any, values: Array) -> tuple[Array, Array | None]:
+    """Nulls make data frame libraries export integers as floats, so read the other rows again."""
+    source = str(getattr(given, "dtype", getattr(given, "type", ""))).lower()
+    widened = values.ndim == 1 and values.dtype.kind == "f" and "float" not in source
+    if widened and len(values) and has_nan(values):
+        for find, drop in _NULL_METHODS:
+            if hasattr(given, find) and hasattr(given, drop):
+                missing = np.asarray(getattr(given, find)())
+                return with_gaps(np.asarray(getattr(given, drop)()), missing), missing
+    return values, None
+
+
+def with_gaps(present: Array, missing: Array) -> Array:
+    values = np.zeros(len(missing), present.dtype)
+    values[~missing] = present
+    return values
