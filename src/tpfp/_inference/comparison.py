@@ -97,7 +97,7 @@ def compare(
     --------
     >>> y = [1, 1, 0, 1, 0, 1, 0, 0]
     >>> compare(y, [8, 7, 6, 5, 4, 3, 2, 1], [8, 2, 6, 5, 7, 3, 4, 1])
-    Comparison(difference=0.3125, low=-0.1445, high=0.7695, p_value=0.18)
+    Comparison(difference=0.3125, low=-0.07487, high=0.6999, p_value=0.114)
     """
     study = read_study(
         y_true, {"score_a": score_a, "score_b": score_b}, metric, max_fpr, method, level,

@@ -1,13 +1,13 @@
 """Read labelled rows that have several scores, or belong to groups."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tpfp._inputs.columns import Column, _is_missing, read_column
-from tpfp._inputs.encoding import encode
-from tpfp._inputs.labels import named_and_present, positions
+from tpfp._inputs.encoding import encode, positions
+from tpfp._inputs.foreign import to_numpy
+from tpfp._inputs.labels import named_and_present
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.scored import flag_positives, rankable
 from tpfp._inputs.table import NanPolicy, read_table
@@ -31,40 +31,33 @@ def read_models(
     """Return the same rows once per score argument, and their grouping by each group argument."""
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
     labels = read_column("y_true", y_true)
-    first, *others = (read_column(name, given) for name, given in scores.items())
-    members = [_read_members(name, given) for name, given in groups.items()]
-    others += [column for column, _ in members]
-    table = read_table(labels, first, sample_weight, nan_policy, others=others)
+    columns = [read_column(name, given) for name, given in scores.items()]
+    columns += [_read_members(name, given) for name, given in groups.items()]
+    table = read_table(labels, columns[0], sample_weight, nan_policy, others=columns[1:])
     positive = flag_positives(table.first, pos_label, named_and_present)
     kept = iter((table.second, *table.others))
     models = [Rows(positive, rankable(name, next(kept))[0], table.weights) for name in scores]
-    groupings = []
-    for (_, decode), values in zip(members, kept, strict=True):
-        present, codes = encode(values)
-        groupings.append(Grouping(decode(present), codes))
-    return models, groupings
+    return models, [Grouping(*encode(members)) for members in kept]
 
 
-def _read_members(name: str, given: Any) -> tuple[Column, Callable[[Array], Array]]:
-    """Return a column and how to turn its values into labels: integers stand in for dates, say."""
+def _read_members(name: str, given: Any) -> Column:
+    """Beyond numbers and text, take dates and any objects that can be sorted."""
     try:
-        return read_column(name, given), lambda labels: labels
+        return read_column(name, given)
     except ValueError:
-        if (stand_in := _as_integers(np.asarray(given))) is None:
+        values, masked = to_numpy(name, given)
+        if values.ndim != 1 or (missing := _missing_if_sortable(values)) is None:
             raise
-    integers, missing, decode = stand_in
-    return Column(name, integers, missing if missing.any() else None), decode
+    if masked is not None:
+        missing |= masked
+    return Column(name, values, missing if missing.any() else None)
 
 
-def _as_integers(values: Array) -> tuple[Array, Array, Callable[[Array], Array]] | None:
-    if values.ndim != 1 or values.dtype.kind not in "MmO":
-        return None
+def _missing_if_sortable(values: Array) -> Array | None:
     if values.dtype.kind != "O":
-        return values.astype(np.int64), np.isnat(values), lambda found: found.astype(values.dtype)
+        return np.isnat(values) if values.dtype.kind in "Mm" else None
     try:
         present = sorted(label for label in set(values) if not _is_missing(label))
-    except TypeError:  # they have no order
+    except TypeError:
         return None
-    labels = np.fromiter(present, object)
-    codes = positions(values, labels)
-    return codes, codes < 0, labels.take
+    return positions(values, np.fromiter(present, object)) < 0
