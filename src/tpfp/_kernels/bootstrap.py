@@ -10,10 +10,10 @@ import numpy as np
 from tpfp._kernels import sizes, threads
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.draws import draw, plan_draws, tiles_of
-from tpfp._kernels.intrinsics import add_in_any_order
 from tpfp._kernels.jit import helper, kernel
 
 ROC_AUC, AVERAGE_PRECISION, RECALL = range(3)
+_TINY = 5e-324  # in place of no rows called, where nothing is gained either
 _ROUND = 1024  # resamples planned at a time, which bounds the memory of their quotas
 
 
@@ -97,21 +97,22 @@ def _add_up(
 
 @helper
 def _roc_auc(positives: Array, negatives: Array, tp: Array, fp_above: Array, fp: Array) -> float:
-    wrong = 0.0
+    wrong, before = 0.0, positives[0]
     for i in range(len(fp)):
-        gain = positives[tp[i + 1]] - positives[tp[i]]
-        wrong = add_in_any_order(wrong, float(gain) * (negatives[fp_above[i]] + negatives[fp[i]]))
+        found = positives[tp[i + 1]]
+        wrong += float(found - before) * (negatives[fp_above[i]] + negatives[fp[i]])
+        before = found
     pairs = 2.0 * positives[-1] * negatives[-1]
     return float(max(0.0, (pairs - wrong) / pairs))
 
 
 @helper
 def _average_precision(positives: Array, negatives: Array, tp: Array, fp: Array) -> float:
-    lost = 0.0
+    lost, before = 0.0, positives[0]
     for i in range(len(fp)):
         found, false = positives[tp[i + 1]], negatives[fp[i]]
-        called = found + false if found else 1
-        lost = add_in_any_order(lost, (found - positives[tp[i]]) * (false / called))
+        lost += (found - before) * (false / max(found + false, _TINY))
+        before = found
     return float(max(0.0, 1 - lost / positives[-1]))
 
 

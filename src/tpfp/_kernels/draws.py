@@ -13,7 +13,7 @@ from tpfp._kernels.arrays import Array
 from tpfp._kernels.jit import helper, kernel
 
 _TILE = 16_384
-_DRAW_BITS, _DRAWS_PER_WORD = 16, 4
+_WORDS, _PICKS_PER_WORD = 256, 4
 # The constants of SplitMix64, a generator whose whole state is a counter.
 _STEP, _FIRST_MIX, _SECOND_MIX = map(
     np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
@@ -23,7 +23,8 @@ _STEP, _FIRST_MIX, _SECOND_MIX = map(
 def tiles_of(units: int) -> Array:
     """Return the sizes of the tiles that cover a stratum."""
     whole, rest = divmod(units, _TILE)
-    return np.array([_TILE] * whole + [1 << bit for bit in range(_DRAW_BITS) if rest >> bit & 1])
+    smaller = [1 << bit for bit in range(rest.bit_length()) if rest >> bit & 1]
+    return np.array([_TILE] * whole + smaller)
 
 
 def plan_draws(
@@ -42,27 +43,30 @@ def _scrambled(counter: Any) -> Any:
 
 
 @helper
-def _draw_in_tile(times: Array, quota: int, counter: Any) -> Any:
-    mask = np.uint64(len(times) - 1)
+def _draw_in_tile(times: Array, quota: int, counter: Any, words: Array) -> Any:
+    """Random bits are made in a loop of their own, because that one can use vectors."""
+    picks, mask = words.view(np.uint16), np.uint64(len(times) - 1)
     for i in range(len(times)):
         times[i] = 0
-    for _ in range(quota // _DRAWS_PER_WORD):
-        counter += _STEP
-        bits = _scrambled(counter)
-        for draw in range(_DRAWS_PER_WORD):
-            times[(bits >> np.uint64(_DRAW_BITS * draw)) & mask] += 1
-    for _ in range(quota % _DRAWS_PER_WORD):
-        counter += _STEP
-        times[_scrambled(counter) & mask] += 1
+    for done in range(0, quota, len(picks)):
+        count = min(quota - done, len(picks))
+        for i in range((count + _PICKS_PER_WORD - 1) // _PICKS_PER_WORD):
+            counter += _STEP
+            words[i] = _scrambled(counter)
+        for i in range(count):
+            times[picks[i] & mask] += 1
     return counter
 
 
-@kernel
 def draw(tiles: Array, quotas: Array, seeds: Array, times: Array) -> None:
     """Fill `times[resample, unit]`. A byte is enough: the chance of 256 draws is below 1e-500."""
+    _draw(tiles, quotas, seeds, np.empty(_WORDS, np.uint64), times)
+
+
+@kernel
+def _draw(tiles: Array, quotas: Array, seeds: Array, words: Array, times: Array) -> None:
     for resample in range(len(seeds)):
-        counter, start = seeds[resample], 0
+        counter, rest = seeds[resample], times[resample]
         for tile in range(len(tiles)):
-            stop = start + tiles[tile]
-            counter = _draw_in_tile(times[resample, start:stop], quotas[resample, tile], counter)
-            start = stop
+            counter = _draw_in_tile(rest[: tiles[tile]], quotas[resample, tile], counter, words)
+            rest = rest[tiles[tile] :]
