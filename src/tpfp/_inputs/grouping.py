@@ -32,32 +32,42 @@ def read_models(
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
     labels = read_column("y_true", y_true)
     columns = [read_column(name, given) for name, given in scores.items()]
-    columns += [_read_members(name, given) for name, given in groups.items()]
-    table = read_table(labels, columns[0], sample_weight, nan_policy, others=columns[1:])
+    members = [_read_members(name, given) for name, given in groups.items()]
+    others = columns[1:] + [column for column, _ in members]
+    table = read_table(labels, columns[0], sample_weight, nan_policy, others=others)
     positive = flag_positives(table.first, pos_label, named_and_present)
     kept = iter((table.second, *table.others))
     models = [Rows(positive, rankable(name, next(kept))[0], table.weights) for name in scores]
-    return models, [Grouping(*encode(members)) for members in kept]
+    return models, [_grouping(next(kept), levels) for _, levels in members]
 
 
-def _read_members(name: str, given: Any) -> Column:
-    """Beyond numbers and text, take dates and any objects that can be sorted."""
+def _grouping(members: Array, levels: Array | None) -> Grouping:
+    present, codes = encode(members)
+    return Grouping(present if levels is None else levels[present], codes)
+
+
+def _read_members(name: str, given: Any) -> tuple[Column, Array | None]:
+    """Beyond numbers and text, take dates and any objects that can be sorted.
+
+    Ranks stand in for such objects, and the second result is then the object of each rank.
+    """
     try:
-        return read_column(name, given)
-    except ValueError:
+        return read_column(name, given), None
+    except ValueError as refusal:
         values, masked = to_numpy(name, given)
-        if values.ndim != 1 or (missing := _missing_if_sortable(values)) is None:
+        if values.ndim != 1 or values.dtype.kind not in "MmO":
             raise
+        try:
+            levels = _sorted_objects(values) if values.dtype.kind == "O" else None
+        except TypeError:
+            raise refusal from None
+    if levels is not None:
+        values = positions(values, levels)
+    missing = np.isnat(values) if levels is None else values < 0
     if masked is not None:
         missing |= masked
-    return Column(name, values, missing if missing.any() else None)
+    return Column(name, values, missing if missing.any() else None), levels
 
 
-def _missing_if_sortable(values: Array) -> Array | None:
-    if values.dtype.kind != "O":
-        return np.isnat(values) if values.dtype.kind in "Mm" else None
-    try:
-        present = sorted(label for label in set(values) if not _is_missing(label))
-    except TypeError:
-        return None
-    return positions(values, np.fromiter(present, object)) < 0
+def _sorted_objects(values: Array) -> Array:
+    return np.fromiter(sorted(label for label in set(values) if not _is_missing(label)), object)
