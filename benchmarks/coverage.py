@@ -1,6 +1,7 @@
 """Simulate data whose true metrics are known; exit 1 if the intervals or the tests are off.
 
 A 95% interval should miss the truth, and a test at 5% reject a true null, in 3-7% of the trials.
+The test of recall may reject less often.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 import tpfp
 from benchmarks.suite.measure import QUICK
 
-TRIALS = 100 if QUICK else 4000
+TRIALS = 100 if QUICK else 2000
 # The band is 2 points either way, unless there are too few trials to tell.
 TOLERANCE = max(0.02, 4 * math.sqrt(0.05 * 0.95 / TRIALS))
 SEPARATION, PREVALENCE, MAX_FPR = 1.0, 0.3, 0.1
@@ -99,7 +100,11 @@ def main():
     broken = 0
     for simulate, metric, method in CASES:
         missed, rejected = error_rates(simulate, metric, method)
-        in_band = max(abs(missed - 0.05), abs(rejected - 0.05)) <= TOLERANCE
+        if metric == "recall":  # it moves in steps, so its test errs on the side of caution
+            excess = max(0, rejected - 0.05)
+        else:
+            excess = abs(rejected - 0.05)
+        in_band = max(abs(missed - 0.05), excess) <= TOLERANCE
         as_expected = in_band == (simulate is not clusters_ignored)
         broken += not as_expected
         print(

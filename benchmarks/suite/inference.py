@@ -66,19 +66,19 @@ def _best_f1_over_evaluate(rows):
 
 
 def limits():
-    yield "best F1 of 10M over evaluate", partial(_best_f1_over_evaluate, 10 * M), 0.25
+    yield "best F1 of 10M over evaluate", partial(_best_f1_over_evaluate, 10 * M), 0.15
     yield (
         "paired DeLong test of 10M over scikit-learn's AUC",
         partial(_paired_test_over_scikit_learn, 10 * M),
         0.5,
     )
-    yield "a resample of 100k over an AUC", partial(_resample_over_auc, 100_000), 0.15
+    yield "a resample of 100k over an AUC", partial(_resample_over_auc, 100_000), 0.1
     yield (
         "8,000 resamples over 1,000 in memory",
         partial(_bootstrap_bytes_over, 100_000, 8000, 1000),
         1.25,
     )
-    for groups, most in ((5, 8), (1000, 8), (M, 16)):
+    for groups, most in ((5, 6), (1000, 5), (M, 12)):
         yield (
             f"{groups:,} groups in 10M over one AUC",
             partial(_groups_over_auc, 10 * M, groups),

@@ -37,6 +37,7 @@ def areas_by_group(rows: Rows, codes: Array, groups: int) -> GroupAreas:
     totals = np.empty((2, groups), np.int64 if weights is None else np.float64)
     found = np.empty((2, groups))
     most = min(int(lengths.max()), sizes.CACHE_ROWS)
+    pair_rows = sizes.PAIR_ROWS // 2  # comparing is 1.5 times as fast on groups of 50 rows
     flags = np.arange(2 * most) < most  # any group's labels are a slice of these
 
     def in_cache(ranges: Iterator[tuple[int, int]]) -> None:
@@ -44,7 +45,7 @@ def areas_by_group(rows: Rows, codes: Array, groups: int) -> GroupAreas:
         columns = np.empty((2 if weights is None else 5, most + 1), totals.dtype)
         for first, last in ranges:
             _measure_groups(
-                scores, weights, starts, first, last, sizes.PAIR_ROWS,
+                scores, weights, starts, first, last, pair_rows,
                 flags, words, tables, columns, totals, found,
             )  # fmt: skip
 
@@ -123,7 +124,7 @@ def _by_weighing(
 
 @helper
 def _by_comparing(scores: Array, positives: int, spare: Array, limbs: Array) -> tuple[float, float]:
-    """Count the rows above each positive, which for a small group is quicker than sorting."""
+    """Compare each positive with every row, a vector at a time, instead of sorting."""
     negatives, unit = len(scores) - positives, precision_unit(float(positives))
     ups = spare[: _pad(scores[:positives], spare)]
     downs = spare[len(ups) : len(ups) + _pad(scores[positives:], spare[len(ups) :])]
