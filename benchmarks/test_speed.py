@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.suite.contestants import checked
+from benchmarks.suite.contestants import checked, prepare
 from benchmarks.suite.workloads import WORKLOADS
 
 
@@ -10,4 +10,6 @@ from benchmarks.suite.workloads import WORKLOADS
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_speed(benchmark, name, contestant):
     benchmark.group = name
+    if prepare(contestant, WORKLOADS[name]) is None:
+        pytest.skip(f"{contestant} does not run this workload")
     benchmark(checked(contestant, WORKLOADS[name]))

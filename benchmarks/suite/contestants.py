@@ -11,8 +11,8 @@ from . import reference
 
 def _like_scikit_learn(module, workload):
     y, values, weight = workload.data()
-    function = getattr(module, workload.function, None)
-    return function and partial(function, y, values, sample_weight=weight)
+    function, options = getattr(module, workload.function, None), dict(workload.options)
+    return function and partial(function, y, values, sample_weight=weight, **options)
 
 
 def _tpfp(workload):
@@ -106,11 +106,18 @@ def installed():
 
 
 def prepare(contestant, workload):
+    binary = workload.classes == 2 and workload.labels == "integers" and not workload.options
+    if not binary and contestant not in ("tpfp", "scikit-learn"):
+        return None
     return CONTESTANTS[contestant][1](workload)
 
 
 def flat(answer):
-    return np.concatenate(answer) if isinstance(answer, tuple) else np.ravel(answer)
+    if isinstance(answer, dict):
+        answer = tuple(answer.values())
+    if isinstance(answer, tuple):
+        return np.concatenate([flat(part) for part in answer if part is not None])
+    return np.ravel(answer)
 
 
 def is_right(answer, workload, tolerance=1e-9):
@@ -120,7 +127,7 @@ def is_right(answer, workload, tolerance=1e-9):
 
 @cache
 def _expected(workload):
-    return flat(prepare("reference", workload)())
+    return flat((prepare("reference", workload) or prepare("scikit-learn", workload))())
 
 
 def checked(contestant, workload):

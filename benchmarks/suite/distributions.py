@@ -60,3 +60,14 @@ def predictions(rows, distribution="smooth", dtype="float32"):
     y = (rng.random(rows) < (1e-5 if rare else 0.3)).astype(np.int64)
     y[:2] = 0, 1
     return y, DISTRIBUTIONS[distribution](rng, y).astype(dtype)
+
+
+def class_predictions(rows, classes, dtype):
+    """Return labels, and probabilities by class or, for an integer dtype, predicted labels."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, classes, rows)
+    if np.dtype(dtype).kind != "f":
+        return y, np.where(rng.random(rows) < 0.7, y, rng.integers(0, classes, rows)).astype(dtype)
+    proba = rng.random((rows, classes), dtype)
+    proba[np.arange(rows), y] += 0.3
+    return y, proba / proba.sum(axis=1, keepdims=True)

@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 from unittest import mock
 
-from . import measure
+from . import drop_in, measure
 from .contestants import checked, installed, prepare
 from .distributions import DISTRIBUTIONS
 from .workloads import M, Workload
@@ -133,4 +134,5 @@ def _limits():
     yield "warm start over scikit-learn's", partial(_warm_start_over_scikit_learn, 1000), 1
 
 
-LIMITS = {name: Limit(measurement, most) for name, measurement, most in _limits()}
+_ALL = chain(_limits(), drop_in.limits())
+LIMITS = {name: Limit(measurement, most) for name, measurement, most in _ALL}

@@ -1,13 +1,13 @@
 """The table of workloads. A row added here is timed, tracked, compared and checked everywhere."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from .distributions import predictions
+from .distributions import class_predictions, predictions
 
 M = 1_000_000
 # CI sets this to run every benchmark quickly, for its answer alone.
@@ -28,18 +28,42 @@ class Workload:
     distribution: str = "smooth"
     weighted: bool = False
     threads: int | None = None
+    classes: int = 2
+    labels: str = "integers"  # or a kind of TEXT, or "indicators" for a column per class
+    options: tuple[tuple[str, object], ...] = ()
 
     def data(self):
-        return _data(min(self.rows, MAX_ROWS), self.distribution, self.dtype, self.weighted)
+        rows = min(self.rows, MAX_ROWS)
+        return _data(rows, self.distribution, self.dtype, self.weighted, self.classes, self.labels)
+
+    def using(self, **options):
+        return replace(self, options=(*self.options, *options.items()))
+
+
+def _as_pandas(words):
+    import pandas as pd
+
+    return pd.Series(words)
+
+
+TEXT = {"NumPy text": lambda words: words.astype(str), "pandas text": _as_pandas}
 
 
 @lru_cache(maxsize=3)
-def _data(rows, distribution, dtype, weighted):
-    if np.dtype(dtype).kind == "f":
-        y, values = predictions(rows, distribution, dtype)
+def _data(rows, distribution, dtype, weighted, classes, labels):
+    predicts = np.dtype(dtype).kind != "f"
+    floats = "float32" if predicts else dtype
+    if labels == "indicators":
+        y, values = (a.reshape(rows, -1) for a in predictions(rows * classes, distribution, floats))
+    elif classes > 2:
+        y, values = class_predictions(rows, min(classes, rows // 20), dtype)
     else:
-        y, scores = predictions(rows, distribution)
-        values = (scores >= 0.5).astype(dtype)
+        y, values = predictions(rows, distribution, floats)
+    if predicts and values.dtype.kind == "f":
+        values = (values >= 0.5).astype(dtype)
+    if labels in TEXT:
+        words = np.array([f"class {i}" for i in range(classes)], object)
+        y, values = TEXT[labels](words[y]), TEXT[labels](words[values]) if predicts else values
     return Data(y, values, np.random.default_rng(1).random(rows) if weighted else None)
 
 
@@ -55,7 +79,10 @@ HEADLINES = {
     "average precision 10M": Workload(10 * M, "average_precision_score"),
     "PR curve 10M": Workload(10 * M, "precision_recall_curve"),
     "F1 10M": Workload(10 * M, "f1_score", "int64"),
+    "confusion 10M x 10 classes": Workload(10 * M, "confusion_matrix", "int64", classes=10),
+    "one-vs-rest AUC 1M x 10": Workload(M, classes=10).using(multi_class="ovr"),
 }
+_MACRO_F1 = Workload(M, "f1_score", "int64", classes=10).using(average="macro")
 WORKLOADS = HEADLINES | {
     "AUC 10M one thread": Workload(10 * M, threads=1),
     "AUC 1M two threads": Workload(M, dtype="float64", threads=2),
@@ -69,4 +96,9 @@ WORKLOADS = HEADLINES | {
     "ROC curve 1M": Workload(M, "roc_curve"),
     "confusion matrix 1M weighted": Workload(M, "confusion_matrix", "int64", weighted=True),
     "accuracy 1M": Workload(M, "accuracy_score", "int64"),
+    "macro F1 1M text": replace(_MACRO_F1, labels="NumPy text"),
+    "macro F1 1M x 100k classes": replace(_MACRO_F1, classes=100_000),
+    "macro F1 100k x 10 labels": replace(_MACRO_F1, rows=100_000, labels="indicators"),
+    "multilabel AUC 1k x 1k": Workload(1000, classes=1000, labels="indicators"),
+    "log loss 1M x 10": Workload(M, "log_loss", "float64", classes=10),
 }

@@ -6,21 +6,32 @@ from tpfp._counts.threshold_counts import ThresholdCounts, evaluate
 from tpfp._counts.undefined import UndefinedMetricWarning
 from tpfp._inputs.settings import set_num_threads
 from tpfp._metrics.classification import (
-    accuracy_score,
-    confusion_matrix,
-    error_rate,
     f1_score,
     fbeta_score,
+    jaccard_score,
+    precision_recall_fscore_support,
     precision_score,
     recall_score,
 )
-from tpfp._metrics.ranking import (
+from tpfp._metrics.curves import (
     auc,
-    average_precision_score,
+    confusion_matrix_at_thresholds,
+    det_curve,
     precision_recall_curve,
-    roc_auc_score,
     roc_curve,
 )
+from tpfp._metrics.matches import accuracy_score, error_rate, hamming_loss, zero_one_loss
+from tpfp._metrics.matrices import (
+    balanced_accuracy_score,
+    class_likelihood_ratios,
+    cohen_kappa_score,
+    confusion_matrix,
+    matthews_corrcoef,
+    multilabel_confusion_matrix,
+)
+from tpfp._metrics.probabilistic import brier_score_loss, log_loss, top_k_accuracy_score
+from tpfp._metrics.ranking import average_precision_score, roc_auc_score
+from tpfp._metrics.report import classification_report
 
 __version__ = "0.1.0"
 
@@ -33,16 +44,31 @@ __all__ = [
     "accuracy_score",
     "auc",
     "average_precision_score",
+    "balanced_accuracy_score",
+    "brier_score_loss",
+    "class_likelihood_ratios",
+    "classification_report",
+    "cohen_kappa_score",
     "confusion",
     "confusion_matrix",
+    "confusion_matrix_at_thresholds",
+    "det_curve",
     "error_rate",
     "evaluate",
     "f1_score",
     "fbeta_score",
+    "hamming_loss",
+    "jaccard_score",
+    "log_loss",
+    "matthews_corrcoef",
+    "multilabel_confusion_matrix",
     "precision_recall_curve",
+    "precision_recall_fscore_support",
     "precision_score",
     "recall_score",
     "roc_auc_score",
     "roc_curve",
     "set_num_threads",
+    "top_k_accuracy_score",
+    "zero_one_loss",
 ]

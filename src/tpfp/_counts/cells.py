@@ -33,7 +33,7 @@ class Outcomes(NamedTuple):
     fn: Array
     tn: Array
 
-    def of(self, classes: Array) -> "Outcomes":
+    def of(self, classes: Array | slice) -> "Outcomes":
         return Outcomes(*(counts[classes] for counts in self))
 
 

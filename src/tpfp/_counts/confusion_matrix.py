@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts import rates
+from tpfp._counts.agreement import matthews
 from tpfp._counts.cells import (
     Cells,
     Outcomes,
@@ -121,7 +122,7 @@ class ConfusionMatrix(Frozen):
     def mcc(self) -> float:
         """Return the Matthews correlation coefficient over all classes, from -1 to 1."""
         reason = "the true or the predicted labels are all one class"
-        return warn_if_nan(rates.matthews(self._outcomes), "MCC", reason)
+        return warn_if_nan(matthews(self._outcomes), "MCC", reason)
 
     def to_array(self) -> Array:
         """Return the square table: a row per true class, a column per predicted class."""
@@ -190,9 +191,9 @@ class ConfusionMatrix(Frozen):
 
     def _rate(self, rate: rates.Rate, average: Average | None) -> Any:
         check_choice("average", average, rates.AVERAGES)
-        labels, chosen = self.labels.tolist(), np.arange(len(self.labels))
+        labels, chosen = self.labels, np.arange(len(self.labels))
         if average == "binary":
-            labels, chosen = [self._positive], np.array([self._positive_index()])
+            labels, chosen = np.array([self._positive], object), np.array([self._positive_index()])
         return rates.apply_rate(rate, self._outcomes.of(chosen), labels, average)
 
 

@@ -1,6 +1,8 @@
-"""The ROC and precision-recall curves of a table of counts."""
+"""The ROC, precision-recall and DET curves of a table of counts."""
 
+from bisect import bisect_left
 from collections.abc import Callable
+from operator import neg
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.curves import copy_into, pr_rates, roc_rates
 from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import steps_of
+from tpfp._kernels.steps import remainders, steps_of
 
 _INFINITY = np.array([np.inf])
 
@@ -47,14 +49,10 @@ def roc_curve(points: Points, drop_intermediate: bool = False) -> RocCurve:
     """`drop_intermediate` leaves out a point if the steps before and after it are the same."""
     if drop_intermediate:
         points = _thin(points, lambda up, across: (up[:-1] != up[1:]) | (across[:-1] != across[1:]))
-    scores, infinity = comparable(points.thresholds, _INFINITY)
-    thresholds = np.empty(len(scores) + 1, np.result_type(scores, infinity))
-    thresholds[0] = np.inf
-    copy_into(thresholds[1:], scores)
     fpr, tpr = roc_rates(points.tp, points.fp)
     warn_if_nan(fpr[-1], "The false positive rate", "y_true has no negative row")
     warn_if_nan(tpr[-1], "The true positive rate", NO_POSITIVES)
-    return RocCurve(fpr, tpr, thresholds)
+    return RocCurve(fpr, tpr, _from_infinity(points))
 
 
 def pr_curve(points: Points, drop_intermediate: bool = False) -> PrCurve:
@@ -63,6 +61,27 @@ def pr_curve(points: Points, drop_intermediate: bool = False) -> PrCurve:
         points = _thin(points, lambda up, _: (up[:-1] != 0) | (up[1:] != 0))
     thresholds = copy_into(np.empty_like(points.thresholds), points.thresholds[::-1])
     return PrCurve(*pr_rates(points.tp, points.fp), thresholds)
+
+
+def det_curve(points: Points, drop_intermediate: bool) -> tuple[Array, Array, Array]:
+    """From the highest threshold that misses nothing to the lowest that raises no false alarm."""
+    fn = remainders(points)[0]
+    first, last = int(points.fp.searchsorted(0, "right")) - 1, bisect_left(fn, 0, key=neg)
+    kept: Array | slice = slice(last, first - 1 if first else None, -1)
+    if drop_intermediate:
+        rises = np.r_[True, steps_of(points)[0] != 0, True]
+        corners = np.flatnonzero(rises[:-1] | rises[1:])
+        first = corners[corners.searchsorted(first, "right") - 1]
+        kept = corners[(first <= corners) & (corners <= last)][::-1]
+    return points.fp[kept] / points.fp[-1], fn[kept] / fn[0], _from_infinity(points)[kept]
+
+
+def _from_infinity(points: Points) -> Array:
+    scores, infinity = comparable(points.thresholds, _INFINITY)
+    thresholds = np.empty(len(scores) + 1, np.result_type(scores, infinity))
+    thresholds[0] = np.inf
+    copy_into(thresholds[1:], scores)
+    return thresholds
 
 
 def _thin(points: Points, needed: Callable[[Array, Array], Array]) -> Points:

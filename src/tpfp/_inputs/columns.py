@@ -53,7 +53,7 @@ def read_matrix(name: str, given: Any, find_nan: bool = True) -> Column:
     order = layout_of(values)
     masked = None if masked is None else masked.ravel(order)
     _, flat, gaps = read_values(name, values.ravel(order), masked)
-    missing = None if gaps is None else gaps.reshape(values.shape, order=order).any(axis=1)
+    missing: Any = None if gaps is None else gaps.reshape(values.shape, order=order).any(axis=1)
     return Column(name, flat.reshape(values.shape, order=order), missing)
 
 

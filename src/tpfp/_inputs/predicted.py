@@ -16,7 +16,7 @@ def read_predicted(
 ) -> Table:
     columns = read_column("y_true", y_true), read_column("y_pred", y_pred)
     table = read_table(*columns, sample_weight, nan_policy, keep_weightless)
-    require_discrete("y_true", table.first)
-    require_discrete("y_pred", table.second)
-    true, predicted = same_kind("y_true", table.first, "y_pred", table.second)
+    require_discrete(columns[0].name, table.first)
+    require_discrete(columns[1].name, table.second)
+    true, predicted = same_kind(columns[0].name, table.first, columns[1].name, table.second)
     return Table(true, predicted, table.weights, table.integer_weights)

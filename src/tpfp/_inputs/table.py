@@ -33,12 +33,12 @@ def read_table(
 ) -> Table:
     """`nan_policy` is None where the public function does not offer it."""
     weight = None if sample_weight is None else read_column("sample_weight", sample_weight)
-    size = len(first.values)
+    size = first.values.shape[0]  # a sparse matrix has no len
     for column in (second, *others, weight):
-        if column is not None and len(column.values) != size:
+        if column is not None and column.values.shape[0] != size:
             raise ValueError(
                 f"{first.name} has length {size:,} but {column.name} has length "
-                f"{len(column.values):,}; they must describe the same rows."
+                f"{column.values.shape[0]:,}; they must describe the same rows."
             )
     if not size:
         raise ValueError(f"{first.name} and {second.name} are empty; at least one row is needed.")

@@ -16,6 +16,14 @@ def steps_of(points: Points, start: int = 0, stop: int | None = None) -> tuple[A
     return points.tp[1:][at] - points.tp[:-1][at], points.fp[1:][at] - points.fp[:-1][at]
 
 
+def remainders(points: Points) -> tuple[Array, Array]:
+    """Return FN and TN, laid out as `tp` and `fp` are."""
+    if points.steps is None:
+        return points.tp[-1] - points.tp, points.fp[-1] - points.fp
+    fn, tn = (running_total(steps[::-1].copy())[::-1] for steps in points.steps)
+    return fn, tn
+
+
 def points_from_steps(thresholds: Array, positive: Array, negative: Array) -> Points:
     steps = positive, negative
     tp, fp = threads.each(running_total, steps, len(thresholds))

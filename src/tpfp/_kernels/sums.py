@@ -1,8 +1,10 @@
 """Float sums whose error does not grow with the number of terms."""
 
+from fractions import Fraction
+
 import numpy as np
 
-from tpfp._kernels.arrays import Array
+from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.intrinsics import add_in_any_order
 from tpfp._kernels.jit import helper, kernel
 
@@ -48,3 +50,21 @@ def accumulate(steps: Array, totals: Array) -> None:
 
 
 _accumulate = kernel(accumulate)
+
+
+def exact_sum(terms: Array) -> Fraction:
+    """Add up under 2^31 finite floats that are not negative, without any rounding."""
+    bins = np.zeros((2048, 2), np.int64)
+    _add_by_exponent(for_kernel(terms.view(np.int64)), bins)
+    exponents = np.flatnonzero(bins[:, 0] | bins[:, 1])
+    parts = zip(exponents.tolist(), bins[exponents].tolist(), strict=True)
+    return Fraction(sum(((high << 26) + low) << max(e, 1) for e, (high, low) in parts), 1 << 1075)
+
+
+@kernel
+def _add_by_exponent(bits: Array, bins: Array) -> None:
+    for i in range(len(bits)):
+        exponent = (bits[i] >> 52) & 2047
+        digits = (bits[i] & ((1 << 52) - 1)) | (np.int64(exponent > 0) << 52)
+        bins[np.uint64(exponent), 0] += digits >> 26
+        bins[np.uint64(exponent), 1] += digits & ((1 << 26) - 1)

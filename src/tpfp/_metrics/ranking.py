@@ -1,201 +1,141 @@
-"""Metrics of scores."""
+"""The areas under the ROC and precision-recall curves."""
 
-import math
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts import curves
-from tpfp._counts.curves import PrCurve, RocCurve
-from tpfp._counts.interpolated import standardized_partial_auc
-from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_if_nan, warn_undefined
-from tpfp._inputs.columns import read_column
+from tpfp._counts.class_areas import AVERAGE_PRECISION, AVERAGES, Average, partial_roc_auc
+from tpfp._inputs.class_scores import read_class_scores, read_sorted_labels
+from tpfp._inputs.columns import read_matrix
+from tpfp._inputs.indicators import read_labels
 from tpfp._inputs.labels import listed, named_or_evident, require_present
-from tpfp._inputs.options import check_choice, check_flag, read_number
+from tpfp._inputs.options import check_choice, read_number
 from tpfp._inputs.scored import run_engine
-from tpfp._inputs.table import read_table, require_numbers
-from tpfp._kernels import engine, small_batch
+from tpfp._kernels import small_batch
+from tpfp._metrics import by_column
 
-_Average = Literal["micro", "macro", "samples", "weighted"] | None
-_AVERAGES = ("micro", "macro", "samples", "weighted", None)
+# Pickles may name these three in this module.
+from tpfp._metrics.curves import auc, precision_recall_curve, roc_curve  # noqa: F401
 
 
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    average: _Average = "macro",
+    average: Average = "macro",
     sample_weight: ArrayLike | None = None,
     max_fpr: float | None = None,
     multi_class: Literal["raise", "ovr", "ovo"] = "raise",
     labels: ArrayLike | None = None,
     pos_label: Any = None,
-) -> float:
-    """Return the area under the ROC curve of two classes; NaN, with a warning, for one.
+) -> Any:
+    """Return the area under the ROC curve; NaN, with a warning, where a class is absent.
 
     Parameters
     ----------
     y_true, y_score, sample_weight
-        As in `evaluate`.
+        As in `evaluate`; or labels with a column of probabilities per class; or a multilabel
+        indicator matrix with scores of the same shape.
+    average : {"macro", "weighted", "micro", "samples", None}
+        With several columns: their mean, that mean weighted by each one's positives, the area of
+        all cells pooled, the mean area of the rows, or an array by column.
     max_fpr : float in (0, 1], optional
         Stop at this false positive rate, and rescale so that chance is 0.5 and perfect is 1.
+    multi_class : {"raise", "ovr", "ovo"}
+        Multiclass input needs one: each class against the rest, or against each other class.
+    labels : array-like, optional
+        The classes of multiclass columns, sorted. By default those in `y_true`.
     pos_label : label, optional
-        The positive class. By default the greater of the two labels.
-    average, multi_class, labels
-        Without effect on two classes, as in scikit-learn.
+        The positive one of two classes. By default the greater.
 
     Examples
     --------
     >>> roc_auc_score([0, 0, 1, 1], [0.2, 0.6, 0.6, 0.9])
     0.875
+    >>> proba = [[0.6, 0.3, 0.1], [0.2, 0.3, 0.5], [0.1, 0.1, 0.8]]
+    >>> roc_auc_score(["a", "b", "c"], proba, multi_class="ovr", average=None).tolist()
+    [1.0, 0.75, 1.0]
     """
     if average != "macro" or multi_class != "raise":
-        check_choice("average", average, _AVERAGES)
+        check_choice("average", average, AVERAGES)
         check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
     plain = max_fpr is None and pos_label is None
-    if plain and (area := small_batch.roc_auc(y_true, y_score, sample_weight)) is not None:
-        return area
+    if plain and (value := small_batch.roc_auc(y_true, y_score, sample_weight)) is not None:
+        return value
     limit = 1.0 if max_fpr is None else float(read_number("max_fpr", max_fpr, 0, 1))
     if limit == 0:
         raise ValueError("max_fpr must be above 0, or there is no area to measure.")
-    arguments = y_true, y_score, sample_weight, pos_label, _one_of_two
-    if limit == 1:
-        area = run_engine(engine.roc_auc, *arguments)
-    else:
-        area = standardized_partial_auc(run_engine(engine.count, *arguments), limit)
-    return warn_if_nan(area, "ROC AUC", ONE_CLASS)
+    area = partial_roc_auc(limit)
+    true, scores = read_labels("y_true", y_true), read_matrix("y_score", y_score, find_nan=False)
+    if true.values.ndim == scores.values.ndim == 1:
+        rows = true, scores, sample_weight, pos_label, _one_of_two
+        return area.settle(run_engine(area.of_rows, *rows))
+    _refuse_pos_label(pos_label, None)
+    if true.values.ndim == 2:
+        return by_column.each_column(area, read_class_scores(true, scores, sample_weight), average)
+    by_column.check_multiclass(scores.values, multi_class, average, limit, sample_weight)
+    table = read_class_scores(true, scores, sample_weight, read_sorted_labels(labels))
+    by_column.require_probabilities(table.scores)
+    if multi_class == "ovo":
+        return by_column.each_pair(table, average)
+    return by_column.each_column(area, table, average)
 
 
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    average: _Average = "macro",
+    average: Average = "macro",
     pos_label: Any = 1,
     sample_weight: ArrayLike | None = None,
-) -> float:
+) -> Any:
     """Return the mean of the precisions at the positives' scores; 0, with a warning, for none.
 
     Parameters
     ----------
-    y_true, y_score, sample_weight
-        As in `evaluate`, with at most two classes.
+    y_true, y_score, average, sample_weight
+        As in `roc_auc_score`. Multiclass input is scored one class against the rest.
     pos_label : label
-        The positive class.
-    average
-        Without effect on two classes, as in scikit-learn.
+        The positive one of two classes.
 
     Examples
     --------
     >>> average_precision_score([1, 0, 0, 1], [0.9, 0.6, 0.4, 0.2])
     0.75
     """
-    check_choice("average", average, _AVERAGES)
+    check_choice("average", average, AVERAGES)
     plain = type(pos_label) is int and pos_label == 1
     if (
         plain
         and (value := small_batch.average_precision(y_true, y_score, sample_weight)) is not None
     ):
         return value
-    rule = _one_of_two if pos_label is not None else named_or_evident
-    value = run_engine(engine.average_precision, y_true, y_score, sample_weight, pos_label, rule)
-    if math.isnan(value):
-        warn_undefined(f"Average precision is undefined and counts as 0: {NO_POSITIVES}.")
-        return 0.0
-    return value
-
-
-def roc_curve(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    drop_intermediate: bool = True,
-) -> RocCurve:
-    """Return `(fpr, tpr, thresholds)`, from (0, 0) at infinity down to the lowest score.
-
-    Parameters
-    ----------
-    y_true, y_score, pos_label, sample_weight
-        As in `evaluate`.
-    drop_intermediate : bool
-        Leave out points that lie midway between their neighbours. The curve's shape is the same.
-
-    Examples
-    --------
-    >>> fpr, tpr, thresholds = roc_curve([0, 0, 1, 1], [0.2, 0.6, 0.6, 0.9])
-    >>> fpr.tolist(), tpr.tolist(), thresholds.tolist()
-    ([0.0, 0.0, 0.5, 1.0], [0.0, 0.5, 1.0, 1.0], [inf, 0.9, 0.6, 0.2])
-    """
-    check_flag("drop_intermediate", drop_intermediate)
-    points = run_engine(engine.count, y_true, y_score, sample_weight, pos_label, named_or_evident)
-    return curves.roc_curve(points, drop_intermediate)
-
-
-def precision_recall_curve(
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    *,
-    pos_label: Any = None,
-    sample_weight: ArrayLike | None = None,
-    drop_intermediate: bool = False,
-) -> PrCurve:
-    """Return `(precision, recall, thresholds)`, from the lowest score up, then the point (1, 0).
-
-    Parameters
-    ----------
-    y_true, y_score, pos_label, sample_weight
-        As in `evaluate`.
-    drop_intermediate : bool
-        Leave out points whose recall equals that of both neighbours.
-
-    Examples
-    --------
-    >>> precision, recall, thresholds = precision_recall_curve([0, 1], [0.2, 0.6])
-    >>> precision.tolist(), recall.tolist(), thresholds.tolist()
-    ([0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.6])
-    """
-    check_flag("drop_intermediate", drop_intermediate)
-    points = run_engine(engine.count, y_true, y_score, sample_weight, pos_label, named_or_evident)
-    curve = curves.pr_curve(points, drop_intermediate)
-    if not points.tp[-1]:
-        warn_undefined(f"Recall is undefined and counts as 1 at every threshold: {NO_POSITIVES}.")
-        curve.recall[:-1] = 1.0
-    return curve
-
-
-def auc(x: ArrayLike, y: ArrayLike) -> float:
-    """Return the area under a curve by the trapezoid rule; `x` may rise or fall, but not both.
-
-    Examples
-    --------
-    >>> auc([0, 0.5, 1], [0, 1, 1])
-    0.75
-    """
-    columns = read_column("x", x), read_column("y", y)
-    if any(column.missing is not None and column.missing.all() for column in columns):
-        return warn_if_nan(math.nan, "The area", "so is the whole curve")
-    table = read_table(*columns)
-    require_numbers("x", table.first)
-    require_numbers("y", table.second)
-    if len(table.first) < 2:
-        raise ValueError("An area needs at least 2 points, but x and y have only 1.")
-    widths, heights = np.diff(table.first.astype(np.float64)), table.second.astype(np.float64)
-    if widths.min() < 0 < widths.max():
-        row = max((widths < 0).argmax(), (widths > 0).argmax())
-        raise ValueError(f"x must be increasing or decreasing, but it turns at row {row}. Sort it.")
-    return float((np.abs(widths) * (heights[:-1] + heights[1:])).sum() / 2)
+    area = AVERAGE_PRECISION._replace(fallback=0.0)
+    true, scores = read_labels("y_true", y_true), read_matrix("y_score", y_score, find_nan=False)
+    if true.values.ndim == scores.values.ndim == 1:
+        rule = _one_of_two if pos_label is not None else named_or_evident
+        return area.settle(run_engine(area.of_rows, true, scores, sample_weight, pos_label, rule))
+    _refuse_pos_label(pos_label, 1)
+    if true.values.ndim == 1:
+        by_column.refuse_two_columns(scores.values)
+    return by_column.each_column(area, read_class_scores(true, scores, sample_weight), average)
 
 
 def _one_of_two(present: list[Any], pos_label: Any) -> Any:
     if len(present) > 2:
         raise ValueError(
-            f"y_true is multiclass, with the labels {listed(present)}, and this metric takes two "
-            "classes. For one class against the rest, pass y_true == label."
+            f"y_true is multiclass, with the labels {listed(present)}, but y_score has one column. "
+            "Pass a column per class or, for one class against the rest, y_true == label."
         )
     if pos_label is None:
         return present[-1]
     require_present(pos_label, present)
     return pos_label
+
+
+def _refuse_pos_label(pos_label: Any, default: Any) -> None:
+    if pos_label not in (default, None):
+        raise ValueError(
+            f"pos_label={pos_label!r} cannot apply: with several columns of scores, each column's "
+            "own class is the positive one. Leave it out."
+        )

@@ -1,0 +1,22 @@
+"""The one way in which values by class, or by row, become a mean."""
+
+import math
+
+import numpy as np
+
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.sums import exact_sum
+
+
+def mean_of(values: Array, weights: Array | None = None) -> float:
+    """Return the mean of shares, whatever their order. It is NaN if one that has weight is."""
+    if weights is not None and weights.any():
+        scale = -math.frexp(weights.max())[1]  # a power of two, which rounds nothing
+        values, weights = values[weights > 0], np.ldexp(weights[weights > 0], scale, dtype=float)
+    else:
+        weights = None
+    if not len(values) or np.isnan(values).any():
+        return math.nan
+    if weights is None:
+        return float(exact_sum(values)) / len(values)
+    return float(exact_sum(values * weights)) / float(exact_sum(weights))
