@@ -125,3 +125,16 @@ def mcc(y, predicted, weights=None):
 
     square = covariance(0, 1) ** 2 / (covariance(0, 0) * covariance(1, 1))
     return float(square) ** 0.5 * (1 if covariance(0, 1) >= 0 else -1)
+
+
+def kappa(first, second, weights, power):
+    """One minus the cost of the rows as paired, over that of all possible pairings."""
+    rows = _rows(first, second, weights)
+    labels = sorted({*_plain(first), *_plain(second)})
+
+    def cost(a, b):
+        return abs(labels.index(a) - labels.index(b)) ** power if a != b else 0
+
+    chance = sum(v * w * cost(a, b) for a, _, v in rows for _, b, w in rows)
+    observed = sum(w * cost(a, b) for a, b, w in rows)
+    return float(1 - Fraction(observed * sum(w for *_, w in rows), chance))

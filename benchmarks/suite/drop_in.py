@@ -38,7 +38,8 @@ _CALLS = [
 
 
 def _over_scikit_learn(workload):
-    return measure.ratio_of_times(checked("tpfp", workload), prepare("scikit-learn", workload), 3)
+    ours, theirs = checked("tpfp", workload), prepare("scikit-learn", workload)
+    return measure.best_time(ours, 0.3) / measure.best_time(theirs, 0.3)
 
 
 def limits():

@@ -1,5 +1,7 @@
 """Every way of handing over the same rows gives the same answer."""
 
+import tempfile
+from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
 
@@ -21,6 +23,33 @@ def read_only(values):
 
 def tensor(values):
     return pytest.importorskip("torch").tensor(values)
+
+
+def on_gpu(values):
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a GPU")
+    return tensor(values).cuda()
+
+
+def from_jax(values, dtype=None):
+    return pytest.importorskip("jax.numpy").asarray(values, dtype)
+
+
+def memory_mapped(values):
+    with tempfile.TemporaryFile() as file:
+        values.tofile(file)
+        return np.memmap(file, values.dtype, "r", shape=values.shape)
+
+
+class OnlyDlpack:
+    def __init__(self, values):
+        self.values = values
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
 
 
 CONTAINERS = {
@@ -48,6 +77,24 @@ CONTAINERS = {
     "torch": tensor,
     "torch with gradients": lambda a: tensor(a * 1.0).requires_grad_(),
     "torch bfloat16": lambda a: tensor(a).bfloat16(),
+    "torch float16": lambda a: tensor(a).half(),
+    "torch on a GPU": on_gpu,
+    "jax": from_jax,
+    "jax bfloat16": lambda a: from_jax(a, "bfloat16"),
+    "dlpack": OnlyDlpack,
+    "memory-mapped": memory_mapped,
+}
+MATRICES = {
+    name: wrap
+    for name, wrap in CONTAINERS.items()
+    if not name.startswith(("pandas", "polars", "arrow", "strided", "column", "read", "unaligned"))
+} | {
+    "column-major": np.asfortranarray,
+    "sliced": lambda a: a.repeat(2, axis=1)[:, ::2],
+    "pandas": pd.DataFrame,
+    "pandas nullable": lambda a: pd.DataFrame(a).convert_dtypes(),
+    "polars": lambda a: pl.DataFrame(a, orient="row"),
+    "arrow": lambda a: pa.table(list(a.T), names=list("abc")),
 }
 
 
@@ -69,6 +116,10 @@ def test_containers(use_path, path, container):
         list,
         np.array,
         pd.Series,
+        lambda words: pd.Series(words, dtype=object),
+        lambda words: pd.Series(words, dtype="string[python]"),
+        lambda words: pd.Series(words, dtype=pd.ArrowDtype(pa.string())),
+        lambda words: pa.chunked_array([words[:1], words[1:]]).dictionary_encode(),
         pd.Categorical,
         pl.Series,
         lambda words: pl.Series(words, dtype=pl.Categorical),
@@ -146,3 +197,53 @@ def test_inputs_are_never_modified():
     tpfp.confusion(y, y, sample_weight=weight)
     np.testing.assert_equal(arrays, [Y, SCORE, SCORE])
     assert all(array.flags.writeable for array in arrays)
+
+
+@pytest.mark.parametrize("container", MATRICES)
+def test_matrices(container):
+    wrap = MATRICES[container]
+    y, proba = np.array([0, 1, 2, 1]), np.array([[4, 2, 2], [5, 2, 1], [1, 3, 4], [1, 6, 1]]) / 8
+    hot, called = np.eye(3, dtype=int)[y], (proba >= 0.5) * 1
+    for true in (y, wrap(hot)):
+        areas = tpfp.roc_auc_score(true, wrap(proba), multi_class="ovr", average=None)
+        assert areas.tolist() == [2 / 3, 5 / 8, 1]
+        assert tpfp.log_loss(true, wrap(proba)) == pytest.approx(-np.log(3 / 64) / 4, rel=1e-15)
+        assert tpfp.brier_score_loss(true, wrap(proba)) == 118 / 256
+    assert tpfp.top_k_accuracy_score(y, wrap(proba), k=1) == 0.75
+    assert tpfp.recall_score(wrap(hot), wrap(called), average=None).tolist() == [1, 0.5, 1]
+
+
+def test_a_frame_of_integers_and_floats_is_not_rounded():
+    scores = pd.DataFrame({"a": [2**60, 2**60 + 1], "b": [0.5, 0.25]})
+    assert tpfp.roc_auc_score([[0, 1], [1, 0]], scores) == 1
+
+
+LABELS = {
+    "small": lambda n: np.arange(n, dtype="i2") - 3,
+    "far apart": lambda n: np.arange(n) * 10**12,
+    "top of uint64": lambda n: np.iinfo("u8").max - np.arange(n, dtype="u8"),
+    "floats": lambda n: np.arange(n) * -1e20,
+    "huge": lambda n: np.array([10**30 + i for i in range(n)]),
+    "text": lambda n: np.array([f"é{i}" for i in range(n)]),
+    "bytes": lambda n: np.array([b"%d" % i for i in range(n)]),
+    "objects": lambda n: np.array([f"class {i}" for i in range(n)], object),
+}
+
+
+@pytest.mark.parametrize("path", ["default", "hashed", "few buckets"])
+@pytest.mark.parametrize("classes", [3, 700])
+@pytest.mark.parametrize("kind", LABELS)
+def test_labels_of_every_kind_are_counted_alike(use_path, path, kind, classes):
+    use_path(path)
+    y, predicted = LABELS[kind](classes)[np.random.default_rng(0).integers(0, classes, (2, 2000))]
+    table = tpfp.confusion(y, predicted).to_dict()
+    found = zip(*(column.tolist() for column in table.values()), strict=True)
+    expected = Counter(zip(y.tolist(), predicted.tolist(), strict=True))
+    assert list(found) == sorted((*pair, count) for pair, count in expected.items())
+
+
+def test_an_integer_label_too_rare_for_any_sample_is_found():
+    y = np.tile([1, 2, 3], 30_000)
+    for stray in (-(2**63), 0, 4):
+        y[77_777] = stray
+        assert tpfp.confusion(y, y[::-1]).labels.tolist() == sorted([1, 2, 3, stray])

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 import tpfp
 
@@ -15,6 +16,8 @@ OF_SCORES = [
     tpfp.average_precision_score,
     tpfp.roc_curve,
     tpfp.precision_recall_curve,
+    tpfp.det_curve,
+    tpfp.confusion_matrix_at_thresholds,
 ]
 OF_LABELS = [
     tpfp.confusion,
@@ -24,7 +27,17 @@ OF_LABELS = [
     tpfp.precision_score,
     tpfp.recall_score,
     tpfp.f1_score,
+    tpfp.jaccard_score,
+    tpfp.precision_recall_fscore_support,
+    tpfp.classification_report,
+    tpfp.multilabel_confusion_matrix,
+    tpfp.balanced_accuracy_score,
+    tpfp.zero_one_loss,
+    tpfp.hamming_loss,
+    tpfp.matthews_corrcoef,
+    tpfp.class_likelihood_ratios,
 ]
+HOT, PROBA = np.eye(3, dtype=int), np.full((3, 3), 1 / 3)
 GAPPY = {
     "nan": np.array([1, np.nan, np.nan, 1]),
     "negative nan": np.array([1, -np.nan, -np.nan, 1], "f4"),
@@ -154,6 +167,37 @@ def test_bad_rows(function, y, second, weight, error, message):
         (lambda: tpfp.confusion_matrix(Y, Y, labels=[]), "at least one"),
         (lambda: tpfp.confusion_matrix(Y, Y, labels=[1, 1]), "once"),
         (lambda: tpfp.confusion_matrix(Y, Y, labels=[5]), "occurs in y_true"),
+        (lambda: tpfp.f1_score(HOT, HOT), "multilabel, but average"),
+        (lambda: tpfp.f1_score(Y, Y, average="samples"), "need multilabel"),
+        (lambda: tpfp.f1_score(HOT, HOT, labels=[3], average=None), "from 0 to 2"),
+        (lambda: tpfp.accuracy_score(HOT, 2 * HOT), r"y_pred.*holds \[0, 2\]"),
+        (lambda: tpfp.accuracy_score(HOT, sparse.csr_array(2 * HOT)), r"y_pred.*holds \[0, 2\]"),
+        (lambda: tpfp.accuracy_score(HOT, PROBA), "y_pred.*threshold"),
+        (lambda: tpfp.accuracy_score(HOT, HOT[:, :2]), r"\(3, 3\).*\(3, 2\)"),
+        (lambda: tpfp.accuracy_score(HOT[:0], HOT[:0]), "empty"),
+        (lambda: tpfp.accuracy_score(HOT[None], HOT[None]), r"\(1, 3, 3\)"),
+        (
+            lambda: tpfp.accuracy_score(sparse.csr_array([[1, 0], [1, np.nan]]), HOT[:2, :2]),
+            "row 1",
+        ),
+        (lambda: tpfp.confusion_matrix(sparse.csr_array(HOT), HOT), "y_true is sparse"),
+        (lambda: tpfp.cohen_kappa_score([0, None], [0, 1]), "y1 has 1 missing"),
+        (lambda: tpfp.class_likelihood_ratios([0, 1, 2], [0, 1, 1]), "two classes"),
+        (lambda: tpfp.classification_report(Y, Y, target_names=["a"]), "1 names for 2"),
+        (lambda: tpfp.roc_auc_score([0, 1, 2], PROBA), "multi_class='ovr'"),
+        (lambda: tpfp.roc_auc_score([0, 1, 2], PROBA * 2, multi_class="ovr"), "adds up to 2"),
+        (lambda: tpfp.roc_auc_score([0, 1, 1], PROBA, multi_class="ovr"), "name them all"),
+        (lambda: tpfp.roc_auc_score(HOT, np.where(HOT[1], np.nan, PROBA)), "3 missing"),
+        (lambda: tpfp.roc_auc_score(HOT, PROBA, pos_label=0), "pos_label=0 cannot"),
+        (lambda: tpfp.top_k_accuracy_score([0, 1, 2], PROBA, labels=[2, 1, 0]), "sorted"),
+        (lambda: tpfp.top_k_accuracy_score([0, 1, 5], PROBA, labels=[0, 1, 2]), r"holds \[5\]"),
+        (lambda: tpfp.top_k_accuracy_score([0, 1, 2], PROBA, k=0), "at least 1"),
+        (lambda: tpfp.log_loss(Y, [-1, 0, 1, 0]), "Logits"),
+        (lambda: tpfp.log_loss([0, 1, 2], PROBA * 4), "holds 1.33"),
+        (lambda: tpfp.log_loss([1, 1], [0.5, 0.5]), "name them all"),
+        (lambda: tpfp.brier_score_loss(["a", "b"], [0, 1]), "Pass pos_label"),
+        (lambda: tpfp.brier_score_loss(Y, SCORE, pos_label=2), "not among"),
+        (lambda: tpfp.det_curve([1, 1], [0, 1]), "only one class"),
         (lambda: tpfp.auc([0], [1]), "2 points"),
         (lambda: tpfp.auc([0, 2, 1], [1, 1, 1]), "increasing or decreasing"),
         (lambda: tpfp.auc([0, 1, 2], [1, np.nan, 1]), "y has 1 missing"),

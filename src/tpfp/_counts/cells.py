@@ -1,5 +1,6 @@
 """A confusion matrix as a list of its non-empty cells, so any number of classes fits."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ from tpfp._kernels.arrays import Array
 from tpfp._kernels.rows import Rows
 from tpfp._kernels.scan import compiles, extremes
 from tpfp._kernels.steps import steps_of
-from tpfp._kernels.tally import sum_by, tally, tally_two
+from tpfp._kernels.tally import StrayLabelError, sum_by, tally, tally_two
 
 MAX_DENSE_CLASSES = 25_000  # 5 GB
+_SAMPLE_ROWS = 4096
 
 
 class Cells(NamedTuple):
@@ -44,11 +46,16 @@ def count_cells(table: Table) -> Cells:
     if compiles(true.dtype) and compiles(predicted.dtype):
         if weights is None and (square := tally_two(true, predicted)) is not None:
             return _from_square(np.array([0, 1], dtype), square, square)
-        ends = [int(end) for values in (true, predicted) for end in extremes(values)]
-        low, span = min(ends), max(ends) - min(ends) + 1
-        if _fits_square(span, len(true)) and max(map(abs, ends)) < 1 << 62:
-            labels = np.arange(low, low + span).astype(dtype)
-            return _tally_square(labels, true, predicted, weights, low)
+        # Guessing the range from a sample saves a pass, which is half the time.
+        guesses = weights is None and len(true) > sizes.CACHE_ROWS and dtype.kind == "i"
+        for stride in (len(true) // _SAMPLE_ROWS + 1, 1) if guesses else (1,):
+            ends = [int(end) for values in (true, predicted) for end in extremes(values[::stride])]
+            low, span = min(ends), max(ends) - min(ends) + 1
+            if not (_fits_square(span, len(true)) and max(map(abs, ends)) < 1 << 62):
+                break
+            with suppress(StrayLabelError):
+                labels = np.arange(low, low + span).astype(dtype)
+                return _tally_square(labels, true, predicted, weights, low)
     (own, true), (others, predicted) = threads.each(encode, (true, predicted), len(true))
     labels, moved = encode(np.concatenate([own, others]))
     if not len(own) == len(others) == len(labels):

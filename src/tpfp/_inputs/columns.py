@@ -72,8 +72,9 @@ def read_values(name: str, values: Array, missing: Array | None, find_nan: bool 
 
 
 def is_text(values: Array) -> bool:
-    kind = values.dtype.kind
-    return kind in "US" or (kind == "O" and isinstance(values.item(0), str | bytes))
+    if values.dtype.kind == "O" and values.size:
+        return isinstance(values.item(0), str | bytes)
+    return values.dtype.kind in "US"
 
 
 def _from_unusual_dtype(

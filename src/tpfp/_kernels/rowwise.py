@@ -10,7 +10,6 @@ import numpy as np
 from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.indicators import row_blocks
-from tpfp._kernels.intrinsics import add_in_any_order
 from tpfp._kernels.jit import kernel
 from tpfp._kernels.sums import exact_sum
 
@@ -25,22 +24,26 @@ def _each_block(function: Callable[[slice, Array], Result], scores: Array) -> li
     return threads.each(run, row_blocks(scores), scores.size)
 
 
-def furthest_sum(scores: Array) -> float:
-    """Return the row sum that is furthest from 1."""
-    return max(_each_block(lambda _, block: _furthest_sum(block), scores), key=lambda s: abs(s - 1))
+def survey(scores: Array) -> tuple[float, float, float]:
+    """Return the least and the greatest score of a matrix, and the row sum furthest from 1."""
+
+    def look(_: slice, block: Array) -> tuple[Any, Any, float]:
+        return block.min(), block.max(), _furthest_sum(block)
+
+    least, most, sums = zip(*_each_block(look, scores), strict=True)
+    return min(least), max(most), max(sums, key=lambda total: abs(total - 1))
 
 
 @kernel
 def _furthest_sum(scores: Array) -> float:
-    least = most = 1.0
+    furthest = 1.0
     for i in range(len(scores)):
         total = 0.0
         for j in range(scores.shape[1]):
-            total = add_in_any_order(total, np.float64(scores[i, j]))
-        if total != total:  # from opposite infinities
-            return math.inf
-        least, most = min(least, total), max(most, total)
-    return most if most - 1 > 1 - least else least
+            total += np.float64(scores[i, j])
+        if not abs(total - 1) <= abs(furthest - 1):
+            furthest = total if total == total else math.inf  # NaN comes of opposite infinities
+    return furthest
 
 
 def total_loss(
@@ -96,7 +99,7 @@ def _squared_errors(truth: Array, scores: Array, errors: Array) -> None:
         total = 0.0
         for j in range(scores.shape[1]):
             gap = np.float64(scores[i, j]) - (1.0 if j == truth[i] else 0.0)
-            total = add_in_any_order(total, gap * gap)
+            total += gap * gap
         errors[i] = total
 
 

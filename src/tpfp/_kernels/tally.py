@@ -12,6 +12,10 @@ from tpfp._kernels.sums import add_exactly
 _TILE = 16_384  # a wrong guess at the labels is noticed within this many rows
 
 
+class StrayLabelError(Exception):
+    """A label lies outside the range that was guessed."""
+
+
 def _blocks(at: slice, true: Array, predicted: Array) -> tuple[Array, Array]:
     return for_kernel(true[at]), for_kernel(predicted[at])
 
@@ -45,7 +49,10 @@ def _sum_two(true: Array, predicted: Array) -> tuple[int, int, int]:
 
 
 def tally(true: Array, predicted: Array, weights: Array | None, low: int, span: int) -> Array:
-    """Return the span x span table of whole-number labels that all lie in [low, low + span)."""
+    """Return the span x span table of whole-number labels from `low` on.
+
+    Without weights the range may be a guess: `StrayLabelError` says that it was wrong.
+    """
     size, cells = len(true), span * span
     if weights is not None:
 
@@ -62,7 +69,8 @@ def tally(true: Array, predicted: Array, weights: Array | None, low: int, span: 
         def count(blocks: Iterator[slice]) -> Array:
             table = np.zeros(cells, np.int64)
             for at in blocks:
-                _count_pairs(*_blocks(at, true, predicted), low, span, table)
+                if not _count_pairs(*_blocks(at, true, predicted), low, span, table):
+                    raise StrayLabelError
             return table
 
         tables = threads.share(count, threads.blocks(size, sizes.STREAM_ROWS), size)
@@ -70,9 +78,14 @@ def tally(true: Array, predicted: Array, weights: Array | None, low: int, span: 
 
 
 @kernel
-def _count_pairs(true: Array, predicted: Array, low: int, span: int, table: Array) -> None:
+def _count_pairs(true: Array, predicted: Array, low: int, span: int, table: Array) -> bool:
+    width = np.uint64(span)
     for i in range(len(true)):
-        table[np.uint64((np.int64(true[i]) - low) * span + (np.int64(predicted[i]) - low))] += 1
+        row, column = np.uint64(np.int64(true[i]) - low), np.uint64(np.int64(predicted[i]) - low)
+        if row >= width or column >= width:
+            return False
+        table[row * width + column] += 1
+    return True
 
 
 @kernel

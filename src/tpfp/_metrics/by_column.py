@@ -90,7 +90,7 @@ def refuse_two_columns(scores: Array) -> None:
 
 
 def require_probabilities(scores: Array) -> None:
-    total = rowwise.furthest_sum(scores if scores.dtype.char not in "gO" else scores.astype(float))
+    *_, total = rowwise.survey(scores if scores.dtype.char in "efd" else scores.astype(float))
     if abs(total - 1) > _SUM_TOLERANCE:
         raise ValueError(
             f"Multiclass scores must be probabilities, but a row of y_score adds up to "

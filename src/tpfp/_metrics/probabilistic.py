@@ -25,7 +25,7 @@ from tpfp._inputs.options import check_flag, read_count
 from tpfp._inputs.scored import flag_positives, rankable
 from tpfp._inputs.table import read_table, require_numbers
 from tpfp._kernels import rowwise, threads
-from tpfp._kernels.arrays import Array, layout_of
+from tpfp._kernels.arrays import Array
 from tpfp._kernels.scan import extremes
 from tpfp._kernels.sums import exact_sum
 
@@ -104,7 +104,7 @@ def brier_score_loss(
     else:
         true, values, weights = read_table(read_column("y_true", y_true), scores, sample_weight)[:3]
         positive = flag_positives(true, pos_label, _greater_number)
-        table = ClassScores(positive, _in_unit_range(values), weights)
+        table = ClassScores(positive, _as_probabilities(values), weights)
     halve = scores.values.shape[1:] in ((), (2,)) if scale_by_half == "auto" else scale_by_half
     return _mean_loss(rowwise.squared_errors, table) / (2 if halve else 1)
 
@@ -166,26 +166,27 @@ def _read_probabilities(y_true: Any, scores: Column, weight: Any, labels: Any) -
         warn(f"labels is not sorted, but the columns are taken as {order}.", UserWarning)
     true = read_labels("y_true", y_true)
     if true.values.shape[1:] == (2,) and scores.values.ndim == 1:
-        second = _in_unit_range(scores.values) if scores.missing is None else scores.values
+        second = _as_floats(scores.values)
         scores = scores._replace(values=np.column_stack([1 - second, second]))
     table = read_class_scores(true, scores, weight, classes)
-    values = _in_unit_range(table.scores)
-    if values.ndim == 2:
-        total = rowwise.furthest_sum(values)
-        if abs(total - 1) > 1e-8 + math.sqrt(np.finfo(values.dtype).eps):
-            warn(f"Each row of y_proba should add up to 1, but one gives {total}.", UserWarning)
-    return table._replace(scores=values)
+    return table._replace(scores=_as_probabilities(table.scores))
 
 
-def _in_unit_range(values: Array) -> Array:
+def _as_floats(values: Array) -> Array:
     require_numbers("y_proba", values)
-    values = values if values.dtype.char in "efd" else values.astype(np.float64)
-    least, most = extremes(values.ravel(layout_of(values)))
+    return values if values.dtype.char in "efd" else values.astype(np.float64)
+
+
+def _as_probabilities(values: Array) -> Array:
+    values = _as_floats(values)
+    least, most, total = rowwise.survey(values) if values.ndim == 2 else (*extremes(values), 1)
     if least < 0 or most > 1:
         raise ValueError(
             f"y_proba must hold probabilities from 0 to 1, but holds {least if least < 0 else most}"
             ". Logits need a sigmoid or a softmax first."
         )
+    if abs(total - 1) > 1e-8 + math.sqrt(np.finfo(values.dtype).eps):
+        warn(f"Each row of y_proba should add up to 1, but one gives {total}.", UserWarning)
     return values
 
 
