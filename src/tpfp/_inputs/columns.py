@@ -53,7 +53,7 @@ def read_matrix(name: str, given: Any, find_nan: bool = True) -> Column:
     order = layout_of(values)
     masked = None if masked is None else masked.ravel(order)
     _, flat, gaps = read_values(name, values.ravel(order), masked)
-    missing = None if gaps is None else gaps.reshape(values.shape, order=order).any(axis=1)
+    missing: Any = None if gaps is None else gaps.reshape(values.shape, order=order).any(axis=1)
     return Column(name, flat.reshape(values.shape, order=order), missing)
 
 
@@ -72,8 +72,9 @@ def read_values(name: str, values: Array, missing: Array | None, find_nan: bool 
 
 
 def is_text(values: Array) -> bool:
-    kind = values.dtype.kind
-    return kind in "US" or (kind == "O" and isinstance(values.item(0), str | bytes))
+    if values.dtype.kind == "O" and values.size:
+        return isinstance(values.item(0), str | bytes)
+    return values.dtype.kind in "US"
 
 
 def _from_unusual_dtype(
