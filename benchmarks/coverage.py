@@ -100,10 +100,7 @@ def main():
     broken = 0
     for simulate, metric, method in CASES:
         missed, rejected = error_rates(simulate, metric, method)
-        if metric == "recall":  # it moves in steps, so its test errs on the side of caution
-            excess = max(0, rejected - 0.05)
-        else:
-            excess = abs(rejected - 0.05)
+        excess = max(0, rejected - 0.05) if metric == "recall" else abs(rejected - 0.05)
         in_band = max(abs(missed - 0.05), excess) <= TOLERANCE
         as_expected = in_band == (simulate is not clusters_ignored)
         broken += not as_expected

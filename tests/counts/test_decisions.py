@@ -239,7 +239,7 @@ def test_gains_split_rows_when_there_are_more_bins():
         ("cheapest", {"cost_fn": math.inf}, ValueError, "finite"),
         ("cheapest", {"cost_fp": 0, "cost_fn": 0}, ValueError, "both zero"),
         ("top", {"k": -1}, ValueError, "k must"),
-        ("top", {"k": 0.1}, ValueError, "whole number"),
+        ("top", {"k": 0.1}, ValueError, "not a share"),
         ("gains", {"n": 0}, ValueError, "n must"),
         ("partial_auc", {}, ValueError, "one range"),
         ("partial_auc", {"fpr": (0, 1), "tpr": (0, 1)}, ValueError, "one range"),

@@ -79,6 +79,16 @@ def test_each_resample_matches_the_oracle(use_path, monkeypatch, resampled, path
         assert [value, *values] == pytest.approx(expected, abs=2e-12)
 
 
+@pytest.mark.parametrize("metric", METRICS)
+def test_light_rows_count_in_resamples_without_the_heavy_one(resampled, metric):
+    y, score, _ = sample("smooth")
+    options = {"metric": metric, "max_fpr": METRICS[metric], "rng": 0}
+    tpfp.interval(y, score, sample_weight=np.ones(len(y)), **options)
+    (plain,) = resampled
+    tpfp.interval(y, score, sample_weight=np.r_[1e200, np.full(len(y) - 1, 1e-200)], **options)
+    assert np.isclose(resampled[0], plain).mean() > 0.3  # a row is left out of 1 / e of them
+
+
 def test_draws_are_uniform_and_independent_across_tiles():
     sizes, resamples = [2 * 16_384 + 4_099, 37], 400
     strata = [draws.tiles_of(size) for size in sizes]

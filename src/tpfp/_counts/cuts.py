@@ -7,10 +7,9 @@ import numpy as np
 
 from tpfp._counts.cells import Cells, Outcomes
 from tpfp._counts.confusion_matrix import ConfusionMatrix
-from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.rows import Points
-from tpfp._kernels.sums import running_total
+from tpfp._kernels.steps import remainders
 
 
 def counts_at(points: Points, cut: int) -> tuple[Any, Any, Any, Any]:
@@ -33,6 +32,5 @@ def outcomes_by_cut(points: Points) -> Callable[[Array | slice], Outcomes]:
     _, tp, fp, steps = points
     if steps is None:
         return lambda at: Outcomes(tp[at], fp[at], tp[-1] - tp[at], fp[-1] - fp[at])
-    # Summed from below, because subtracting from the totals would lose light rows.
-    fn, tn = threads.each(lambda weights: running_total(weights[::-1])[::-1], steps, len(tp))
+    fn, tn = remainders(points)  # subtracting from the totals would lose light rows
     return lambda at: Outcomes(tp[at], fp[at], fn[at], tn[at])

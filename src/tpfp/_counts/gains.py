@@ -11,8 +11,7 @@ from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.cuts import counts_at, matrix_of
 from tpfp._counts.record import Record
 from tpfp._counts.undefined import NO_POSITIVES, warn_if_nan
-from tpfp._inputs.amounts import read_count
-from tpfp._inputs.options import read_number
+from tpfp._inputs.options import read_count, read_number
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.rows import Points
 from tpfp._kernels.steps import steps_of
@@ -50,8 +49,12 @@ class Gains(Record):
 
 
 def top(points: Points, k: Any) -> ConfusionMatrix:
-    whole_rows = points.steps is None
-    wanted = read_count("k", k, least=0) if whole_rows else float(read_number("k", k, low=0))
+    wanted = read_number("k", k, low=0)
+    wanted = wanted if isinstance(wanted, int) else float(wanted)
+    if points.steps is None and 0 < wanted < 1:
+        raise ValueError(
+            f"k is a number of rows, not a share of them; got {k!r}. See also gains()."
+        )
 
     def called(cut: int) -> Any:
         return points.tp.item(cut) + points.fp.item(cut)

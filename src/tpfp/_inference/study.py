@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from tpfp._counts import decisions
 from tpfp._counts.search import Limit
 from tpfp._counts.undefined import warn_undefined
-from tpfp._inputs.amounts import read_count, read_level, read_rng
+from tpfp._inputs.amounts import read_level, read_rng
 from tpfp._inputs.grouping import Grouping, read_models
-from tpfp._inputs.options import check_choice
+from tpfp._inputs.options import check_choice, read_count
 from tpfp._inputs.table import NanPolicy
 from tpfp._kernels import areas, bootstrap, engine
 from tpfp._kernels.arrays import Array

@@ -1,18 +1,10 @@
-"""Check the options that are counts, ranges, confidence levels and seeds."""
+"""Check the options that are ranges, confidence levels and seeds."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from tpfp._inputs.options import read_number
-
-
-def read_count(name: str, given: Any, least: int) -> int:
-    value = read_number(name, given)
-    if isinstance(value, bool) or not least <= value < math.inf or value != int(value):
-        raise ValueError(f"{name} must be a whole number of at least {least}; got {given!r}.")
-    return int(value)
 
 
 def read_range(name: str, given: Any) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tpfp._kernels import sizes, threads
+from tpfp._kernels.areas import precision_unit
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.draws import draw, plan_draws, tiles_of
 from tpfp._kernels.jit import helper, kernel
@@ -27,7 +28,7 @@ class Ranking(NamedTuple):
     fp_above: Array  # the negatives above it
     fp: Array  # the negatives at or above it
     units: Array | None  # the unit of each row in the line; None if that is its place in the line
-    weights: Array | None  # of each row in the line; at most 1, so that products cannot overflow
+    weights: Array | None  # of each row in the line
 
 
 def resample(
@@ -97,12 +98,13 @@ def _add_up(
 
 @helper
 def _roc_auc(positives: Array, negatives: Array, tp: Array, fp_above: Array, fp: Array) -> float:
+    scale = 1 / precision_unit(float(positives[-1]))  # products of weights would overflow
     wrong, before = 0.0, positives[0]
     for i in range(len(fp)):
         found = positives[tp[i + 1]]
-        wrong += float(found - before) * (negatives[fp_above[i]] + negatives[fp[i]])
+        wrong += (found - before) * scale * (negatives[fp_above[i]] + negatives[fp[i]])
         before = found
-    pairs = 2.0 * positives[-1] * negatives[-1]
+    pairs = 2 * (positives[-1] * scale) * negatives[-1]
     return float(max(0.0, (pairs - wrong) / pairs))
 
 

@@ -10,6 +10,9 @@ from tpfp._kernels.bootstrap import Ranking
 from tpfp._kernels.ranks import descending_order, index_dtype
 from tpfp._kernels.rows import Points, Rows
 
+# Weights are rescaled to leave room both for light rows and for a heavy one drawn many times.
+_HEAVIEST_EXPONENT = 900
+
 
 def rank_models(models: list[Rows], counts: list[Points], clusters: Array | None) -> list[Ranking]:
     """Without clusters, the units are the rows in the order of the first model's line.
@@ -21,7 +24,7 @@ def rank_models(models: list[Rows], counts: list[Points], clusters: Array | None
     if weights is None and clusters is None and len(models) == 1:  # tied rows are all alike
         return [Ranking(*_rises(counts[0], dtype), None, None)]
     if weights is not None:
-        weights = np.ldexp(weights, -math.frexp(weights.max())[1])
+        weights = np.ldexp(weights, _HEAVIEST_EXPONENT - math.frexp(weights.max())[1])
         counts = [engine.count(model._replace(weights=None)) for model in models]
 
     orders = [descending_order(model) for model in models]
