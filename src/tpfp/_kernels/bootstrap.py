@@ -39,6 +39,8 @@ def resample(
 
     `strata` has the numbers of consecutive units that are drawn among themselves.
     """
+    if metric == ROC_AUC:
+        rankings = [_pool_neighbours(ranking) for ranking in rankings]
     tiles_by_stratum = [tiles_of(units) for units in strata]
     tiles, values = np.concatenate(tiles_by_stratum), np.empty((len(rankings), resamples))
     batch = min(2 * sizes.BLOCK_ROWS // rows + 1, _ROUND // 16)
@@ -56,6 +58,13 @@ def resample(
         worker = partial(work, *plan_draws(tiles_by_stratum, count, rng), values[:, this_round])
         threads.share(worker, threads.blocks(count, batch), rows * count // 8)
     return values
+
+
+def _pool_neighbours(ranking: Ranking) -> Ranking:
+    """Join positives that no negative separates, which the AUC cannot tell apart."""
+    tp, fp_above, fp = ranking[:3]
+    last = np.append(np.flatnonzero(fp[1:] != fp_above[:-1]), len(fp) - 1)
+    return ranking._replace(tp=tp[np.append(0, last + 1)], fp_above=fp_above[last], fp=fp[last])
 
 
 @kernel
