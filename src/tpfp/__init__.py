@@ -1,5 +1,6 @@
 """Exact classification metrics from one sort and one pass."""
 
+from tpfp._counts.class_counts import ClassCounts
 from tpfp._counts.confusion_matrix import ConfusionMatrix, confusion
 from tpfp._counts.curves import PrCurve, RocCurve
 from tpfp._counts.decisions import OperatingPoint
@@ -37,15 +38,23 @@ from tpfp._metrics.matrices import (
 from tpfp._metrics.probabilistic import brier_score_loss, log_loss, top_k_accuracy_score
 from tpfp._metrics.ranking import average_precision_score, roc_auc_score
 from tpfp._metrics.report import classification_report
+from tpfp._streaming.binary import Accumulator
+from tpfp._streaming.classes import MulticlassAccumulator, MultilabelAccumulator
+from tpfp._streaming.predicted import ConfusionAccumulator
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Accumulator",
+    "ClassCounts",
     "Comparison",
+    "ConfusionAccumulator",
     "ConfusionMatrix",
     "Estimate",
     "Gains",
     "Groups",
+    "MulticlassAccumulator",
+    "MultilabelAccumulator",
     "OperatingPoint",
     "PrCurve",
     "RocCurve",

@@ -1,11 +1,13 @@
 """A confusion matrix as a list of its non-empty cells, so any number of classes fits."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from tpfp._inputs.encoding import encode, positions
+from tpfp._inputs.exact import concatenate
 from tpfp._inputs.table import Table
 from tpfp._kernels import engine, sizes, threads
 from tpfp._kernels.arrays import Array
@@ -102,6 +104,15 @@ def pool_cells(cells: Cells) -> Cells:
     counts = sum_by(group, cells.counts, len(places))
     true, predicted = np.divmod(places[counts > 0], size)
     return Cells(cells.labels, true, predicted, counts[counts > 0])
+
+
+def join_cells(parts: Sequence[Cells]) -> Cells:
+    """Add up matrices whose labels are of one kind; the labels of the sum are sorted."""
+    labels, moved = encode(concatenate([cells.labels for cells in parts]))
+    starts = np.cumsum([0, *(len(cells.labels) for cells in parts[:-1])])
+    offsets = starts.repeat([len(cells.counts) for cells in parts])
+    true, predicted, counts = map(np.concatenate, zip(*(c[1:] for c in parts), strict=True))
+    return pool_cells(Cells(labels, moved[true + offsets], moved[predicted + offsets], counts))
 
 
 def relabel(cells: Cells, labels: Array) -> Cells:

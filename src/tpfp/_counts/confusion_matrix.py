@@ -1,5 +1,6 @@
 """`confusion` and its result."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -234,14 +235,22 @@ def confusion(
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
     pos_label = read_pos_label(pos_label)
     cells = count_cells(read_predicted(y_true, y_pred, sample_weight, nan_policy))
+    return matrix_from(cells, labels, pos_label)
+
+
+def matrix_from(cells: Cells, labels: Any, pos_label: Any) -> ConfusionMatrix:
     if labels is not None:
         wanted = read_label_list(labels)
-        if len(unlisted := cells.labels[positions(cells.labels, wanted) < 0]):
-            raise ValueError(
-                f"The rows have the labels {listed(unlisted.tolist())}, which are not in "
-                f"labels={listed(wanted.tolist())}. List them, or drop those rows."
-            )
+        require_listed(cells.labels, dict.fromkeys(wanted.tolist()))
         cells = relabel(cells, wanted.copy())
     if pos_label is not None:
         require_present(pos_label, cells.labels.tolist())
     return ConfusionMatrix(cells, pos_label)
+
+
+def require_listed(present: Array, wanted: Collection[Any]) -> None:
+    if unlisted := [label for label in present.tolist() if label not in wanted]:
+        raise ValueError(
+            f"The rows have the labels {listed(unlisted)}, which are not in "
+            f"labels={listed([*wanted])}. List them, or drop those rows."
+        )

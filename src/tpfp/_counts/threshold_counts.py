@@ -4,20 +4,20 @@ import math
 from bisect import bisect_left
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts import curves, decisions, dominance, interpolated
+from tpfp._counts import bounds, curves, decisions, dominance, interpolated
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.criteria import tabulate
 from tpfp._counts.curves import PrCurve, RocCurve
 from tpfp._counts.cuts import counts_at, matrix_of
 from tpfp._counts.decisions import Goal, OperatingPoint
-from tpfp._counts.frozen import Frozen, require_addable
+from tpfp._counts.frozen import Frozen
 from tpfp._counts.gains import Gains, gains, top
-from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_if_nan
+from tpfp._counts.sums import add_points
+from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn, warn_if_nan
 from tpfp._inputs.amounts import read_range
-from tpfp._inputs.exact import comparable, python_number
+from tpfp._inputs.exact import python_number
 from tpfp._inputs.labels import named_and_present
 from tpfp._inputs.options import check_choice, check_flag, read_number, read_scalar
 from tpfp._inputs.scored import run_engine
@@ -25,28 +25,33 @@ from tpfp._inputs.table import NanPolicy
 from tpfp._kernels import areas, engine
 from tpfp._kernels.arrays import Array, read_only
 from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import points_from_steps, pool_steps, steps_of
+from tpfp._kernels.steps import points_from_steps, steps_of
 
 
 class ThresholdCounts(Frozen):
     """True and false positives at every distinct score. Get one from `evaluate`.
 
     A metric that is undefined on these rows is NaN and warns.
+
+    Counts that `max_thresholds` coarsened are exact at each threshold, but treat the scores
+    between two thresholds as tied.
     """
 
     __module__ = "tpfp"
     _points: Points
+    _highs: Array | None  # if coarsened, the highest score that each threshold stands for
 
-    def __init__(self, points: Points) -> None:
-        vars(self).update(_points=points)
+    def __init__(self, points: Points, highs: Array | None = None) -> None:
+        vars(self).update(_points=points, _highs=highs)
 
     def _state(self) -> dict[str, Any]:
         positive, negative = steps_of(self._points)
-        return {"thresholds": self._points.thresholds, "positive": positive, "negative": negative}
+        state = {"thresholds": self._points.thresholds, "positive": positive, "negative": negative}
+        return state if self._highs is None else state | {"highs": self._highs}
 
     def _restore(self, state: dict[str, Any]) -> None:
         points = points_from_steps(state["thresholds"], state["positive"], state["negative"])
-        ThresholdCounts.__init__(self, points)
+        ThresholdCounts.__init__(self, points, state.get("highs"))
 
     @property
     def thresholds(self) -> Array:
@@ -80,6 +85,14 @@ class ThresholdCounts(Frozen):
     def average_precision(self) -> float:
         """Return the mean of the precisions at the positives' scores, without interpolation."""
         return warn_if_nan(areas.average_precision(self._points), "Average precision", NO_POSITIVES)
+
+    def roc_auc_bounds(self) -> tuple[float, float]:
+        """Return `(low, high)` around the exact AUC; equal unless the counts were coarsened."""
+        return bounds.roc_auc_bounds(self.roc_auc(), self._points, self._highs)
+
+    def average_precision_bounds(self) -> tuple[float, float]:
+        """Return `(low, high)` around the exact average precision, as `roc_auc_bounds` does."""
+        return bounds.average_precision_bounds(self.average_precision(), self._points, self._highs)
 
     def pr_auc(self) -> float:
         """Return the exact area under the PR curve, TP and FP growing linearly between points."""
@@ -138,6 +151,11 @@ class ThresholdCounts(Frozen):
             return matrix_of(*counts_at(points, 0))  # how `best` predicts nothing on such scores
         value = read_number("threshold", threshold)
         cut = bisect_left(points.thresholds, True, key=lambda score: python_number(score) < value)
+        if self._highs is not None and cut < len(self._highs):
+            low, high = (python_number(ends[cut]) for ends in (points.thresholds, self._highs))
+            if value <= high:
+                pooled = f"max_thresholds pooled the scores from {low} to {high}"
+                warn(f"{pooled}, so they all count as below {value}.", UserWarning)
         return matrix_of(*counts_at(points, cut))
 
     def best(
@@ -221,10 +239,12 @@ class ThresholdCounts(Frozen):
         """Return the counts of both sets of rows together."""
         if not isinstance(other, ThresholdCounts):
             return NotImplemented
-        require_addable(self.tp[-1:] + self.fp[-1:], other.tp[-1:] + other.fp[-1:])
-        scores = np.concatenate(comparable(self.thresholds, other.thresholds))
-        steps = zip(steps_of(self._points), steps_of(other._points), strict=True)
-        return ThresholdCounts(pool_steps(scores, *map(np.concatenate, steps)))
+        if self._highs is not None or other._highs is not None:
+            raise ValueError(
+                "Counts that max_thresholds coarsened cannot be added, as their thresholds do not "
+                "line up. Merge the accumulators instead."
+            )
+        return ThresholdCounts(add_points(self._points, other._points))
 
     def __radd__(self, other: int) -> "ThresholdCounts":
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
@@ -232,7 +252,7 @@ class ThresholdCounts(Frozen):
     def __repr__(self) -> str:
         return (
             f"ThresholdCounts(positives={self.tp.item(-1)}, negatives={self.fp.item(-1)}, "
-            f"thresholds={len(self.thresholds)})"
+            f"thresholds={len(self.thresholds)}{'' if self._highs is None else ', coarsened'})"
         )
 
 

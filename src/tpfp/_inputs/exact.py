@@ -1,5 +1,6 @@
 """Change dtypes without changing values. Python's own numbers are the dtype of last resort."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -44,6 +45,14 @@ def comparable(first: Array, second: Array) -> tuple[Array, Array]:
     if common.kind == "f" and _fits_float(first) and _fits_float(second):
         return first, second
     return as_python_numbers(first), as_python_numbers(second)
+
+
+def concatenate(parts: Sequence[Array]) -> Array:
+    """Join arrays of text, or of numbers without rounding any."""
+    joined = np.concatenate(parts)
+    if joined.dtype.kind == "f" and not all(map(_fits_float, parts)):
+        return np.concatenate([*map(as_python_numbers, parts)])
+    return joined
 
 
 def _fits_float(values: Array) -> bool:

@@ -21,6 +21,11 @@ def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
     """Return the values in their own shape and, if the container marks any, which are missing."""
     if type(given) is np.ndarray:
         return given, None
+    if getattr(type(given), "is_cpu", None) and given.is_cpu and not given.requires_grad:
+        try:  # most tensors, at a third of the cost
+            return given.numpy(), None
+        except (TypeError, RuntimeError):
+            pass
     if isinstance(given, np.ma.MaskedArray):
         return np.asarray(given.data), np.ma.getmaskarray(given)
     if is_sparse(given):

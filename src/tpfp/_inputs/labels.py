@@ -25,10 +25,10 @@ def is_plain_binary(present: Sequence[Any]) -> bool:
     return len(present) <= 2 and (set(present) <= {0, 1} or set(present) <= {-1, 1})
 
 
-def read_pos_label(given: Any) -> Any:
+def read_pos_label(given: Any, name: str = "pos_label") -> Any:
     label = read_scalar(given)
     if label is not None and (not isinstance(label, Real | str | bytes) or label != label):
-        raise TypeError(f"pos_label must be one label: a number, boolean or text; got {given!r}.")
+        raise TypeError(f"{name} must be one label: a number, boolean or text; got {given!r}.")
     return label
 
 
@@ -55,6 +55,18 @@ def named_and_present(present: Sequence[Any], pos_label: Any) -> Any:
     if pos_label is not None:
         require_present(pos_label, present)
     return named_or_evident(present, pos_label)
+
+
+def one_of_two(present: list[Any], pos_label: Any) -> Any:
+    if len(present) > 2:
+        raise ValueError(
+            f"y_true is multiclass, with the labels {listed(present)}, but y_score has one column. "
+            "Pass a column per class or, for one class against the rest, y_true == label."
+        )
+    if pos_label is None:
+        return present[-1]
+    require_present(pos_label, present)
+    return pos_label
 
 
 def require_discrete(name: str, values: Array) -> None:
@@ -91,6 +103,15 @@ def _kind(values: Array) -> str:
     if not is_text(values):
         return "numbers"
     return "text" if isinstance(values.item(0), str) else "bytes"
+
+
+def join_labels(earlier: list[Any], later: list[Any]) -> list[Any]:
+    """Return the first few of two sorted lists of labels: enough for any check and its message."""
+    if earlier and later:
+        first, second = np.array(later[:1], object), np.array(earlier[:1], object)
+        if _kind(first) != _kind(second):
+            same_kind("y_true", first, "an earlier batch", second)
+    return sorted({*earlier, *later[:_SHOWN]})[:_SHOWN]
 
 
 def read_label_list(given: Any) -> Array:

@@ -16,7 +16,12 @@ def read_predicted(
 ) -> Table:
     columns = read_column("y_true", y_true), read_column("y_pred", y_pred)
     table = read_table(*columns, sample_weight, nan_policy, keep_weightless)
-    require_discrete(columns[0].name, table.first)
-    require_discrete(columns[1].name, table.second)
-    true, predicted = same_kind(columns[0].name, table.first, columns[1].name, table.second)
+    return as_labels(table, columns[0].name, columns[1].name)
+
+
+def as_labels(table: Table, first: str = "y_true", second: str = "y_pred") -> Table:
+    """Check that both columns hold labels, and of one kind."""
+    require_discrete(first, table.first)
+    require_discrete(second, table.second)
+    true, predicted = same_kind(first, table.first, second, table.second)
     return Table(true, predicted, table.weights, table.integer_weights)

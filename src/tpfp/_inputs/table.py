@@ -15,6 +15,10 @@ NanPolicy: TypeAlias = Literal["raise", "omit"]
 MAX_WEIGHT = 1e300  # in total; leaves room to add the cells of a confusion matrix over its classes
 
 
+class NoRowsError(ValueError):
+    """No row counts. That is an error for a whole data set, but not for one batch of it."""
+
+
 class Table(NamedTuple):
     first: Array
     second: Array
@@ -30,8 +34,9 @@ def read_table(
     nan_policy: NanPolicy | None = None,
     keep_weightless: bool = False,
     others: Sequence[Column] = (),
+    absent: Array | None = None,
 ) -> Table:
-    """`nan_policy` is None where the public function does not offer it."""
+    """`nan_policy` is None where the public function does not offer it. `absent` rows go."""
     weight = None if sample_weight is None else read_column("sample_weight", sample_weight)
     size = first.values.shape[0]  # a sparse matrix has no len
     for column in (second, *others, weight):
@@ -41,22 +46,22 @@ def read_table(
                 f"{column.values.shape[0]:,}; they must describe the same rows."
             )
     if not size:
-        raise ValueError(f"{first.name} and {second.name} are empty; at least one row is needed.")
+        raise NoRowsError(f"{first.name} and {second.name} are empty; at least one row is needed.")
 
-    weights = absent = None
+    weights = None
     if weight is not None:
-        absent = _omitted(weight, None, nan_policy)
+        absent = _omitted(weight, absent, nan_policy)
         weights, least = _read_weights(weight)
         if least == 0 and not keep_weightless:
-            absent = weights == 0
+            absent = weights == 0 if absent is None else absent | (weights == 0)
     arrays = [] if weights is None else [weights]
     for column in (first, second, *others):
         absent = _omitted(column, absent, nan_policy)
         arrays.append(column.values)
-    if absent is not None:
+    if absent is not None and absent.any():
         kept = np.flatnonzero(~absent)
         if not len(kept):
-            raise ValueError("No rows are left: each has a missing value or a weight of zero.")
+            raise NoRowsError("No rows are left: each has a missing value or a weight of zero.")
         arrays = threads.each(lambda values: values.take(kept, axis=0), arrays, size)
     if weight is None:
         return Table(arrays[0], arrays[1], None, False, tuple(arrays[2:]))
@@ -100,7 +105,7 @@ def _read_weights(column: Column) -> tuple[Array, float]:
             f"{rows[0]} ({len(rows):,} such in all)."
         )
     if most == 0:
-        raise ValueError("Every sample_weight is zero or missing, so there are no rows to count.")
+        raise NoRowsError("Every sample_weight is zero or missing, so there are no rows to count.")
     if most * len(weights) > MAX_WEIGHT and (weights / most).sum() > MAX_WEIGHT / most:
         raise ValueError("sample_weight adds up to more than 1e300. Scale the weights down.")
     return weights, least

@@ -24,9 +24,13 @@ def roc_auc(points: Points) -> float:
     if points.steps is not None:
         return weighted_auc.of_steps(*points.steps)
     twice_pairs: int = 2 * points.tp.item(-1) * points.fp.item(-1)
-    if twice_pairs >= 1 << 63:  # the same loop, on Python's integers
-        return twice_roc_area(points.tp.astype(object), points.fp.astype(object)) / twice_pairs
-    return int(_twice_roc_area(points.tp, points.fp)) / twice_pairs if twice_pairs else math.nan
+    return twice_right_pairs(points) / twice_pairs if twice_pairs else math.nan
+
+
+def twice_right_pairs(points: Points) -> int:
+    if 2 * points.tp.item(-1) * points.fp.item(-1) >= 1 << 63:  # the same, on Python's integers
+        return twice_roc_area(points.tp.astype(object), points.fp.astype(object))
+    return int(_twice_roc_area(points.tp, points.fp))
 
 
 @helper
@@ -45,8 +49,11 @@ def average_precision(points: Points) -> float:
     """Return the mean precision over the positives, or NaN if there are none."""
     if not (positives := points.tp.item(-1)):
         return math.nan
-    coarse, fine = _precision_sum(points.tp, points.fp, precision_unit(positives))
-    return average_precision_from(coarse, fine, positives)
+    return average_precision_from(*sum_precisions(points.tp, points.fp, positives), positives)
+
+
+def sum_precisions(tp: Array, fp: Array, positives: float) -> tuple[int, int]:
+    return _precision_sum(tp, fp, precision_unit(positives))
 
 
 @helper
@@ -86,6 +93,11 @@ def precision_unit(positives: float) -> float:
 
 
 def average_precision_from(coarse: int, fine: int, positives: float) -> float:
+    top, bottom = precision_ratio(coarse, fine, positives)
+    return min(1.0, top / bottom)
+
+
+def precision_ratio(coarse: int, fine: int, positives: float) -> tuple[int, int]:
     top, bottom = (positives / precision_unit(positives)).as_integer_ratio()
     total = (int(coarse) << _FINE_BITS) + int(fine)
-    return min(1.0, total * bottom / (top << (_COARSE_BITS + _FINE_BITS)))
+    return total * bottom, top << (_COARSE_BITS + _FINE_BITS)

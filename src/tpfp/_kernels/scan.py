@@ -43,7 +43,7 @@ def flag_one_of_two(labels: Array, flagged: Any, other: Any) -> tuple[Array, int
     flags = np.empty(len(labels), np.bool_)
     pair = np.array((flagged, other), labels.dtype)
     counts = threads.stream(lambda at: _flag(for_kernel(labels[at]), pair, flags[at]), len(labels))
-    return None if min(counts) < 0 else (flags, sum(counts))
+    return None if min(counts) < 0 else (flags, int(sum(counts)))
 
 
 @kernel

@@ -20,6 +20,8 @@ BLOCK_ROWS = 262_144
 STREAM_ROWS = 524_288
 # Rows that make another thread worth its 50-100 us hand-over and its scratch memory.
 THREAD_ROWS = 100_000
+# The fewest rows that an accumulator gathers before it counts them.
+WAITING_ROWS = 262_144
 # The largest hash table in which few distinct scores are counted instead of sorted.
 MAX_SLOTS = 65_536
 # The largest table of label pairs that is counted densely.

@@ -1,4 +1,4 @@
-"""The areas of a small batch, checked and computed in a single kernel call.
+"""Check a small batch and compute its area, or copy it, in a single kernel call.
 
 The general path spends 15 us on checks, allocations and dispatch, several times the work itself
 at a few hundred rows. This one takes only plain input: NumPy arrays of labels 0 and 1, both
@@ -47,6 +47,41 @@ def average_precision(labels: Any, scores: Any, weights: Any) -> float | None:
         return None
     positives, coarse, fine = _sort_and_sum(labels, scores, weights, True)
     return average_precision_from(coarse, fine, positives) if positives >= 0 else None
+
+
+def copy_batch(
+    labels: Array, scores: Array, known: tuple[float, float, float]
+) -> tuple[Array, Array] | None:
+    """Return positive flags and scores, given the negative, the positive and the ignored label."""
+    if labels.ndim != 1 or scores.ndim != 1:
+        labels, scores = labels.squeeze(), scores.squeeze()
+    if not (size := _plain_size(labels, scores, None)):
+        return None
+    flags, copies = np.empty(size, np.bool_), np.empty(size, scores.dtype)
+    if (kept := _copy_batch.run(_usual(labels), _usual(scores), *known, flags, copies)) <= 0:
+        return None
+    return (flags, copies) if kept == size else (flags[:kept].copy(), copies[:kept].copy())
+
+
+@kernel
+def _copy_batch(
+    labels: Array, scores: Array, negative: float, positive: float, ignored: float,
+    flags: Array, copies: Array,
+) -> int:  # fmt: skip
+    """Return how many rows are not ignored, or -1 if the input is not plain."""
+    plain = True
+    for i in range(len(scores)):
+        flags[i], copies[i] = labels[i] == positive, scores[i]
+        plain &= ((labels[i] == positive) | (labels[i] == negative)) & (scores[i] == scores[i])
+    if plain:
+        return len(scores)
+    kept, plain = 0, True
+    for i in range(len(scores)):
+        flags[kept], copies[kept] = labels[i] == positive, scores[i]
+        valid = ((labels[i] == positive) | (labels[i] == negative)) & (scores[i] == scores[i])
+        plain &= valid | (labels[i] == ignored)
+        kept += valid
+    return kept if plain else -1
 
 
 def _plain_size(labels: Any, scores: Any, weights: Any) -> int:

@@ -16,6 +16,15 @@ def steps_of(points: Points, start: int = 0, stop: int | None = None) -> tuple[A
     return points.tp[1:][at] - points.tp[:-1][at], points.fp[1:][at] - points.fp[:-1][at]
 
 
+def narrow_steps(points: Points) -> tuple[Array, Array]:
+    """Return the steps in the least room: most counts of distinct scores fit in a byte."""
+    positive, negative = (
+        steps if points.steps else steps.astype(np.min_scalar_type(steps.max(initial=0)))
+        for steps in steps_of(points)
+    )
+    return positive, negative
+
+
 def remainders(points: Points) -> tuple[Array, Array]:
     """Return FN and TN, laid out as `tp` and `fp` are."""
     if points.steps is None:
@@ -25,7 +34,8 @@ def remainders(points: Points) -> tuple[Array, Array]:
 
 
 def points_from_steps(thresholds: Array, positive: Array, negative: Array) -> Points:
-    steps = positive, negative
+    dtype = np.float64 if positive.dtype.kind == "f" else np.int64
+    steps = np.asarray(positive, dtype), np.asarray(negative, dtype)
     tp, fp = threads.each(running_total, steps, len(thresholds))
     return Points(thresholds, tp, fp, steps if positive.dtype.kind == "f" else None)
 

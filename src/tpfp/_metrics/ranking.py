@@ -8,7 +8,7 @@ from tpfp._counts.class_areas import AVERAGE_PRECISION, AVERAGES, Average, parti
 from tpfp._inputs.class_scores import read_class_scores, read_sorted_labels
 from tpfp._inputs.columns import read_matrix
 from tpfp._inputs.indicators import read_labels
-from tpfp._inputs.labels import listed, named_or_evident, require_present
+from tpfp._inputs.labels import named_or_evident, one_of_two
 from tpfp._inputs.options import check_choice, read_number
 from tpfp._inputs.scored import run_engine
 from tpfp._kernels import small_batch
@@ -68,7 +68,7 @@ def roc_auc_score(
     area = partial_roc_auc(limit)
     true, scores = read_labels("y_true", y_true), read_matrix("y_score", y_score, find_nan=False)
     if true.values.ndim == scores.values.ndim == 1:
-        rows = true, scores, sample_weight, pos_label, _one_of_two
+        rows = true, scores, sample_weight, pos_label, one_of_two
         return area.settle(run_engine(area.of_rows, *rows))
     _refuse_pos_label(pos_label, None)
     if true.values.ndim == 2:
@@ -113,24 +113,12 @@ def average_precision_score(
     area = AVERAGE_PRECISION._replace(fallback=0.0)
     true, scores = read_labels("y_true", y_true), read_matrix("y_score", y_score, find_nan=False)
     if true.values.ndim == scores.values.ndim == 1:
-        rule = _one_of_two if pos_label is not None else named_or_evident
+        rule = one_of_two if pos_label is not None else named_or_evident
         return area.settle(run_engine(area.of_rows, true, scores, sample_weight, pos_label, rule))
     _refuse_pos_label(pos_label, 1)
     if true.values.ndim == 1:
         by_column.refuse_two_columns(scores.values)
     return by_column.each_column(area, read_class_scores(true, scores, sample_weight), average)
-
-
-def _one_of_two(present: list[Any], pos_label: Any) -> Any:
-    if len(present) > 2:
-        raise ValueError(
-            f"y_true is multiclass, with the labels {listed(present)}, but y_score has one column. "
-            "Pass a column per class or, for one class against the rest, y_true == label."
-        )
-    if pos_label is None:
-        return present[-1]
-    require_present(pos_label, present)
-    return pos_label
 
 
 def _refuse_pos_label(pos_label: Any, default: Any) -> None:

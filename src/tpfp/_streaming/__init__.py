@@ -1,0 +1,1 @@
+"""Accumulators: the same counts, gathered a batch at a time."""

@@ -1,0 +1,188 @@
+"""The accumulators of a column of scores per class."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tpfp._counts.class_counts import ClassCounts
+from tpfp._inputs.batches import classes_last, flatten, read_batch, read_shaped
+from tpfp._inputs.class_scores import columns_of
+from tpfp._inputs.columns import Column
+from tpfp._inputs.foreign import is_sparse
+from tpfp._inputs.indicators import flag_indicators
+from tpfp._inputs.labels import read_label_list
+from tpfp._inputs.table import require_numbers
+from tpfp._kernels.arrays import Array
+from tpfp._streaming.contract import Accumulating, no_rows
+from tpfp._streaming.store import IGNORED, Batch, Store
+
+
+class _ByClass(Accumulating):
+    _RESULT = ClassCounts
+
+    def __init__(
+        self,
+        *,
+        labels: ArrayLike | None = None,
+        class_axis: int | None = None,
+        ignore_index: Any = None,
+        max_thresholds: int | None = None,
+    ) -> None:
+        super().__init__(
+            labels=labels,
+            class_axis=class_axis,
+            ignore_index=ignore_index,
+            max_thresholds=max_thresholds,
+        )
+
+    def result(self) -> ClassCounts:
+        """Return the counts of all rows so far. More can be added afterwards."""
+        with self._lock:
+            if self._labels is None or not (columns := self._store.results()):
+                raise no_rows()
+            return ClassCounts(self._labels, columns)
+
+    def _labels_of(self, columns: int) -> Array:
+        if self._labels is not None and len(self._labels) != columns:
+            source = "earlier rows had" if self._settings["labels"] is None else "labels names"
+            raise ValueError(f"y_score has {columns} classes, but {source} {len(self._labels)}.")
+        return np.arange(columns) if self._labels is None else self._labels
+
+    def _add(self, batch: Batch) -> None:
+        require_numbers("y_score", batch.scores)
+        with self._lock:
+            labels = self._labels_of(batch.scores.shape[1])
+            self._store.add(batch)
+            self._labels = labels
+
+    def _clear(self) -> None:
+        labels = self._settings["labels"]
+        self._labels: Array | None = None if labels is None else read_label_list(labels)
+        self._store = Store(self._settings["max_thresholds"])
+
+    def _snapshot(self) -> dict[str, Any]:
+        return {"tables": self._store.tables()}
+
+    def _absorb(self, snapshot: dict[str, Any]) -> None:
+        if snapshot["tables"]:
+            labels = self._labels_of(len(snapshot["tables"]))
+            self._store.absorb(snapshot["tables"])
+            self._labels = labels
+
+
+class MulticlassAccumulator(_ByClass):
+    """Count labels beside a score per class, each class against the rest, a batch at a time.
+
+    Parameters
+    ----------
+    labels : array-like, optional
+        The class of each column. By default 0, 1, 2 and so on.
+    class_axis : int, optional
+        The axis of `y_score` that runs over the classes. By default the second or the last,
+        whichever makes the shapes match.
+    ignore_index, max_thresholds
+        As in `Accumulator`. The limit is for each class.
+
+    Examples
+    --------
+    >>> accumulator = MulticlassAccumulator()
+    >>> accumulator.update([0, 1], [[0.6, 0.3, 0.1], [0.2, 0.3, 0.5]])
+    >>> accumulator.update([2], [[0.1, 0.1, 0.8]])
+    >>> accumulator.result().roc_auc(average=None).tolist()
+    [1.0, 0.75, 1.0]
+    """
+
+    __module__ = "tpfp"
+    _KIND = "MulticlassAccumulator"
+
+    def update(
+        self, y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
+    ) -> None:
+        """Add labels, and scores with one more axis. A bad batch raises and changes nothing."""
+        true, scores = read_shaped("y_true", y_true), read_shaped("y_score", y_score)
+        if not (true.size or scores.size):
+            return
+        matrix = classes_last("y_score", scores, self._find_axis(true.shape, scores.shape))
+        columns = flatten("y_true", true, true), matrix
+        table = read_batch(*columns, sample_weight, true.shape, self._settings["ignore_index"])
+        if table is not None:
+            truth = columns_of(table.first, self._labels_of(matrix.values.shape[1]))
+            self._add(Batch(truth, table.second, table.weights))
+
+    def _find_axis(self, true: tuple[int, ...], scores: tuple[int, ...]) -> int:
+        named, ndim = self._settings["class_axis"], len(scores)
+        tried = [axis for axis in ([1, -1] if named is None else [named]) if -ndim <= axis < ndim]
+        fits = [
+            axis
+            for axis in {axis % ndim for axis in tried}
+            if scores[axis] > 1 and _long(scores[:axis] + scores[axis + 1 :]) == _long(true)
+        ]
+        if len(fits) != 1:
+            remedy = "Pass class_axis." if fits else "It needs those axes and one of classes."
+            raise ValueError(
+                f"y_true's shape is {true}, and y_score's shape {scores} does not show which axis "
+                f"holds the classes. {remedy}"
+            )
+        return int(fits[0])
+
+
+class MultilabelAccumulator(_ByClass):
+    """Count indicators of 0 and 1 beside scores of the same shape, a batch at a time.
+
+    Parameters
+    ----------
+    labels : array-like, optional
+        A name for each column. By default 0, 1, 2 and so on.
+    class_axis : int, optional
+        The axis that runs over the labels. Only a matrix needs none.
+    ignore_index : number, optional
+        A cell of `y_true` that holds this is absent from its own column.
+    max_thresholds
+        As in `Accumulator`, for each label.
+
+    Examples
+    --------
+    >>> accumulator = MultilabelAccumulator(labels=["cat", "dog"])
+    >>> accumulator.update([[1, 0], [0, 1], [1, 1]], [[0.9, 0.2], [0.3, 0.1], [0.8, 0.7]])
+    >>> accumulator.result()["dog"].roc_auc()
+    0.5
+    """
+
+    __module__ = "tpfp"
+    _KIND = "MultilabelAccumulator"
+
+    def update(
+        self, y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
+    ) -> None:
+        """Add indicators and scores. A bad batch raises and changes nothing."""
+        true = read_shaped("y_true", y_true.toarray() if is_sparse(y_true) else y_true)  # type: ignore[union-attr]
+        scores, axis = read_shaped("y_score", y_score), self._settings["class_axis"]
+        if not (true.size or scores.size):
+            return
+        if true.shape != scores.shape or (axis is None and true.ndim != 2):
+            raise ValueError(
+                f"y_true's shape is {true.shape} and y_score's shape is {scores.shape}. They must "
+                "be the same, and be a matrix unless class_axis says where the labels are."
+            )
+        axis, ignored = 1 if axis is None else axis, None
+        if self._settings["ignore_index"] is not None:
+            ignored = np.asarray(true == self._settings["ignore_index"])
+            true, scores = true.copy(), scores.copy()
+            true[ignored] = scores[ignored] = 1  # a valid label, and no missing score
+        labels = classes_last("y_true", true, axis)
+        if labels.missing is None:
+            flags = flag_indicators("y_true", labels.values).astype(np.int8)
+            if ignored is not None:
+                flags[classes_last("y_true", ignored, axis).values] = IGNORED
+            labels = Column("y_true", flags, None)
+        shape = tuple(np.delete(true.shape, axis).tolist())
+        table = read_batch(
+            labels, classes_last("y_score", scores, axis), sample_weight, shape, None
+        )
+        if table is not None and table.first.min() < IGNORED:
+            self._add(Batch(*table[:3]))
+
+
+def _long(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]

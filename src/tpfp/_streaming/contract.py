@@ -1,0 +1,113 @@
+"""What every accumulator does alike: merge, reset, save and load."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from tpfp._inputs.labels import read_label_list, read_pos_label
+from tpfp._inputs.options import read_count, read_scalar
+from tpfp._inputs.table import NoRowsError
+from tpfp._streaming import saved
+
+# These two only say how batches are read, so accumulators that differ in them still merge.
+_READING = ("ignore_index", "class_axis")
+_READERS = {
+    "pos_label": read_pos_label,
+    "ignore_index": lambda given: read_pos_label(given, "ignore_index"),
+    "max_thresholds": lambda given: read_count("max_thresholds", given, least=2),
+    "class_axis": lambda given: read_count("class_axis", given, least=-64),
+    "labels": lambda given: [*map(read_scalar, read_label_list(given).tolist())],
+}
+
+
+class Accumulating:
+    """Subclasses change their rows only while holding `_lock`, and only once nothing can fail."""
+
+    _KIND: ClassVar[str]
+    _RESULT: ClassVar[type]
+
+    def __init__(self, **settings: Any) -> None:
+        self._settings = {
+            name: None if given is None else _READERS[name](given)
+            for name, given in settings.items()
+        }
+        self._lock = threading.RLock()
+        self._clear()
+
+    def _clear(self) -> None:
+        raise NotImplementedError
+
+    def _snapshot(self) -> dict[str, Any]:
+        """Return all that was counted, as values that never change."""
+        raise NotImplementedError
+
+    def _absorb(self, snapshot: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _empty_copy(self, **settings: Any) -> Self:
+        empty = object.__new__(type(self))
+        Accumulating.__init__(empty, **self._settings | settings)
+        return empty
+
+    def merge(self, other: Self) -> Self:
+        """Add another accumulator's rows to this one, and return this one."""
+        if getattr(other, "_KIND", None) != self._KIND:
+            raise TypeError(f"other must be a tpfp.{self._KIND}, not a {type(other).__name__}.")
+        for name, ours in self._settings.items():
+            if name not in _READING and ours != (theirs := other._settings[name]):
+                raise ValueError(
+                    f"The accumulators differ in {name}: {ours!r} and {theirs!r}. "
+                    "Make both with the same."
+                )
+        with other._lock:
+            snapshot = other._snapshot()
+        with self._lock:
+            self._absorb(snapshot)
+        return self
+
+    def reset(self) -> None:
+        """Forget every row, and keep the options."""
+        with self._lock:
+            self._clear()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the options and the counts as plain values, in a format that stays readable."""
+        with self._lock:
+            return saved.pack({"kind": self._KIND, **self._settings, **self._snapshot()})
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace the counts by saved ones. Options left at None take the saved values."""
+        content = saved.unpack(state)
+        if content["kind"] != self._KIND:
+            raise ValueError(f"The state is a {content['kind']}'s, and this is a {self._KIND}.")
+        settings = dict(self._settings)
+        for name, ours in self._settings.items():
+            if ours is None:
+                settings[name] = content[name]
+            elif name not in _READING and ours != content[name]:
+                raise ValueError(
+                    f"The state was saved with {name}={content[name]!r}, but this accumulator has "
+                    f"{name}={ours!r}. Make it with the same, or leave the option out."
+                )
+        loaded = self._empty_copy(**settings)
+        loaded._absorb(content)
+        with self._lock:
+            vars(self).update(vars(loaded), _lock=self._lock)
+
+    def __copy__(self) -> Self:
+        return self._empty_copy().merge(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.state_dict()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        type(self).__init__(self)
+        self.load_state_dict(state)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self._settings.items() if value is not None)
+        return f"{self._KIND}({', '.join(given)})"
+
+
+def no_rows() -> NoRowsError:
+    return NoRowsError("The accumulator is empty: call update with at least one row that counts.")

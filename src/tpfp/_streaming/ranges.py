@@ -1,0 +1,140 @@
+"""The steps of an exact area over more distinct scores than one machine holds.
+
+Each chunk of rows is counted into a sorted *run*. Samples of the runs give ranges of scores with
+about equally many distinct ones. The runs are cut there, each range is merged on its own, and it
+needs only the totals of the ranges above it to give its share of the area.
+"""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import reduce
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._counts.frozen import require_addable
+from tpfp._counts.sums import NO_POINTS, add_points
+from tpfp._inputs.batches import read_flat_batch
+from tpfp._inputs.exact import comparable, concatenate
+from tpfp._inputs.labels import join_labels, one_of_two
+from tpfp._inputs.scored import rows_of
+from tpfp._inputs.table import NoRowsError
+from tpfp._kernels import areas, engine
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.merge import add_in_pairs
+from tpfp._kernels.rows import Points
+from tpfp._kernels.steps import narrow_steps, points_from_steps
+
+_SAMPLES = 1024
+
+
+class Run(NamedTuple):
+    """Distinct scores, descending, each with its own counts in the narrowest dtype."""
+
+    scores: Array
+    positive: Array
+    negative: Array
+
+    def points(self) -> Points:
+        return points_from_steps(*self) if len(self.scores) else NO_POINTS
+
+
+class Chunk(NamedTuple):
+    labels: list[Any]  # the last was counted as positive
+    run: Run
+
+
+class Plan(NamedTuple):
+    positive_label: Any
+    cuts: Array  # descending; a score that equals one belongs to the range before it
+
+
+def count_chunk(y_true: Any, y_score: Any, sample_weight: Any = None) -> Chunk:
+    labels: list[Any] = []
+
+    def last(present: list[Any], _: Any) -> Any:
+        labels.extend(present)
+        return one_of_two(present, None)
+
+    table = read_flat_batch(y_true, "y_score", y_score, sample_weight, None)
+    points = NO_POINTS if table is None else engine.count(rows_of(table, None, last))
+    return Chunk(labels, Run(points.thresholds, *narrow_steps(points)))
+
+
+def sample_chunk(chunk: Chunk) -> tuple[list[Any], Array, int]:
+    """Return the labels, evenly spaced scores, and how many scores each stands for."""
+    stride = len(chunk.run.scores) // _SAMPLES + 1
+    return chunk.labels, chunk.run.scores[stride // 2 :: stride].copy(), stride
+
+
+def plan_ranges(samples: Sequence[tuple[list[Any], Array, int]], pos_label: Any) -> Plan:
+    """Choose as many ranges as there are chunks."""
+    if not (filled := [sample for sample in samples if sample[0]]):
+        raise NoRowsError("y_true and y_score are empty, or every sample_weight is zero.")
+    labels, parts, strides = zip(*filled, strict=True)
+    positive_label = one_of_two(reduce(join_labels, labels), pos_label)
+    scores = concatenate(parts)
+    order = np.argsort(scores, kind="stable")[::-1]
+    reach = np.repeat(strides, [*map(len, parts)])[order].cumsum()
+    shares = np.arange(1, len(samples)) / len(samples)
+    return Plan(positive_label, scores[order[reach.searchsorted(shares * reach[-1])]])
+
+
+def orient(chunk: Chunk, plan: Plan) -> Run:
+    scores, last, other = chunk.run
+    return (
+        Run(scores, last, other)
+        if chunk.labels[-1:] == [plan.positive_label]
+        else Run(scores, other, last)
+    )
+
+
+def cut(run: Run, plan: Plan, at: Sequence[int]) -> list[Run]:
+    """Cut a run before each of the ranges numbered `at`."""
+    scores, cuts = comparable(run.scores, plan.cuts[[number - 1 for number in at]])
+    ends = [0, *(len(scores) - scores[::-1].searchsorted(cuts)), len(scores)]
+    return [Run(*(column[a:b].copy() for column in run)) for a, b in pairwise(ends)]
+
+
+def join(runs: Sequence[Run]) -> Run:
+    points = add_in_pairs(add_points, [run.points() for run in runs])
+    return Run(points.thresholds, *narrow_steps(points))
+
+
+def totals(run: Run) -> tuple[Any, Any]:
+    positives, negatives = (steps.sum().item() for steps in run[1:])
+    return positives, negatives
+
+
+def offsets(range_totals: Sequence[tuple[Any, Any]]) -> Points:
+    """Count each range as one threshold, so that `tp[r]` and `fp[r]` lie above range r."""
+    steps = np.array(range_totals).T.copy()
+    require_addable(*steps)
+    return points_from_steps(np.arange(len(range_totals), 0, -1), *steps)
+
+
+def roc_auc_share(run: Run, above: Points, number: int) -> Fraction | float:
+    """Return the share of all pairs that are ranked right and have their negative in this range."""
+    points, positives, negatives = run.points(), above.tp.item(-1), above.fp.item(-1)
+    if not (positives and negatives):
+        return math.nan
+    own, across, before = points.tp.item(-1), points.fp.item(-1), above.tp.item(number)
+    if above.steps is None:
+        twice_right = areas.twice_right_pairs(points) + 2 * before * across
+        return Fraction(twice_right, 2 * positives * negatives)
+    within = areas.roc_auc(points) if own and across else 0.0
+    return float(across / negatives * (before / positives + own / positives * within))
+
+
+def average_precision_share(run: Run, above: Points, number: int) -> Fraction | float:
+    points, positives = run.points(), above.tp.item(-1)
+    if not positives:
+        return math.nan
+    tp, fp = points.tp + above.tp[number], points.fp + above.fp[number]
+    return Fraction(*areas.precision_ratio(*areas.sum_precisions(tp, fp, positives), positives))
+
+
+def add_shares(shares: Sequence[Fraction | float]) -> float:
+    return math.nan if math.isnan(shares[0]) else min(1.0, float(sum(map(Fraction, shares))))

@@ -1,0 +1,110 @@
+"""Tables of counts, one per column of scores, and the batches that wait to join them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._counts.frozen import require_addable
+from tpfp._counts.sums import NO_POINTS, add_points
+from tpfp._counts.threshold_counts import ThresholdCounts
+from tpfp._inputs.scored import rankable
+from tpfp._kernels import engine, sizes
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.coarse import Binned, bins_of, coarsen
+from tpfp._kernels.columns import map_columns
+from tpfp._kernels.rows import Points, Rows
+
+IGNORED = 2  # in a multilabel matrix of 0 and 1
+_BATCH_OVERHEAD = 64  # a waiting batch takes the memory of this many rows besides its own
+_ROWS_PER_THRESHOLD = 4  # so that waiting rows take about as much memory as the tables
+
+
+class Batch(NamedTuple):
+    truth: Array  # flags; or beside a matrix, each row's positive column or a matrix of int8
+    scores: Array  # without NaN
+    weights: Array | None
+
+
+class Store:
+    """Rows are counted once they outnumber the tables, so each pays a fixed share of a merge."""
+
+    def __init__(self, most: int | None) -> None:
+        self.most = most
+        self.weight = 0.0
+        self._keep([])
+
+    def add(self, batch: Batch, owned: bool = False) -> None:
+        """Take a batch, or raise and change nothing. Unless it is `owned`, keep only a copy."""
+        cells, weight = batch.scores.size + _BATCH_OVERHEAD, 0.0
+        if batch.weights is not None:
+            weight = float(batch.weights.sum())
+            require_addable(np.array(self.weight), np.array(weight))
+        if cells < self._room:
+            self._waiting.append(batch if owned else _copy(batch))
+            self._room -= cells
+        else:
+            self._count([*self._waiting, batch])
+        self.weight += weight
+
+    def tables(self) -> list[Binned]:
+        if self._waiting:
+            self._count(self._waiting)
+        return self._tables
+
+    def absorb(self, others: Sequence[Binned]) -> None:
+        if others:
+            weight = max(float(table.points.tp[-1] + table.points.fp[-1]) for table in others)
+            require_addable(np.array(self.weight), np.array(weight))
+            self._keep(self._joined(self.tables(), others))
+            self.weight += weight
+
+    def results(self) -> list[ThresholdCounts]:
+        return [ThresholdCounts(*bins_of(table)) for table in self.tables()]
+
+    def _count(self, batches: list[Batch]) -> None:
+        kinds: dict[Any, list[Batch]] = defaultdict(list)
+        for batch in batches:
+            kinds[batch.scores.dtype, batch.weights is None].append(batch)
+        tables = self._tables
+        for alike in kinds.values():
+            counted = _count_columns(*map(_join, zip(*alike, strict=True)))
+            tables = self._joined(tables, [*map(Binned, counted)])
+        self._keep(tables)
+
+    def _joined(self, tables: Sequence[Binned], others: Sequence[Binned]) -> list[Binned]:
+        both = zip(tables or [Binned(NO_POINTS)] * len(others), others, strict=True)
+        sums = (Binned(add_points(a.points, b.points), max(a.shift, b.shift)) for a, b in both)
+        return [table if self.most is None else coarsen(table, self.most) for table in sums]
+
+    def _keep(self, tables: list[Binned]) -> None:
+        size = sum(len(table.points.thresholds) for table in tables)
+        room = max(
+            sizes.WAITING_ROWS, sizes.BATCH_ROWS // 2 * len(tables), _ROWS_PER_THRESHOLD * size
+        )
+        waiting: list[Batch] = []
+        self._tables, self._waiting, self._room = tables, waiting, room
+
+
+def _copy(batch: Batch) -> Batch:
+    truth, scores, weights = batch
+    return Batch(truth.copy(), scores.copy(), None if weights is None else weights.copy())
+
+
+def _join(parts: Sequence[Any]) -> Any:
+    return parts[0] if len(parts) == 1 or parts[0] is None else np.concatenate(parts)
+
+
+def _count_columns(truth: Array, scores: Array, weights: Array | None) -> list[Points]:
+    scores, levels = rankable("y_score", scores)
+
+    def count(flags: Array, column: Array) -> Points:
+        if flags.dtype.kind == "b":
+            return engine.count(Rows(flags, column, weights, levels))
+        kept = slice(None) if flags.max() < IGNORED else np.flatnonzero(flags < IGNORED)
+        own = None if weights is None else weights[kept]
+        rows = Rows(flags[kept].view(np.bool_), column[kept], own, levels)
+        return engine.count(rows) if len(rows.scores) else NO_POINTS
+
+    return [count(truth, scores)] if scores.ndim == 1 else map_columns(count, truth, scores)
