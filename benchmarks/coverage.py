@@ -1,7 +1,6 @@
 """Simulate data whose true metrics are known; exit 1 if the intervals or the tests are off.
 
 A 95% interval should miss the truth, and a test at 5% reject a true null, in 3-7% of the trials.
-The test of recall may reject less often.
 """
 
 import math
@@ -100,8 +99,7 @@ def main():
     broken = 0
     for simulate, metric, method in CASES:
         missed, rejected = error_rates(simulate, metric, method)
-        excess = max(0, rejected - 0.05) if metric == "recall" else abs(rejected - 0.05)
-        in_band = max(abs(missed - 0.05), excess) <= TOLERANCE
+        in_band = max(abs(missed - 0.05), abs(rejected - 0.05)) <= TOLERANCE
         as_expected = in_band == (simulate is not clusters_ignored)
         broken += not as_expected
         print(

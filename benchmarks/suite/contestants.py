@@ -3,10 +3,11 @@
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
+from operator import attrgetter
 
 import numpy as np
 
-from . import reference
+from . import reference, scenarios
 
 
 def _like_scikit_learn(module, workload):
@@ -18,6 +19,8 @@ def _like_scikit_learn(module, workload):
 def _tpfp(workload):
     import tpfp
 
+    if scenario := getattr(scenarios, workload.function, None):
+        return partial(scenario, tpfp, *workload.data())
     call = _like_scikit_learn(tpfp, workload)
     if call is None or workload.threads is None:
         return call
@@ -59,10 +62,14 @@ def _polars_ds(workload):
     import polars_ds
 
     y, score, weight = workload.data()
-    if workload.function != "roc_auc_score" or weight is not None:
+    if workload.function not in ("roc_auc_score", "mean_group_auc") or weight is not None:
         return None
     frame = pl.DataFrame({"y": y.astype(np.uint32), "score": score})
-    return lambda: frame.select(polars_ds.query_roc_auc("y", "score")).item()
+    area = polars_ds.query_roc_auc("y", "score").alias("area")
+    if workload.function == "roc_auc_score":
+        return lambda: frame.select(area).item()
+    frame = frame.with_columns(group=scenarios.groups_of(len(y)))
+    return lambda: frame.group_by("group").agg(area)["area"].mean()
 
 
 def _on_torch(module, names, workload):
@@ -71,21 +78,40 @@ def _on_torch(module, names, workload):
     y, values, weight = workload.data()
     if workload.function not in names or weight is not None:
         return None
-    function = getattr(import_module(module), names[workload.function])
+    function = attrgetter(names[workload.function])(import_module(module))
     y, values = torch.from_numpy(y), torch.from_numpy(values)
-    return lambda: function(values, y).item()
+    if workload.function != "epoch_auc":
+        return lambda: function(values, y).item()
+    batches = [*zip(values.split(scenarios.BATCH_ROWS), y.split(scenarios.BATCH_ROWS), strict=True)]
+
+    def epoch():
+        metric = function()
+        for batch in batches:
+            metric.update(*batch)
+        return metric.compute().item()
+
+    return epoch
 
 
-_TORCH_NAMES = {"roc_auc_score": "binary_auroc", "f1_score": "binary_f1_score"}
 _torcheval = partial(
     _on_torch,
-    "torcheval.metrics.functional",
-    _TORCH_NAMES | {"average_precision_score": "binary_auprc"},
+    "torcheval.metrics",
+    {
+        "roc_auc_score": "functional.binary_auroc",
+        "average_precision_score": "functional.binary_auprc",
+        "f1_score": "functional.binary_f1_score",
+        "epoch_auc": "BinaryAUROC",
+    },
 )
 _torchmetrics = partial(
     _on_torch,
-    "torchmetrics.functional.classification",
-    _TORCH_NAMES | {"average_precision_score": "binary_average_precision"},
+    "torchmetrics",
+    {
+        "roc_auc_score": "functional.classification.binary_auroc",
+        "average_precision_score": "functional.classification.binary_average_precision",
+        "f1_score": "functional.classification.binary_f1_score",
+        "epoch_auc": "classification.BinaryAUROC",
+    },
 )
 
 # name: (the module it needs, workload -> a call, or None if it has no such function)

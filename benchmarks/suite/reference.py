@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .scenarios import GROUP_ROWS
+
 
 def _counts(y, score, weight):
     order = np.argsort(score)[::-1]
@@ -44,3 +46,15 @@ def accuracy_score(y, predicted, sample_weight=None):
 def f1_score(y, predicted, sample_weight=None):
     (_, fp), (fn, tp) = confusion_matrix(y, predicted, sample_weight)
     return 2 * tp / (2 * tp + fp + fn)
+
+
+epoch_auc = running_auc = bootstrap_auc = roc_auc_score
+
+
+def gain_over_reversed(y, score, sample_weight=None):
+    return roc_auc_score(y, score) - roc_auc_score(y, score[::-1])
+
+
+def mean_group_auc(y, score, sample_weight=None):
+    count = len(y) // GROUP_ROWS
+    return np.mean([roc_auc_score(y[i::count], score[i::count]) for i in range(count)])

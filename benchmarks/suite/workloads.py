@@ -81,6 +81,8 @@ HEADLINES = {
     "F1 10M": Workload(10 * M, "f1_score", "int64"),
     "confusion 10M x 10 classes": Workload(10 * M, "confusion_matrix", "int64", classes=10),
     "one-vs-rest AUC 1M x 10": Workload(M, classes=10).using(multi_class="ovr"),
+    "epoch of 2,000 x 512": Workload(1_024_000, "epoch_auc"),
+    "AUC of 20k groups in 1M": Workload(M, "mean_group_auc"),
 }
 _MACRO_F1 = Workload(M, "f1_score", "int64", classes=10).using(average="macro")
 WORKLOADS = HEADLINES | {
@@ -100,5 +102,8 @@ WORKLOADS = HEADLINES | {
     "macro F1 1M x 100k classes": replace(_MACRO_F1, classes=100_000),
     "macro F1 100k x 10 labels": replace(_MACRO_F1, rows=100_000, labels="indicators"),
     "multilabel AUC 1k x 1k": Workload(1000, classes=1000, labels="indicators"),
+    "result after each of 200 steps": Workload(102_400, "running_auc"),
+    "bootstrap 1,000 x 100k": Workload(100_000, "bootstrap_auc"),
+    "paired DeLong 1M": Workload(M, "gain_over_reversed"),
     "log loss 1M x 10": Workload(M, "log_loss", "float64", classes=10),
 }

@@ -125,8 +125,9 @@ def _bootstrap(study: Study, class_sizes: tuple[int, int]) -> _Test:
     (a, b), resampled = study.resample(class_sizes)
     differences = resampled[0] - resampled[1]
     differences[np.abs(differences) < ROUNDING] = 0
-    rarer = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
-    p_value = min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))
+    # A difference of zero counts half. Recall moves in steps, and would reject too rarely.
+    twice_rarer = len(differences) - abs(int(np.sign(differences).sum()))
+    p_value = min(1.0, (twice_rarer + 2) / (len(differences) + 1))
     return a, b, percentile_spread(differences, study.level), p_value
 
 

@@ -1,11 +1,13 @@
 """Add tables of counts in linear time."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
-from tpfp._kernels import sizes
+from tpfp._kernels import sizes, threads
 from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.jit import kernel
 from tpfp._kernels.rows import Points
@@ -31,34 +33,54 @@ def merge(first: Points, second: Points) -> Points:
         steps = map(np.concatenate, zip(steps_of(first), steps_of(second), strict=True))
         return pool_steps(np.concatenate([first.thresholds, second.thresholds]), *steps)
 
-    def columns(points: Points) -> list[Array]:
-        counts = (np.asarray(s, np.float64) for s in steps_of(points)) if weighted else points[1:3]
-        return [for_kernel(column) for column in (points.thresholds, *counts)]
-
     if len(first.thresholds) < len(second.thresholds):
         first, second = second, first
-    inputs, size = columns(first) + columns(second), len(first.thresholds) + len(second.thresholds)
-    scores = np.empty(size, dtype)
-    tp, fp = (np.empty(size + 1, inputs[1].dtype) for _ in range(2))
-    tp[0] = fp[0] = i = j = count = 0
-    while i + j < size:
-        stop = count + 4 * sizes.STREAM_ROWS
-        i, j, count = _merge(*inputs, not weighted, scores, tp[1:], fp[1:], i, j, count, stop)
+    (a, a_tp, a_fp), (b, b_tp, b_fp) = _columns(first, weighted), _columns(second, weighted)
+    size = len(a) + len(b)
+    scores, tp, fp = (
+        np.empty(size, dtype),
+        np.empty(size + 1, a_tp.dtype),
+        np.empty(size + 1, a_tp.dtype),
+    )
+    tp[0] = fp[0] = 0
+
+    def merge_piece(piece: tuple[tuple[int, int], tuple[int, int]]) -> slice:
+        (i, j), (a_stop, b_stop) = piece
+        count = _merge(
+            a[i:a_stop], a_tp[i:], a_fp[i:], b[j:b_stop], b_tp[j:], b_fp[j:], not weighted,
+            scores[i + j :], tp[i + j + 1 :], fp[i + j + 1 :],
+        )  # fmt: skip
+        return slice(i + j, i + j + count)
+
+    cuts = [block.start for block in threads.blocks(len(a), sizes.BLOCK_ROWS // 2 + 1)[1:]]
+    edges = [(0, 0), *((i, bisect_left(b, True, key=a[i].__ge__)) for i in cuts), (len(a), len(b))]
+    count = 0
+    for written in threads.each(merge_piece, pairwise(edges), size):
+        if written.start > count:  # close the gap that shared scores left
+            for column in (scores, tp[1:], fp[1:]):
+                column[count : count + written.stop - written.start] = column[written]
+        count += written.stop - written.start
     outputs = scores[:count], tp[: count + 1], fp[: count + 1]
     scores, tp, fp = (column.copy() if 4 * count < 3 * size else column for column in outputs)
     return points_from_steps(scores, tp[1:], fp[1:]) if weighted else Points(scores, tp, fp)
 
 
+def _columns(points: Points, weighted: bool) -> list[Array]:
+    counts = (np.asarray(s, np.float64) for s in steps_of(points)) if weighted else points[1:3]
+    return [for_kernel(column) for column in (points.thresholds, *counts)]
+
+
 @kernel
 def _merge(
     a: Array, a_tp: Array, a_fp: Array, b: Array, b_tp: Array, b_fp: Array, cumulative: bool,
-    scores: Array, tp: Array, fp: Array, i: int, j: int, count: int, stop: int,
-) -> tuple[int, int, int]:  # fmt: skip
-    """Write from `count` to about `stop`, with `a[i]` and `b[j]` next; return where that ends.
+    scores: Array, tp: Array, fp: Array,
+) -> int:  # fmt: skip
+    """Write the distinct scores of both, descending; return how many there are.
 
-    The counts are `cumulative`, with their leading zero, or else each threshold's own.
+    The counts are `cumulative`, led by those before the first score, or else each score's own.
     """
-    while count < stop and i < len(a) and j < len(b):
+    i = j = count = 0
+    while i < len(a) and j < len(b):
         if cumulative and i + _RUN <= len(a) and a[i + _RUN - 1] > b[j]:
             # A batch added to a long table leaves runs, which copy five times as fast.
             run, run_tp, run_fp = a[i:], a_tp[i + 1 :], a_fp[i + 1 :]
@@ -79,7 +101,7 @@ def _merge(
         else:
             tp[out] = a_tp[left] * from_a + b_tp[right] * from_b
             fp[out] = a_fp[left] * from_a + b_fp[right] * from_b
-    while count < stop and i + j < len(a) + len(b):
+    while i + j < len(a) + len(b):
         from_a = i < len(a)
         scores[count] = a[i] if from_a else b[j]
         if cumulative:
@@ -88,4 +110,4 @@ def _merge(
         else:
             tp[count], fp[count] = (a_tp[i], a_fp[i]) if from_a else (b_tp[j], b_fp[j])
         i, j, count = i + from_a, j + 1 - from_a, count + 1
-    return i, j, count
+    return count

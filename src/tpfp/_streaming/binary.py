@@ -41,6 +41,8 @@ class Accumulator(Accumulating):
 
     __module__ = "tpfp"
     _KIND, _RESULT = "Accumulator", ThresholdCounts
+    _seen: list[Any]  # the first few labels
+    _known: tuple[float, float, float] | None  # the negative, the positive and the ignored label
 
     def __init__(
         self, *, pos_label: Any = None, ignore_index: Any = None, max_thresholds: int | None = None
@@ -108,8 +110,7 @@ class Accumulator(Accumulating):
 
     def _clear(self) -> None:
         self._store = Store(self._settings["max_thresholds"])
-        self._seen: list[Any] = []
-        self._known: tuple[float, float, float] | None = None
+        self._seen, self._known = [], None
 
     def _snapshot(self) -> dict[str, Any]:
         return {"seen": self._seen, "tables": self._store.tables()}

@@ -20,6 +20,8 @@ from tpfp._streaming.store import IGNORED, Batch, Store
 
 class _ByClass(Accumulating):
     _RESULT = ClassCounts
+    _labels: Array | None
+    _store: Store
 
     def __init__(
         self,
@@ -58,7 +60,7 @@ class _ByClass(Accumulating):
 
     def _clear(self) -> None:
         labels = self._settings["labels"]
-        self._labels: Array | None = None if labels is None else read_label_list(labels)
+        self._labels = None if labels is None else read_label_list(labels)
         self._store = Store(self._settings["max_thresholds"])
 
     def _snapshot(self) -> dict[str, Any]:

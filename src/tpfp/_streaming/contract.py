@@ -1,7 +1,7 @@
 """What every accumulator does alike: merge, reset, save and load."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from tpfp._inputs.labels import read_label_list, read_pos_label
@@ -11,7 +11,7 @@ from tpfp._streaming import saved
 
 # These two only say how batches are read, so accumulators that differ in them still merge.
 _READING = ("ignore_index", "class_axis")
-_READERS = {
+_READERS: dict[str, Callable[[Any], Any]] = {
     "pos_label": read_pos_label,
     "ignore_index": lambda given: read_pos_label(given, "ignore_index"),
     "max_thresholds": lambda given: read_count("max_thresholds", given, least=2),

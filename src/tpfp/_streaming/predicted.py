@@ -36,6 +36,7 @@ class ConfusionAccumulator(Accumulating):
 
     __module__ = "tpfp"
     _KIND, _RESULT = "ConfusionAccumulator", ConfusionMatrix
+    _parts: list[Cells]
 
     def __init__(
         self, *, labels: ArrayLike | None = None, pos_label: Any = None, ignore_index: Any = None
@@ -81,7 +82,7 @@ class ConfusionAccumulator(Accumulating):
     def _clear(self) -> None:
         labels = self._settings["labels"]
         self._listed = None if labels is None else dict.fromkeys(labels)
-        self._parts: list[Cells] = []
+        self._parts = []
         self._room, self._total = _LEAST_ROOM, 0
 
     def _snapshot(self) -> dict[str, Any]:

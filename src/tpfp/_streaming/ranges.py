@@ -137,4 +137,8 @@ def average_precision_share(run: Run, above: Points, number: int) -> Fraction | 
 
 
 def add_shares(shares: Sequence[Fraction | float]) -> float:
-    return math.nan if math.isnan(shares[0]) else min(1.0, float(sum(map(Fraction, shares))))
+    return (
+        math.nan
+        if math.isnan(shares[0])
+        else min(1.0, float(sum(Fraction(share) for share in shares)))
+    )

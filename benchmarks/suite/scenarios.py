@@ -1,0 +1,43 @@
+"""Jobs that take more than one of scikit-learn's functions, as tpfp does them."""
+
+import numpy as np
+
+BATCH_ROWS = 512
+GROUP_ROWS = 50
+
+
+def _batches(y, score):
+    return (
+        (y[i : i + BATCH_ROWS], score[i : i + BATCH_ROWS]) for i in range(0, len(y), BATCH_ROWS)
+    )
+
+
+def epoch_auc(tpfp, y, score, sample_weight, every_step=False):
+    accumulator = tpfp.Accumulator()
+    for batch in _batches(y, score):
+        accumulator.update(*batch)
+        if every_step:
+            accumulator.result()
+    return accumulator.result().roc_auc()
+
+
+def running_auc(tpfp, y, score, sample_weight):
+    return epoch_auc(tpfp, y, score, sample_weight, every_step=True)
+
+
+def bootstrap_auc(tpfp, y, score, sample_weight):
+    estimate = tpfp.interval(y, score, method="bootstrap", n_resamples=1000, rng=0)
+    assert estimate.low < estimate.value < estimate.high
+    return estimate.value
+
+
+def gain_over_reversed(tpfp, y, score, sample_weight):
+    return tpfp.compare(y, score, score[::-1]).difference
+
+
+def groups_of(rows):
+    return np.arange(rows) % (rows // GROUP_ROWS)
+
+
+def mean_group_auc(tpfp, y, score, sample_weight):
+    return tpfp.by_group(y, score, groups_of(len(y))).mean("roc_auc", weight="equal")

@@ -1,0 +1,1 @@
+"""tpfp inside other libraries. Import the module you need; each has an extra of the same name."""

@@ -1,0 +1,126 @@
+"""Exact metrics of Dask arrays and dataframe columns.
+
+Each function computes at once, on the current scheduler. Rows are matched by position, however
+the columns are chunked.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC
+from tpfp._counts.confusion_matrix import ConfusionMatrix
+from tpfp._counts.threshold_counts import ThresholdCounts
+from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.labels import read_pos_label
+from tpfp._kernels.merge import add_in_pairs
+from tpfp._streaming import ranges
+from tpfp._streaming.binary import Accumulator
+from tpfp._streaming.contract import Accumulating
+from tpfp._streaming.predicted import ConfusionAccumulator
+
+with needs_extra("dask"):
+    from dask.delayed import delayed
+
+    from tpfp.integrations._chunks import aligned_chunks
+
+__all__ = ["average_precision_score", "confusion", "evaluate", "roc_auc_score"]
+
+_FAN = 16  # a task cuts into, or joins, at most this many pieces
+
+
+def roc_auc_score(
+    y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Any = None
+) -> float:
+    """Return what `tpfp.roc_auc_score` would for two classes. No worker holds all the scores."""
+    area = _area(ranges.roc_auc_share, y_true, y_score, sample_weight, pos_label)
+    return ROC_AUC.settle(area)
+
+
+def average_precision_score(
+    y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Any = 1
+) -> float:
+    """Return what `tpfp.average_precision_score` would for two classes, in the same way."""
+    area = _area(ranges.average_precision_share, y_true, y_score, sample_weight, pos_label)
+    return AVERAGE_PRECISION._replace(fallback=0.0).settle(area)
+
+
+def evaluate(
+    y_true: Any,
+    y_score: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    max_thresholds: int | None = None,
+) -> ThresholdCounts:
+    """Return what `tpfp.evaluate` would.
+
+    The result has every distinct score, so it must fit in one worker's memory and in yours,
+    unless `max_thresholds` bounds it as in `tpfp.Accumulator`.
+    """
+    empty = Accumulator(pos_label=pos_label, max_thresholds=max_thresholds)
+    chunks = aligned_chunks(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+    counts: ThresholdCounts = _accumulate(empty, chunks).result()
+    return counts
+
+
+def confusion(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+) -> ConfusionMatrix:
+    """Return what `tpfp.confusion` would."""
+    empty = ConfusionAccumulator(labels=labels, pos_label=pos_label)
+    chunks = aligned_chunks(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    matrix: ConfusionMatrix = _accumulate(empty, chunks).result()
+    return matrix
+
+
+def _accumulate(empty: Accumulating, chunks: list[list[Any]]) -> Any:
+    counted = [delayed(_updated)(empty, *chunk) for chunk in chunks]
+    return add_in_pairs(delayed(_merged), counted).compute() if counted else empty
+
+
+def _updated(empty: Any, first: Any, second: Any, weights: Any = None) -> Any:
+    accumulator = empty._empty_copy()
+    accumulator.update(first, second, sample_weight=weights)
+    return accumulator
+
+
+def _merged(first: Accumulating, second: Accumulating) -> Accumulating:
+    return copy.copy(first).merge(second)  # a task may run again, so its inputs must not change
+
+
+def _area(
+    share: Callable[..., Any], y_true: Any, y_score: Any, weight: Any, pos_label: Any
+) -> float:
+    pos_label = read_pos_label(pos_label)
+    rows = aligned_chunks(y_true=y_true, y_score=y_score, sample_weight=weight) or [[[], []]]
+    chunks = [delayed(ranges.count_chunk)(*columns) for columns in rows]
+    plan = delayed(ranges.plan_ranges)([*map(delayed(ranges.sample_chunk), chunks)], pos_label)
+    runs = _shuffle([delayed(ranges.orient)(chunk, plan) for chunk in chunks], plan, 0, len(chunks))
+    above = delayed(ranges.offsets)([*map(delayed(ranges.totals), runs)])
+    shares = [delayed(share)(run, above, number) for number, run in enumerate(runs)]
+    return float(delayed(ranges.add_shares)(shares).compute())
+
+
+def _shuffle(runs: Sequence[Any], plan: Any, first: int, stop: int) -> list[Any]:
+    """Turn runs whose scores lie in the ranges `first` to `stop` into one run for each range.
+
+    Going in stages keeps the number of tasks at n log n rather than n squared.
+    """
+    if stop - first <= 1:
+        return list(runs)
+    ways = min(_FAN, stop - first)
+    edges = [first + (stop - first) * way // ways for way in range(ways + 1)]
+    cuts = [delayed(ranges.cut)(run, plan, edges[1:-1]) for run in runs]
+    shuffled = []
+    for way, (low, high) in enumerate(pairwise(edges)):
+        groups = (cuts[group :: high - low] for group in range(high - low))
+        joined = [delayed(ranges.join)([pieces[way] for pieces in group]) for group in groups]
+        shuffled += _shuffle(joined, plan, low, high)
+    return shuffled

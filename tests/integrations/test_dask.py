@@ -1,0 +1,136 @@
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tpfp
+from tests.samples import close, sample
+
+da, dd = map(pytest.importorskip, ["dask.array", "dask.dataframe"])
+distributed = pytest.importorskip("distributed")
+from tpfp._streaming import ranges  # noqa: E402
+from tpfp.integrations import _chunks  # noqa: E402
+from tpfp.integrations import dask as ours  # noqa: E402
+
+AREAS = ["roc_auc_score", "average_precision_score"]
+
+
+def assert_exact(lazy, eager, **options):
+    for name in [*AREAS, "evaluate"]:
+        assert getattr(ours, name)(*lazy, **options) == getattr(tpfp, name)(*eager, **options)
+
+
+@pytest.mark.parametrize("chunks", [(200, 200), (50, 33), (10, 10), ((0, 1, 199, 0), 80)])
+@pytest.mark.parametrize(
+    "scores", ["smooth", "mostly one value", "constant", "any u8", "edges of f2"]
+)
+def test_arrays_however_chunked(scores, chunks):
+    y, score, _ = sample(scores, n=200)
+    assert_exact(
+        [da.from_array(a, (c,)) for a, c in zip((y, score), chunks, strict=True)], (y, score)
+    )
+
+
+@pytest.mark.parametrize("weights", ["uniform", "whole with zeros", "huge", "mixed sizes"])
+def test_weights(weights):
+    y, score, weight = sample(weights=weights)
+    weight[10:20] = 0
+    lazy = da.from_array(y, 10), da.from_array(score, 25)
+    for name in AREAS:
+        expected = getattr(tpfp, name)(y, score, sample_weight=weight)
+        assert getattr(ours, name)(*lazy, sample_weight=da.from_array(weight, 30)) == close(
+            expected
+        )
+    matrix = ours.confusion(lazy[0], lazy[1] > 0, sample_weight=weight).to_array()
+    assert matrix == close(tpfp.confusion(y, score > 0, sample_weight=weight).to_array())
+
+
+def test_chunks_of_one_class_and_text_labels():
+    y, score, _ = sample()
+    frame = pd.DataFrame({"y": np.where(np.sort(y), "ok", "fraud"), "score": score})
+    lazy = dd.from_pandas(frame, 6)
+    assert_exact((lazy.y, lazy[["score"]]), (frame.y, score), pos_label="fraud")
+    assert ours.roc_auc_score(lazy.y, lazy.score) == tpfp.roc_auc_score(frame.y, score)
+    assert ours.confusion(lazy.y, frame.y.to_numpy()[::-1]) == tpfp.confusion(
+        frame.y, frame.y[::-1]
+    )
+
+
+def test_unknown_chunk_sizes_masks_and_oversized_chunks(monkeypatch):
+    monkeypatch.setattr(_chunks, "MAX_ROWS", 13)
+    y, score, _ = sample()
+    lazy_y, lazy_score = da.from_array(y, 20), da.from_array(score, 20)
+    frame = dd.from_pandas(pd.DataFrame({"y": y, "score": score}), 2).query("score > -1")
+    kept = y[score > -1], score[score > -1]
+    assert_exact((lazy_y[lazy_score > -1], frame.score), kept)
+    assert_exact((frame.y.repartition(npartitions=1), frame.score), kept)
+    assert_exact((lazy_y.reshape(3, 20), da.from_array(score.reshape(3, 20), 7)), (y, score))
+
+
+def test_no_range_holds_much_more_than_its_share(monkeypatch):
+    sizes, totals = [], ranges.totals
+    monkeypatch.setattr(ranges, "totals", lambda run: sizes.append(len(run.scores)) or totals(run))
+    y, score, _ = sample("nested clusters", n=40_000)
+    ours.roc_auc_score(da.from_array(y, 2000), da.from_array(np.sort(score), 2000))
+    assert sum(sizes) == len(set(score))
+    assert max(sizes) < 1.2 * sum(sizes) / 20
+
+
+def test_undefined_and_bad_input():
+    y, score = da.ones(6, chunks=2), da.arange(6.0, chunks=3)
+    with pytest.warns(tpfp.UndefinedMetricWarning):
+        assert np.isnan(ours.roc_auc_score(y, score))
+    with pytest.warns(tpfp.UndefinedMetricWarning):
+        assert ours.average_precision_score(0 * y, score) == 0
+    for rows, message in [
+        ((y, score[1:]), "y_true 6, y_score 5"),
+        ((y[:0], score[:0]), "empty"),
+        ((score // 2, score), "multiclass"),
+        ((y, score * np.nan), "y_score has . missing"),
+        ((y.reshape(2, 3), score.reshape(3, 2)), "one shape"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ours.roc_auc_score(*rows)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(
+            host="127.0.0.1",
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            **options,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def test_on_worker_processes_after_a_shuffle(client):
+    y, score, _ = sample("smooth", n=4000)
+    frame = pd.DataFrame({"y": y, "score": score, "user": np.arange(4000) % 97})
+    lazy = dd.from_pandas(frame, 5).shuffle("user")
+    assert_exact((lazy.y, lazy.score), (y, score))
+    assert ours.confusion(lazy.y, lazy.score > 0.5) == tpfp.confusion(y, score > 0.5)
+    low, high = ours.evaluate(lazy.y, lazy.score, max_thresholds=64).roc_auc_bounds()
+    assert low < tpfp.roc_auc_score(y, score) < high
+
+
+def test_a_worker_killed_midway_changes_nothing(client, tmp_path, monkeypatch):
+    y, score, _ = sample("smooth", n=4000)
+    marker, join = tmp_path / "killed", ranges.join
+
+    def die_once(runs):
+        try:
+            marker.touch(exist_ok=False)
+        except FileExistsError:
+            return join(runs)
+        return os.kill(os.getpid(), signal.SIGKILL)
+
+    monkeypatch.setattr(ranges, "join", die_once)  # by then the worker holds counted chunks
+    value = ours.average_precision_score(da.from_array(y, 500), da.from_array(score, 500))
+    assert marker.exists()
+    assert value == tpfp.average_precision_score(y, score)
