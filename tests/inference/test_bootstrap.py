@@ -113,7 +113,8 @@ def test_summaries_are_those_of_the_resamples(resampled):
 
     test, gaps = tpfp.compare(y, a, b, **options), resampled[0] - resampled[1]
     assert (test.low, test.high) == close(np.percentile(gaps, [10, 90]))
-    assert test.p_value == 2 * (min((gaps <= 0).sum(), (gaps >= 0).sum()) + 1) / 1501
+    rarer = min((gaps < 0).sum(), (gaps > 0).sum()) + (gaps == 0).sum() / 2
+    assert test.p_value == 2 * (rarer + 1) / 1501
 
 
 def test_agrees_with_delong_on_many_rows():
