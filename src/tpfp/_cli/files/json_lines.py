@@ -1,0 +1,103 @@
+"""JSON Lines.
+
+Arrow reads a block whose every line is an object with the types that the first lines had. Any
+other block goes to Python's `json`, which is far slower but takes mixed types and names a bad line.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from tpfp._cli.files.table import Batch, Table, batch_of
+from tpfp._cli.files.text import Block, parsed_ahead
+from tpfp._cli.messages import InputError, quoted
+from tpfp._inputs.exact import FLOAT64_INTEGERS
+
+_KEY_ROWS = 1000  # the keys of this many lines make the header
+_TYPES = {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """An object as written: a dict would hide a repeated key."""
+
+
+def recognises(block: Block) -> bool:
+    """Tell whether it opens like JSON, perhaps after a comment or a fence that is refused later."""
+    return bool(re.match(rb'\s*((//|#|```).*\n\s*)?(\[\s*)?\{\s*"', block.data))
+
+
+def table(file: str, first: Block, blocks: Iterator[Block]) -> Table:
+    examples: dict[str, Any] = {}
+    for row, line in enumerate(first.lines(_KEY_ROWS), 1):
+        for key, value in _object(file, row, line) or ():
+            if examples.get(key) is None:
+                examples[key] = value
+    header = [*examples]
+
+    def read(positions: list[int]) -> Iterator[Batch]:
+        keys = [header[at] for at in positions]
+        schema = pa.schema((key, _TYPES.get(type(examples[key]), pa.string())) for key in keys)
+        for block, batch in parsed_ahead(partial(_parse_regular, schema), blocks):
+            yield batch or batch_of(
+                (row, _chosen(file, row, _object(file, row, line), keys))
+                for row, line in zip(block.rows, block.lines(), strict=True)
+            )
+
+    return Table(file, header, read)
+
+
+def _parse_regular(schema: pa.Schema, block: Block) -> Batch | None:
+    if not block.data.startswith(b"{") or block.data.count(b"\n{") != len(block.rows) - 1:
+        return None
+    try:
+        parsed = pyarrow.json.read_json(
+            pa.BufferReader(block.data),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+        )
+        parsed.validate(full=True)  # the reader lets invalid UTF-8 through
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.combine_chunks() for column in parsed.columns]
+    if len(parsed) != len(block.rows) or any(map(_may_be_rounded, columns)):
+        return None
+    return Batch(columns, block.rows)
+
+
+def _may_be_rounded(column: pa.Array) -> bool:
+    return column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= FLOAT64_INTEGERS
+
+
+def _object(file: str, row: int, line: str) -> _Pairs | None:
+    if not line.strip():
+        return None
+    try:
+        value = json.loads(line, object_pairs_hook=_Pairs)
+    except (ValueError, RecursionError) as error:
+        problem = f"{error.msg} at character {error.colno}" if hasattr(error, "colno") else error
+    else:
+        if isinstance(value, _Pairs):
+            return value
+        problem = f"It holds {quoted(line)}"
+    raise InputError(f"{file}, row {row}: JSON Lines needs one whole object a line. {problem}.")
+
+
+def _chosen(file: str, row: int, pairs: _Pairs | None, keys: list[str]) -> list[Any] | None:
+    if pairs is None:
+        return None
+    cells = []
+    for key in keys:
+        values = [value for name, value in pairs if name == key] or [None]
+        if len(values) > 1 or isinstance(values[0], list):
+            problem = "the key is repeated" if len(values) > 1 else "it is a list or an object"
+            raise InputError(
+                f"{file}, row {row}, column {quoted(key)}: one value is needed, but {problem}."
+            )
+        cells += values
+    return cells

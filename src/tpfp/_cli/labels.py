@@ -1,0 +1,134 @@
+"""Number the classes and the groups as they appear, and tell which class is positive."""
+
+import re
+import unicodedata
+from collections.abc import Hashable
+from decimal import Decimal
+
+import numpy as np
+
+from tpfp._cli.cells import MISSING_WORDS, Cells
+from tpfp._cli.messages import InputError, listed, quoted, say
+from tpfp._inputs.labels import is_plain_binary
+from tpfp._kernels.arrays import Array
+
+MISSING = -1
+_TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+# "1,000" stays text: it may be one or a thousand.
+_NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*|,(?!\d{3}$)\d+)?|\.\d+|0,\d+)([eE][+-]?\d{1,3})?")
+
+
+class Vocabulary:
+    """Gives each distinct name a code, its index in `names`. Only an empty cell is missing."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._by_key: dict[Hashable, int] = {}
+        self._by_spelling: dict[str, int] = {}
+
+    def codes(self, cells: Cells) -> Array:
+        encoded = cells.values.dictionary_encode(null_encoding="encode")
+        indices = encoded.indices.to_numpy()
+        codes = []
+        for index, value in enumerate(encoded.dictionary.to_pylist()):
+            spelling = _spelled(value)
+            if spelling not in self._by_spelling:
+                self._by_spelling[spelling] = self._learn(spelling, cells, indices, index)
+            codes.append(self._by_spelling[spelling])
+        return np.array(codes, np.int32).take(indices)
+
+    def _learn(self, spelling: str, cells: Cells, indices: Array, index: int) -> int:
+        name = _tidied(spelling)
+        return self._code(name, name) if name else MISSING
+
+    def _code(self, key: Hashable, name: str) -> int:
+        if key not in self._by_key:
+            self._by_key[key] = len(self.names)
+            self.names.append(name)
+        return self._by_key[key]
+
+
+class Classes(Vocabulary):
+    """The true and the predicted labels. 1 and 1.0 are one class, as are TRUE and true."""
+
+    def __init__(self, positive: str | None) -> None:
+        super().__init__()
+        self._positive = positive
+        self._meanings: list[Hashable] = []
+        self._places: list[str] = []
+
+    def _learn(self, spelling: str, cells: Cells, indices: Array, index: int) -> int:
+        name = _tidied(spelling)
+        if name.casefold() in MISSING_WORDS:
+            return MISSING
+        key = _key(name)
+        if key not in self._by_key:
+            place = cells.place(int((indices == index).argmax()))
+            if is_fraction(name):
+                raise InputError(
+                    f"{place}: {quoted(name)} is not a class label. Scores go with --score."
+                )
+            self._meanings.append(_meaning(name))
+            self._places.append(place)
+        return self._code(key, str(int(key)) if isinstance(key, Decimal) else name)
+
+    def is_positive(self) -> Array:
+        """Tell, for each code, whether it is the positive class."""
+        positive = 1 if self._positive is None else _meaning(_tidied(self._positive))
+        return np.array([meaning == positive for meaning in self._meanings], bool)
+
+    def has_two_sides(self) -> bool:
+        """Tell whether the positive class is given or evident."""
+        return self._positive is not None or is_plain_binary([*set(self._meanings)])
+
+    def require_two_sides(self) -> None:
+        if self.has_two_sides():
+            return
+        meanings = self._meanings
+        odd = next(i for i in range(len(meanings)) if not is_plain_binary([*{*meanings[: i + 1]}]))
+        raise InputError(
+            f"{self._places[odd]}: with the label {quoted(self.names[odd])}, the positive class "
+            f"is not evident. Pass --positive; the labels are {listed(self.names)}."
+        )
+
+    def require_positive_seen(self, where: str) -> None:
+        if self._positive is not None and not self.is_positive().any():
+            raise InputError(
+                f"{where}: no label is {quoted(self._positive)}, which --positive names. "
+                f"The labels are {listed(self.names)}."
+            )
+
+    def mention_lookalikes(self) -> None:
+        """With many classes, "a" and "A" may well be two, so they are kept apart."""
+        earliest: dict[Hashable, str] = {}
+        for name, meaning, place in zip(self.names, self._meanings, self._places, strict=True):
+            if (other := earliest.setdefault(meaning, name)) != name:
+                say(f"{place}: {quoted(name)} is counted as a class apart from {quoted(other)}.")
+                return
+
+
+def is_fraction(value: object) -> bool:
+    key = _key(_tidied(_spelled(value)))
+    return isinstance(key, Decimal) and key != key.to_integral_value()
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, float):
+        return "" if value != value else repr(value).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def _tidied(spelling: str) -> str:
+    return unicodedata.normalize("NFC", spelling).strip()
+
+
+def _key(name: str) -> Hashable:
+    """Return what all spellings of a class have in common."""
+    if _NUMBER.fullmatch(name):
+        return Decimal(name.replace(",", "."))
+    return name.casefold() if name.casefold() in _TRUTH_WORDS else name
+
+
+def _meaning(name: str) -> Hashable:
+    """Return what tells the positive class from the rest: here "Yes" is 1 and "Spam" is "spam"."""
+    return _TRUTH_WORDS.get(name.casefold(), _key(name.casefold()))

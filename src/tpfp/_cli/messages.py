@@ -1,0 +1,72 @@
+"""Everything that goes to standard error, and how a file's text is made safe to show."""
+
+import sys
+import time
+import unicodedata
+from collections.abc import Sequence
+
+import click
+
+_LONGEST_QUOTE = 60
+_QUIET_SECONDS, _TERMINAL_SECONDS, _LOG_SECONDS = 2, 0.2, 10
+_DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+class InputError(Exception):
+    """A mistake in the arguments or the files. It ends the command with exit code 2."""
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey rather than show."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(char)[1:-1] if _is_control(char) else char for char in text)
+
+
+def _is_control(char: str) -> bool:
+    return (
+        unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp")
+        or unicodedata.bidirectional(char) in _DIRECTION_CONTROLS
+    )
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return f"'{text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)}'"
+
+
+def listed(values: Sequence[object], most: int = 8) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def say(message: str) -> None:
+    _erase_progress()
+    click.echo(f"tpfp: {printable(message)}", err=True)
+
+
+def _erase_progress() -> None:
+    if sys.stderr.isatty():
+        click.echo("\r\x1b[K", err=True, nl=False)
+
+
+class Progress:
+    """Says how far a long read has come: in place on a terminal, and now and then in a log."""
+
+    def __enter__(self) -> "Progress":
+        self._due = time.monotonic() + _QUIET_SECONDS
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _erase_progress()
+
+    def update(self, rows: int) -> None:
+        if time.monotonic() >= self._due:
+            live = sys.stderr.isatty()
+            self._due = time.monotonic() + (_TERMINAL_SECONDS if live else _LOG_SECONDS)
+            _erase_progress()
+            click.echo(f"tpfp: read {counted(rows, 'row')} so far", err=True, nl=not live)
