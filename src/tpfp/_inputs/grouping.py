@@ -1,0 +1,63 @@
+"""Read labelled rows that have several scores, or belong to groups."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._inputs.columns import Column, _is_missing, read_column
+from tpfp._inputs.encoding import encode, positions
+from tpfp._inputs.foreign import to_numpy
+from tpfp._inputs.labels import named_and_present
+from tpfp._inputs.options import check_choice
+from tpfp._inputs.scored import flag_positives, rankable
+from tpfp._inputs.table import NanPolicy, read_table
+from tpfp._kernels.arrays import Array
+from tpfp._kernels.rows import Rows
+
+
+class Grouping(NamedTuple):
+    labels: Array  # sorted
+    codes: Array  # each row's index into `labels`
+
+
+def read_models(
+    y_true: Any,
+    scores: dict[str, Any],
+    groups: dict[str, Any],
+    sample_weight: Any,
+    pos_label: Any,
+    nan_policy: NanPolicy,
+) -> tuple[list[Rows], list[Grouping]]:
+    """Return the same rows once per score argument, and their grouping by each group argument."""
+    check_choice("nan_policy", nan_policy, ("raise", "omit"))
+    labels = read_column("y_true", y_true)
+    columns = [read_column(name, given) for name, given in scores.items()]
+    columns += [_read_members(name, given) for name, given in groups.items()]
+    table = read_table(labels, columns[0], sample_weight, nan_policy, others=columns[1:])
+    positive = flag_positives(table.first, pos_label, named_and_present)
+    kept = iter((table.second, *table.others))
+    models = [Rows(positive, rankable(name, next(kept))[0], table.weights) for name in scores]
+    return models, [Grouping(*encode(members)) for members in kept]
+
+
+def _read_members(name: str, given: Any) -> Column:
+    """Beyond numbers and text, take dates and any objects that can be sorted."""
+    try:
+        return read_column(name, given)
+    except ValueError:
+        values, masked = to_numpy(name, given)
+        if values.ndim != 1 or (missing := _missing_if_sortable(values)) is None:
+            raise
+    if masked is not None:
+        missing |= masked
+    return Column(name, values, missing if missing.any() else None)
+
+
+def _missing_if_sortable(values: Array) -> Array | None:
+    if values.dtype.kind != "O":
+        return np.isnat(values) if values.dtype.kind in "Mm" else None
+    try:
+        present = sorted(label for label in set(values) if not _is_missing(label))
+    except TypeError:
+        return None
+    return positions(values, np.fromiter(present, object)) < 0
