@@ -49,7 +49,9 @@ class Cells(NamedTuple):
             raise self.error(0, f"a cell must hold one value, not {values.type}.") from None
         except pa.ArrowInvalid:
             texts = values.fill_null(b"").to_pylist()
-            index = first(np.array([text.decode(errors="ignore").encode() != text for text in texts]))
+            index = first(
+                np.array([text.decode(errors="ignore").encode() != text for text in texts])
+            )
             raise self.error(
                 index or 0,
                 "the encoding of this text cannot be told. Pass --encoding, such as gb18030 or "

@@ -14,7 +14,15 @@ LABEL_NAMES = (
 SCORE_NAMES = (
     "score", "scores", "y_score", "prob", "proba", "probability", "y_prob", "y_proba", "logit",
 )  # fmt: skip
-PRED_NAMES = ("pred", "preds", "y_pred", "prediction", "predictions", "predicted", "predicted_label")
+PRED_NAMES = (
+    "pred",
+    "preds",
+    "y_pred",
+    "prediction",
+    "predictions",
+    "predicted",
+    "predicted_label",
+)
 _MOST_LISTED = 100
 
 

@@ -37,6 +37,15 @@ class Vocabulary:
             codes.append(self._by_spelling[spelling])
         return np.array(codes, np.int32).take(indices)
 
+    def in_order(self) -> list[int]:
+        """Return the codes sorted by name, with numbers first and by value."""
+
+        def rank(code: int) -> tuple[bool, Hashable]:
+            key = _key(self.names[code])
+            return isinstance(key, str), key
+
+        return sorted(range(len(self.names)), key=rank)
+
     def _learn(self, spelling: str, cells: Cells, indices: Array, index: int) -> int:
         name = _tidied(spelling)
         return self._code(name, name) if name else MISSING

@@ -3,7 +3,9 @@
 import sys
 import time
 import unicodedata
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
@@ -47,6 +49,15 @@ def counted(count: int, noun: str) -> str:
 def say(message: str) -> None:
     _erase_progress()
     click.echo(f"tpfp: {printable(message)}", err=True)
+
+
+@contextmanager
+def warnings_about(subject: str) -> Iterator[None]:
+    """Turn the libraries' warnings into messages, each said once."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught or ()):
+        say(f"{subject}: {message}")
 
 
 def _erase_progress() -> None:

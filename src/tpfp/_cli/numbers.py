@@ -67,7 +67,10 @@ class NumberReader:
         other = _OTHER_MARK[mark]
         if (index := first(pc.invert(_fits(text, mark)))) is not None:
             raise self._not_a_number(cells, index, _fits(text, other)[index].as_py())
-        if not self._mark_is_given and first(grouped := pc.match_substring(text, other)) is not None:
+        if (
+            not self._mark_is_given
+            and first(grouped := pc.match_substring(text, other)) is not None
+        ):
             cells.refuse(pc.and_(grouped, _fits(text, other)), _AMBIGUOUS)
         text = pc.replace_substring_regex(text, f"^[+]|['{_SPACES}{other}]", "")
         text = pc.replace_substring(text, mark, ".")

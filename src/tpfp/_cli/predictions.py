@@ -1,11 +1,11 @@
 """The rows of all the files, checked, as batches of arrays."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,6 @@ from tpfp._cli.labels import MISSING, Classes, Vocabulary, is_fraction
 from tpfp._cli.messages import InputError, Progress, counted, quoted, say
 from tpfp._cli.numbers import NumberReader
 from tpfp._cli.request import Request
-from tpfp._inputs.exact import comparable
 from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._kernels.arrays import Array
 
@@ -57,6 +56,22 @@ class Predictions:
             raise InputError(f"{where}: there are no rows to count.")
         self.classes.require_positive_seen(f"{where}, column {quoted(self.request.label)}")
 
+    def summary(self) -> dict[str, Any]:
+        """Say what was read, and which labels were taken for each side."""
+        classes = self.classes
+        is_positive, order = classes.is_positive(), classes.in_order()
+        sides = {
+            key: [classes.names[code] for code in order if is_positive[code] == side]
+            for key, side in {"positive": True, "negative": False}.items()
+        }
+        return {
+            "rows": self.rows,
+            "dropped_rows": self.dropped_rows,
+            "label": self.request.label,
+            **(sides if classes.has_two_sides() else dict.fromkeys(sides)),
+            "weight": self.request.weight,
+        }
+
     def _read(self, table: Table) -> Iterator[Rows]:
         self.request = with_obvious_columns(self.request, table.file, table.header)
         names = self.request.columns
@@ -87,7 +102,9 @@ class Predictions:
         if any(map(is_fraction, chain.from_iterable(samples))):
             self.request = replace(self.request, scores=preds, preds=())
 
-    def _convert(self, cells: dict[str, Cells], reader: NumberReader, skipped: Counter[str]) -> Rows:
+    def _convert(
+        self, cells: dict[str, Cells], reader: NumberReader, skipped: Counter[str]
+    ) -> Rows:
         request = self.request
         assert request.label is not None
         numeric = [name for name in (*request.scores, request.weight) if name is not None]
@@ -131,13 +148,6 @@ class Predictions:
         count = int(np.count_nonzero(marks))
         self.dropped_rows += count
         return count
-
-
-def joined(parts: Sequence[Array]) -> Array:
-    """Join the batches of a column, whose dtypes may differ, without rounding."""
-    if len({part.dtype for part in parts}) == 1:
-        return np.concatenate(parts)
-    return reduce(lambda head, tail: np.concatenate(comparable(head, tail)), parts)
 
 
 def _require_distinct_roles(request: Request, table: Table) -> None:

@@ -70,7 +70,9 @@ def _mixes_dtypes(frame: Any) -> bool:
 
 
 def _from_torch(tensor: Any) -> Array:
-    if tensor.element_size() <= 2 and str(tensor.dtype).startswith(("torch.bfloat", "torch.float8")):
+    if tensor.element_size() <= 2 and str(tensor.dtype).startswith(
+        ("torch.bfloat", "torch.float8")
+    ):
         tensor = tensor.detach().cpu().float()  # NumPy lacks these, and they widen exactly
     values: Array = tensor.numpy(force=True)
     return values

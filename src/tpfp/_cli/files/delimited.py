@@ -70,8 +70,10 @@ def _parse_regular(layout: _Layout, positions: list[int], block: Block) -> Batch
     try:
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(layout.delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 include_columns=wanted,
                 column_types=dict.fromkeys(wanted, pa.string()),

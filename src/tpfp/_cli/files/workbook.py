@@ -35,7 +35,9 @@ def table(file: str, stream: Any, request: Request) -> Table:
     def read(positions: list[int]) -> Iterator[Batch]:
         mention_header(where, header.row)
         rows = header.sheet.iter_rows(min_row=header.row + 1, values_only=True)
-        records = ((row, _chosen(cells, positions)) for row, cells in enumerate(rows, header.row + 1))
+        records = (
+            (row, _chosen(cells, positions)) for row, cells in enumerate(rows, header.row + 1)
+        )
         while True:
             with _reading(file):
                 batch = batch_of(islice(records, _BATCH_ROWS))

@@ -1,0 +1,135 @@
+"""The commands and their exit codes. Whatever is slow to import waits until one runs."""
+
+import json
+import math
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tpfp import __version__
+from tpfp._cli import layout
+from tpfp._cli.messages import InputError, say
+from tpfp._cli.options import number, positive_number, shared_options
+from tpfp._cli.request import Request
+from tpfp._cli.requirements import Requirement, check, parse_requirement
+from tpfp._inputs.extras import needs_extra
+
+PASSED, FAILED, BAD_INPUT = 0, 1, 2
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="tpfp")
+def tpfp() -> None:
+    """Exact classification metrics from files of predictions.
+
+    FILE is CSV, TSV or JSON Lines (compressed or not), Parquet, a folder of Parquet files, xlsx, or
+    - for standard input. The exit code is 0 if all is well, 1 if a requirement fails and 2 for bad
+    input.
+    """
+
+
+@tpfp.command()
+@click.option(
+    "--score", "scores", metavar="COL", multiple=True, help="A model's scores. Repeatable."
+)
+@click.option(
+    "--pred", "preds", metavar="COL", multiple=True, help="A model's predicted labels. Repeatable."
+)
+@shared_options
+@click.option("--by", metavar="COL", help="Also report on each group in this column.")
+@click.option(
+    "--threshold", type=number, default="0.5", metavar="X",
+    help="Scores from here up are predicted positive; by default 0.5.",
+)  # fmt: skip
+@click.option(
+    "--beta", type=positive_number, default="1", metavar="X",
+    help="The beta of the F-score, which the best threshold maximises; by default 1.",
+)  # fmt: skip
+@click.option(
+    "--require", "requirements", type=parse_requirement, metavar="RULE", multiple=True,
+    help="Exit 1 unless every model meets a rule such as 'roc_auc>=0.8'. Repeatable.",
+)  # fmt: skip
+def report(
+    threshold: float,
+    beta: float,
+    requirements: Sequence[Requirement],
+    as_json: bool,
+    plot: Path | None,
+    **request: Any,
+) -> int:
+    """Measure each model in the files.
+
+    Columns with obvious names, such as label and score, need no option.
+    """
+    with needs_extra("cli"):
+        from tpfp._cli.report import make_report
+
+    result = make_report(Request(**request), threshold, beta, plot)
+    checks = result["requirements"] = check(requirements, result)
+    _print(result if as_json else layout.report(result))
+    failures = [layout.verdict(one) for one in checks if not one["passed"]]
+    return _exit_code(failures)
+
+
+@tpfp.command()
+@click.option(
+    "--score", "scores", metavar="COL", multiple=True, required=True,
+    help="Give it twice: the old model's scores, then the new one's.",
+)  # fmt: skip
+@shared_options
+@click.option(
+    "--fail-if-worse", is_flag=True,
+    help="Exit 1 if the 95% interval of new minus old lies below 0, or is undefined.",
+)  # fmt: skip
+def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **request: Any) -> int:
+    """Test whether a new model's ROC AUC differs from an old one's."""
+    if len(request["scores"]) != 2:
+        raise click.UsageError("Give --score twice: the old model's column, then the new one's.")
+    with needs_extra("cli"):
+        from tpfp._cli.comparison import make_comparison
+
+    result = make_comparison(Request(**request), plot)
+    _print(result if as_json else layout.comparison(result))
+    failed = fail_if_worse and result["verdict"] in ("worse", None)
+    return _exit_code([f"FAILED  {layout.conclusion(result)}"] if failed else [])
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Return the exit code. Only a verdict gives 1, so that CI never takes a crash for one."""
+    try:
+        return int(tpfp.main(arguments, "tpfp", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+    except (InputError, ModuleNotFoundError, OSError, ValueError) as error:
+        say(str(error))
+    except MemoryError:
+        say("out of memory.")
+    except Exception:
+        traceback.print_exc()
+    return BAD_INPUT
+
+
+def _print(result: dict[str, Any] | str) -> None:
+    if not isinstance(result, str):
+        result = json.dumps(_finite(result), indent=2, allow_nan=False)
+    encoding = getattr(sys.stdout, "encoding", "utf-8")
+    click.echo(result.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _finite(value: Any) -> Any:
+    """Replace NaN and the infinities, which JSON lacks, by null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_finite, value)]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _exit_code(failures: list[str]) -> int:
+    for failure in failures:
+        say(failure)
+    return FAILED if failures else PASSED

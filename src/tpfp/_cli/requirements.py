@@ -1,0 +1,70 @@
+"""Rules such as `roc_auc>=0.8`, checked against a report."""
+
+import operator
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tpfp._cli.messages import InputError
+from tpfp._cli.options import number
+
+_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_OF_A_MATRIX = (
+    "tp",
+    "fp",
+    "fn",
+    "tn",
+    "accuracy",
+    "error_rate",
+    "precision",
+    "recall",
+    "f1",
+    "fbeta",
+)
+METRICS = (
+    "rows", "positives", "negatives", "roc_auc", "roc_auc_low", "roc_auc_high",
+    "average_precision", "ks", "mean_group_roc_auc", *_OF_A_MATRIX,
+    *(f"best.{name}" for name in ("threshold", *_OF_A_MATRIX)),
+)  # fmt: skip
+
+
+class Requirement(NamedTuple):
+    metric: str
+    operator: str
+    bound: float
+
+
+def parse_requirement(text: str) -> Requirement:
+    if not (parts := re.fullmatch(r"\s*([\w.]+)\s*([<>]=?)(.+)", text)):
+        raise ValueError(
+            f"{text!r} is not a rule such as 'roc_auc>=0.8'. Put it in quotes, or the shell takes "
+            "> for a redirection."
+        )
+    if (metric := parts[1].lower()) not in METRICS:
+        raise ValueError(f"there is no metric {parts[1]!r}. The metrics are {', '.join(METRICS)}.")
+    return Requirement(metric, parts[2], number(parts[3]))
+
+
+def check(requirements: Sequence[Requirement], report: dict[str, Any]) -> list[dict[str, Any]]:
+    """Hold each model that has the metric to each rule. An undefined value, NaN, meets none."""
+    checks = []
+    for metric, sign, bound in requirements:
+        models = {name: _flat(model, report["rows"]) for name, model in report["models"].items()}
+        values = {name: model[metric] for name, model in models.items() if metric in model}
+        if not values:
+            known = [name for name in METRICS if any(name in model for model in models.values())]
+            raise InputError(f"--require: this report has no {metric}, only {', '.join(known)}.")
+        checks += [
+            {
+                "rule": f"{metric}{sign}{bound}",
+                "model": name,
+                "value": value,
+                "passed": _OPERATORS[sign](value, bound),
+            }
+            for name, value in values.items()
+        ]
+    return checks
+
+
+def _flat(model: dict[str, Any], rows: int) -> dict[str, Any]:
+    return model | {"rows": rows} | {f"best.{key}": x for key, x in model.get("best", {}).items()}

@@ -1,0 +1,92 @@
+"""One pass over the predictions, which keeps the rows only if asked."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._cli.labels import Classes
+from tpfp._cli.predictions import Predictions, Rows
+from tpfp._counts.cells import Cells, pool_cells
+from tpfp._counts.confusion_matrix import ConfusionMatrix, confusion
+from tpfp._counts.threshold_counts import ThresholdCounts, evaluate
+from tpfp._inputs.exact import comparable
+from tpfp._kernels.arrays import Array
+
+_MOST_RESAMPLES, _FEWEST_RESAMPLES, _ROWS_DRAWN = 2000, 200, 200_000_000
+
+
+class Accumulator:  # STAND-IN
+    def __init__(self):
+        self.parts = []
+
+    def update(self, y, s, sample_weight=None):
+        self.parts.append((y, s, sample_weight))
+
+    def result(self):
+        y, s, w = zip(*self.parts)
+        self.parts = []
+        return evaluate(_joined(y), _joined(s), sample_weight=None if w[0] is None else _joined(w))
+
+
+class Tally(NamedTuple):
+    counts: dict[str, ThresholdCounts]
+    matrices: dict[str, ConfusionMatrix]  # labelled False and True, or else by the classes' names
+    rows: Rows | None
+
+
+def tally(predictions: Predictions, keep_rows: bool) -> Tally:
+    accumulators: dict[str, Accumulator] = defaultdict(Accumulator)
+    by_code: dict[str, Any] = defaultdict(int)
+    kept = []
+    for rows in predictions:
+        for name, scores in rows.scores.items():
+            is_positive = predictions.classes.is_positive().take(rows.labels)
+            accumulators[name].update(is_positive, scores, sample_weight=rows.weights)
+        for name, preds in rows.preds.items():
+            by_code[name] += confusion(rows.labels, preds, sample_weight=rows.weights)
+        if keep_rows:
+            kept.append(rows)
+    return Tally(
+        {name: accumulators.pop(name).result() for name in [*accumulators]},
+        {name: _named(matrix, predictions.classes) for name, matrix in by_code.items()},
+        all_rows(kept) if keep_rows else None,
+    )
+
+
+def all_rows(batches: Sequence[Rows]) -> Rows:
+    labels, scores, preds, weights, groups = zip(*batches, strict=True)
+    return Rows(
+        _joined(labels),
+        {name: _joined([batch[name] for batch in scores]) for name in scores[0]},
+        {name: _joined([batch[name] for batch in preds]) for name in preds[0]},
+        None if weights[0] is None else _joined(weights),
+        None if groups[0] is None else _joined(groups),
+    )
+
+
+def bootstrap_options(rows: Rows) -> dict[str, Any]:
+    """Weighted intervals resample: always alike, and less often the more rows there are."""
+    resamples = min(_MOST_RESAMPLES, max(_FEWEST_RESAMPLES, _ROWS_DRAWN // len(rows.labels)))
+    return {"sample_weight": rows.weights, "n_resamples": resamples, "rng": 0}
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    """Join the batches of a column without rounding, even if their dtypes differ."""
+    if len({part.dtype for part in parts}) == 1:
+        return np.concatenate(parts)
+    return reduce(lambda head, tail: np.concatenate(comparable(head, tail)), parts)
+
+
+def _named(by_code: ConfusionMatrix, classes: Classes) -> ConfusionMatrix:
+    if classes.has_two_sides():
+        labels = np.array([False, True])
+        places = classes.is_positive().astype(np.int64)
+    else:
+        order = classes.in_order()
+        labels, places = np.array(classes.names, object)[order], np.argsort(order)
+    _, true, predicted, counts = cells = by_code._cells
+    moved = places[cells.labels]
+    return ConfusionMatrix(pool_cells(Cells(labels, moved[true], moved[predicted], counts)), None)

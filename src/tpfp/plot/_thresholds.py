@@ -1,0 +1,105 @@
+"""Metrics against the threshold."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from tpfp._counts.criteria import CRITERIA
+from tpfp._counts.cuts import outcomes_by_cut
+from tpfp._counts.threshold_counts import ThresholdCounts
+from tpfp._inputs.exact import FLOAT64_INTEGERS, python_number
+from tpfp._inputs.options import check_choice
+from tpfp._kernels import sizes, threads
+from tpfp._kernels.arrays import Array
+from tpfp.plot._chart import Marks, Models, add_curve, add_dots, axes_or_new, finish, read_models
+
+_FARTHEST = 1e300  # Matplotlib's arithmetic overflows on an axis much longer
+_LINE_STYLES = "-", "--", ":", "-."
+
+
+def thresholds(
+    counts: Models,
+    *,
+    metrics: str | Sequence[str] = ("precision", "recall", "f1"),
+    mark: Marks = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw metrics against the threshold. Infinite thresholds are off the axis.
+
+    Parameters
+    ----------
+    counts, mark, ax
+        As for `roc`.
+    metrics : str or sequence of str
+        Any of "precision", "recall", "specificity", "fpr", "accuracy", "error_rate", "f1",
+        "youden" and "mcc".
+
+    Examples
+    --------
+    >>> import tpfp
+    >>> from matplotlib.figure import Figure
+    >>> counts = tpfp.evaluate([1, 0, 1, 0], [0.9, 0.7, 0.5, 0.1])
+    >>> thresholds(counts, metrics="recall", ax=Figure().subplots()).lines[0].get_ydata()
+    array([1. , 1. , 0.5, 0.5])
+    """
+    metrics = [metrics] if isinstance(metrics, str) else [*metrics]
+    for metric in metrics or [None]:
+        check_choice("metrics", metric, tuple(CRITERIA))
+    models, ax = read_models(counts, mark), axes_or_new(ax)
+    spans = [_on_axis(model.counts.thresholds[::-1]) for model in models]
+    shown = [model.counts.thresholds[::-1][span] for model, span in zip(models, spans, strict=True)]
+    origin = _origin(shown)
+    for model, span, scores in zip(models, spans, shown, strict=True):
+        x = (scores - origin if origin else scores).astype(np.float64)
+        columns = _ascending(model.counts, metrics)
+        style: dict[str, Any] = {"drawstyle": "steps-pre", "marker": "_" if len(x) == 1 else ""}
+        for metric, y, line_style in zip(metrics, columns, cycle(_LINE_STYLES)):
+            line = add_curve(ax, x, y[span], model.label(metric), **style)
+            if len(models) > 1:  # then colour tells the model, and dashes the metric
+                line.set_linestyle(line_style)
+                style["color"] = line.get_color()
+        if (point := model.point) and abs(point.threshold) <= _FARTHEST:
+            at = bisect_left(model.counts.thresholds[::-1], point.threshold, key=python_number)
+            heights = [y[at] for y in columns if at < len(y)]
+            places = [float(point.threshold - origin)] * len(heights)
+            add_dots(ax, places, heights, point.label, style.get("color", "0.2"))
+    ax.autoscale()
+    lowest = ax.get_ylim()[0]
+    finish(ax, f"Threshold \N{MINUS SIGN} {origin}" if origin else "Threshold", "", "best")
+    if {"youden", "mcc"} & {*metrics}:
+        ax.set_ylim(bottom=min(lowest, ax.get_ylim()[0]))
+    return ax
+
+
+def _on_axis(ascending: Array) -> slice:
+    return slice(
+        bisect_left(ascending, -_FARTHEST, key=python_number),
+        bisect_right(ascending, _FARTHEST, key=python_number),
+    )
+
+
+def _origin(shown: list[Array]) -> int:
+    """Return what to subtract from whole numbers that float64 would round together."""
+    ends = [python_number(scores[end]) for scores in shown if len(scores) for end in (0, -1)]
+    if not (ends and all(isinstance(end, int) for end in ends)):
+        return 0
+    least, most = min(ends), max(ends)
+    return int(least) if most - least < FLOAT64_INTEGERS < max(most, -least) else 0
+
+
+def _ascending(counts: ThresholdCounts, metrics: list[str]) -> list[Array]:
+    """Return each metric from the lowest threshold up. `table` would make all, at length."""
+    size, outcomes_at = len(counts.thresholds), outcomes_by_cut(counts._points)
+    columns = [np.empty(size) for _ in metrics]
+
+    def fill(at: slice) -> None:
+        outcomes = outcomes_at(slice(at.start + 1, at.stop + 1))
+        for metric, column in zip(metrics, columns, strict=True):
+            column[::-1][at] = CRITERIA[metric].rounded(outcomes)
+
+    threads.each(fill, threads.blocks(size, sizes.BUCKET_ROWS), size)
+    return columns
