@@ -61,5 +61,5 @@ $(VENV)/.asv-machine: $(VENV)/.bench
 	touch $@
 
 $(addprefix $(VENV)/.,demo test lint bench rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable . --requirement requirements/$*.txt
+	$(BIN)/python -m pip install --quiet --editable '.[cli]' --requirement requirements/$*.txt
 	touch $@

@@ -1,7 +1,10 @@
-"""Choose a nearest-neighbour classifier with tpfp, then evaluate 10 million predictions."""
+"""Choose a nearest-neighbour classifier, run the command on a file, then race scikit-learn."""
 
+import subprocess
+import sys
 import time
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from sklearn import metrics
@@ -13,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tpfp
 
+ROOT = Path(__file__).resolve().parents[1]
 COLUMNS = {
     "ROC AUC": lambda counts: counts.roc_auc(),
     "avg prec": lambda counts: counts.average_precision(),
@@ -48,6 +52,15 @@ def choose_a_classifier():
     print(f"Its ROC curve encloses {enclosed} of the other {len(candidates) - 1}.")
 
 
+def run_the_command():
+    models = "examples/predictions.csv --score baseline --score forest"
+    (ROOT / "build").mkdir(exist_ok=True)
+    for arguments in (f"report {models} --plot build/curves.png", f"compare {models}"):
+        print(f"\n$ tpfp {arguments}", flush=True)
+        subprocess.run([sys.executable, "-m", "tpfp", *arguments.split()], cwd=ROOT, check=True)
+    print("\nThe curves are in build/curves.png.")
+
+
 def race(rows=10_000_000):
     rng = np.random.default_rng(0)
     y = (rng.random(rows) < 0.3).astype(np.int64)
@@ -65,4 +78,5 @@ def race(rows=10_000_000):
 
 if __name__ == "__main__":
     choose_a_classifier()
+    run_the_command()
     race()

@@ -1,5 +1,7 @@
 """Install tpfp as users do, away from the checkout. It needs the network: `make test-install`."""
 
+import json
+import os
 import subprocess
 import sys
 import venv
@@ -17,6 +19,7 @@ score = score + np.linspace(0, 0.5, len(y))
 assert tpfp.roc_auc_score(y, score) == tpfp.evaluate(y, score).roc_auc() == 8 / 9
 assert tpfp.f1_score(y, score > 4) == 6 / 7
 """
+PREDICTIONS = "label,score\n1,5\n1,8\n0,3\n1,7\n0,6\n0,2\n"
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -32,3 +35,22 @@ def test_an_install_does_the_main_job(source, tmp_path):
     python = tmp_path / "venv" / "bin" / "python"
     assert run(python, "-m", "pip", "install", "--quiet", target) == 0
     assert run(python, "-I", "-c", MAIN_JOB) == 0
+    if source == "wheel":
+        check_the_extras(python, target, tmp_path)
+
+
+def check_the_extras(python, wheel, folder):
+    def run(*command):
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+    (folder / "predictions.csv").write_text(PREDICTIONS)
+    report = python.with_name("tpfp"), "report", "predictions.csv", "--json", "--plot", "curves.png"
+    refused = run(*report)
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+    assert "tpfp[cli]" in refused.stderr
+    assert "tpfp[plot]" in run(python, "-c", "import tpfp.plot").stderr
+
+    assert run(python, "-m", "pip", "install", "--quiet", f"{wheel}[cli]").returncode == 0
+    assert json.loads(run(*report).stdout)["models"]["score"]["roc_auc"] == 8 / 9
+    assert (folder / "curves.png").read_bytes().startswith(b"\x89PNG")

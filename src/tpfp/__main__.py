@@ -1,10 +1,20 @@
 """The process behind `tpfp` and `python -m tpfp`."""
 
+import gc
+import io
 import signal
 import sys
 from typing import NoReturn
 
 from tpfp._inputs.extras import needs_extra
+
+
+class _SkipUnusedLibraries:
+    """Arrow imports pandas and Numba SciPy if they can, which takes half a second for nothing."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in ("pandas", "scipy"):
+            raise ModuleNotFoundError(f"The tpfp command does not load {name}.", name=name)
 
 
 def main() -> NoReturn:
@@ -13,13 +23,18 @@ def main() -> NoReturn:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.meta_path.insert(0, _SkipUnusedLibraries())
     try:
         with needs_extra("cli"):
             from tpfp._cli.commands import run
     except ModuleNotFoundError as error:
         print(f"tpfp: {error}", file=sys.stderr)
         sys.exit(2)
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # or exiting would search all of Numba's objects for garbage
+    sys.exit(code)
 
 
 if __name__ == "__main__":

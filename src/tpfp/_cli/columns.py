@@ -33,12 +33,12 @@ def folded(name: str) -> str:
 
 def likeness_to_header(cells: Sequence[str], request: Request) -> tuple[int, int]:
     """Rate a row by the wanted columns that it names or, failing that, by its words."""
-    names = set(map(folded, cells))
+    names = [*map(folded, set(cells))]
     found = sum(folded(name) in names for name in request.columns)
     if request.label is None:
-        found += bool(_obvious(cells, LABEL_NAMES))
+        found += bool(_obvious(names, LABEL_NAMES))
     if not (request.scores or request.preds):
-        found += bool(_obvious(cells, SCORE_NAMES + PRED_NAMES))
+        found += bool(_obvious(names, SCORE_NAMES + PRED_NAMES))
     return (found, 0) if found > 1 else (0, sum(name[:1].isalpha() for name in names))
 
 

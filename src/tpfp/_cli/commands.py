@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -116,8 +115,7 @@ def run(arguments: Sequence[str]) -> int:
 def _print(result: dict[str, Any] | str) -> None:
     if not isinstance(result, str):
         result = json.dumps(_finite(result), indent=2, allow_nan=False)
-    encoding = getattr(sys.stdout, "encoding", "utf-8")
-    click.echo(result.encode(encoding, "backslashreplace").decode(encoding))
+    click.echo(result)
 
 
 def _finite(value: Any) -> Any:

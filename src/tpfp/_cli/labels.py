@@ -35,7 +35,8 @@ class Vocabulary:
             if spelling not in self._by_spelling:
                 self._by_spelling[spelling] = self._learn(spelling, cells, indices, index)
             codes.append(self._by_spelling[spelling])
-        return np.array(codes, np.int32).take(indices)
+        by_row: Array = np.array(codes, np.int32).take(indices)
+        return by_row
 
     def in_order(self) -> list[int]:
         """Return the codes sorted by name, with numbers first and by value."""

@@ -49,7 +49,7 @@ def comparison(result: dict[str, Any]) -> str:
         for age in ("old", "new")
     ]
     p_value = result["p_value"]
-    difference = _interval(*(result[key] for key in ("difference", "low", "high")), result, "+")
+    difference = _interval(result["difference"], result["low"], result["high"], result, "+")
     test = [
         ["ROC AUC, new minus old", difference],
         ["p-value", "under 1e-300" if p_value < 1e-300 else _number(p_value, ".3g")],
@@ -110,8 +110,8 @@ def _model(model: dict[str, Any], rows: int, titles: dict[str, str]) -> Iterator
         *([titles[k], _cell(model, k)] for k in ("average_precision", "ks")),
     ]
     yield _table(facts, right=False)
-    keys = "threshold", *_AT_A_THRESHOLD
-    body = ([titles[key], _cell(model, key), _cell(model["best"], key)] for key in keys)
+    shown = "threshold", *_AT_A_THRESHOLD
+    body = ([titles[key], _cell(model, key), _cell(model["best"], key)] for key in shown)
     yield _table([["", "Given", f"Best {titles['fbeta']}"], *body])
 
 

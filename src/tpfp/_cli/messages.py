@@ -6,6 +6,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import ClassVar
 
 import click
 
@@ -47,7 +48,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def say(message: str) -> None:
-    _erase_progress()
+    Progress.erase()
     click.echo(f"tpfp: {printable(message)}", err=True)
 
 
@@ -60,24 +61,28 @@ def warnings_about(subject: str) -> Iterator[None]:
         say(f"{subject}: {message}")
 
 
-def _erase_progress() -> None:
-    if sys.stderr.isatty():
-        click.echo("\r\x1b[K", err=True, nl=False)
-
-
 class Progress:
     """Says how far a long read has come: in place on a terminal, and now and then in a log."""
+
+    _width_shown: ClassVar[int] = 0
 
     def __enter__(self) -> "Progress":
         self._due = time.monotonic() + _QUIET_SECONDS
         return self
 
     def __exit__(self, *_: object) -> None:
-        _erase_progress()
+        self.erase()
 
     def update(self, rows: int) -> None:
-        if time.monotonic() >= self._due:
-            live = sys.stderr.isatty()
-            self._due = time.monotonic() + (_TERMINAL_SECONDS if live else _LOG_SECONDS)
-            _erase_progress()
-            click.echo(f"tpfp: read {counted(rows, 'row')} so far", err=True, nl=not live)
+        if time.monotonic() < self._due:
+            return
+        line, live = f"tpfp: read {counted(rows, 'row')} so far", sys.stderr.isatty()
+        click.echo(line + ("\r" if live else "\n"), err=True, nl=False)
+        Progress._width_shown = len(line) if live else 0
+        self._due = time.monotonic() + (_TERMINAL_SECONDS if live else _LOG_SECONDS)
+
+    @staticmethod
+    def erase() -> None:
+        if Progress._width_shown:
+            click.echo(" " * Progress._width_shown + "\r", err=True, nl=False)
+            Progress._width_shown = 0

@@ -89,8 +89,12 @@ class NumberReader:
 
 def _tidied(values: pa.Array) -> pa.Array:
     """Return the text trimmed and in lower case, with null for a missing value."""
+    if not pc.all(pc.string_is_ascii(values)).as_py():
+        # Only full-width forms are normalised: a superscript would become another digit.
+        wide = pc.match_substring_regex(values, r"^[ -~\x{ff01}-\x{ff5e}]+$")
+        values = pc.if_else(wide, pc.utf8_normalize(values, "NFKC"), values)
+        values = pc.replace_substring(values, "\N{MINUS SIGN}", "-")
     text = pc.ascii_lower(pc.utf8_trim_whitespace(values))
-    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     return pc.if_else(pc.is_in(text, pa.array([*MISSING_WORDS, "none"])), None, text)
 
 

@@ -9,6 +9,7 @@ from tpfp.plot._text import verbatim
 
 _MOST_CLASSES = 2000  # beyond this, a cell is smaller than a pixel
 _MOST_COUNTS_SHOWN, _MOST_NAMES_SHOWN = 15, 30
+_SLANTED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
 
 def confusion(matrix: ConfusionMatrix, *, ax: Axes | None = None) -> Axes:
@@ -56,8 +57,7 @@ def confusion(matrix: ConfusionMatrix, *, ax: Axes | None = None) -> Axes:
     names = [str(matrix.labels[tick]) for tick in ticks]
     properties = verbatim(names)
     crowded = len(names) * max(map(len, names)) > 36
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    ax.set_xticks(ticks, names, **properties, **slant)
+    ax.set_xticks(ticks, names, **properties | (_SLANTED if crowded else {}))
     ax.set_yticks(ticks, names, **properties)
     ax.set(xlabel="Predicted", ylabel="True")
     ax.grid(visible=False)

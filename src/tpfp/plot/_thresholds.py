@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,7 +18,7 @@ from tpfp._kernels.arrays import Array
 from tpfp.plot._chart import Marks, Models, add_curve, add_dots, axes_or_new, finish, read_models
 
 _FARTHEST = 1e300  # Matplotlib's arithmetic overflows on an axis much longer
-_LINE_STYLES = "-", "--", ":", "-."
+_LINE_STYLES: Final = "-", "--", ":", "-."
 
 
 def thresholds(
@@ -47,7 +47,7 @@ def thresholds(
     array([1. , 1. , 0.5, 0.5])
     """
     metrics = [metrics] if isinstance(metrics, str) else [*metrics]
-    for metric in metrics or [None]:
+    for metric in metrics or [""]:
         check_choice("metrics", metric, tuple(CRITERIA))
     models, ax = read_models(counts, mark), axes_or_new(ax)
     spans = [_on_axis(model.counts.thresholds[::-1]) for model in models]

@@ -105,8 +105,10 @@ def _records(
     waiting, taken, row = deque(block.lines()), [], block.rows.start
 
     def lines() -> Iterator[str]:
-        while waiting or (following := next(later, None)):
-            if not waiting and following:
+        while True:
+            if not waiting:
+                if (following := next(later, None)) is None:
+                    raise csv.Error
                 waiting.extend(following.lines())
             taken.append(waiting.popleft() + "\n")
             yield taken[-1]

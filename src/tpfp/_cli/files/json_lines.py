@@ -79,8 +79,10 @@ def _object(file: str, row: int, line: str) -> _Pairs | None:
         return None
     try:
         value = json.loads(line, object_pairs_hook=_Pairs)
-    except (ValueError, RecursionError) as error:
-        problem = f"{error.msg} at character {error.colno}" if hasattr(error, "colno") else error
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg.removesuffix(' at')} at character {error.colno} of {quoted(line)}"
+    except (ValueError, RecursionError):
+        problem = "It has too long a number, or is nested too deep"
     else:
         if isinstance(value, _Pairs):
             return value

@@ -1,11 +1,11 @@
 """From a path to a table. The first bytes tell the format, whatever the file is called."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
 import os
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -34,7 +34,15 @@ _UNSUPPORTED = {
     b"ARROW1": "an Arrow file",
     b"\x93NUMPY": "a NumPy file",
 }
-_DAMAGE = EOFError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException
+_DAMAGE = (
+    EOFError,
+    csv.Error,
+    UnicodeError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    pa.ArrowException,
+)
 
 
 def file_names(given: Sequence[str]) -> list[str]:
@@ -79,7 +87,7 @@ def open_table(path: str, request: Request) -> Iterator[Table]:
     file = "standard input" if path == STANDARD_INPUT else path
     try:
         with ExitStack() as stack:
-            source = sys.stdin.fileno() if path == STANDARD_INPUT else path
+            source = 0 if path == STANDARD_INPUT else path
             stream = stack.enter_context(open(source, "rb", closefd=path != STANDARD_INPUT))
             yield _table(file, stream, request, stack, stream.seekable())
     except (OSError, *_DAMAGE) as error:

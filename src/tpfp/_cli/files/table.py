@@ -1,6 +1,7 @@
 """What every reader returns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -42,8 +43,10 @@ def is_empty(cells: Iterable[Any]) -> bool:
 
 
 def _column(values: Sequence[Any]) -> pa.Array:
-    if all(value is None or type(value) is float for value in values):
-        return pa.array(values, pa.float64())
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float} or kinds == {bool}:
+        with suppress(pa.ArrowInvalid, OverflowError):  # an integer that would be rounded
+            return pa.array(values, pa.float64() if float in kinds else None)
     return pa.array(map(_as_text, values), pa.binary())
 
 

@@ -15,7 +15,7 @@ from tpfp._cli.request import Request
 from tpfp._kernels.threads import thread_count
 
 LINE_LIMIT = 16_000_000  # characters
-BLOCK_SIZE = 2_000_000
+BLOCK_SIZE = 1_000_000
 _MOST_THREADS = 8
 _MARKS = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
@@ -47,7 +47,7 @@ def encoding_of(head: bytes, request: Request) -> str:
 
     def names_spelled(encoding: str) -> int:
         decoded = head.decode(encoding, errors="replace").casefold()
-        return sum(name in decoded for name in typed or ["label", "score", "\n"])
+        return sum(name in decoded for name in typed or ("label", "score"))
 
     return max(_UNMARKED, key=names_spelled)
 

@@ -12,7 +12,7 @@ from tpfp._cli.messages import InputError, listed, quoted
 from tpfp._cli.request import Request
 from tpfp._inputs.extras import needs_extra
 
-_BATCH_ROWS = 10_000
+BATCH_ROWS = 10_000
 
 
 class _Header(NamedTuple):
@@ -40,7 +40,7 @@ def table(file: str, stream: Any, request: Request) -> Table:
         )
         while True:
             with _reading(file):
-                batch = batch_of(islice(records, _BATCH_ROWS))
+                batch = batch_of(islice(records, BATCH_ROWS))
             if not (batch.rows or batch.empty_rows):
                 return
             yield batch
