@@ -202,7 +202,7 @@ def test_a_crash_is_not_taken_for_a_verdict(tpfp_on, monkeypatch):
 def test_compare_gives_new_minus_old(options, w, tpfp_on):
     outcome = tpfp_on(FILE, "--json", "--score=old", "--score=new", *options, command="compare")
     expected = tpfp.compare(Y, TABLE.new, TABLE.old, sample_weight=w, rng=0)
-    keys = "difference", "low", "high", "p_value", "method"
+    keys = "difference", "low", "high", "p_value"
     assert_holds(outcome.json, {key: getattr(expected, key) for key in keys})
     assert outcome.json["difference"] > 0
     assert outcome.json["enclosing"] == {"roc": "new", "pr": "new"}

@@ -199,7 +199,7 @@ def test_a_number_is_read_as_meant(cell, options, value, tpfp_on):
 def test_big_integers_are_not_rounded(base, lowest, form, tpfp_on):
     rows = [*[(0, lowest)] * 4, (0, base), (1, base + 1)]
     content = "label,score\n" * (form[1] == "y") + "".join(form.format(y=y, x=x) for y, x in rows)
-    for options in ([], ["--by=label"]):
+    for options in ([], ["--label=label", "--by=label"]):
         model = tpfp_on(content, "--json", f"--threshold={base + 1}", *options).json["models"][
             "score"
         ]

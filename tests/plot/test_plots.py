@@ -6,6 +6,7 @@ import pytest
 from matplotlib import font_manager, pyplot
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from scipy import ndimage
 from sklearn import metrics
 
 import tpfp
@@ -191,8 +192,9 @@ def test_thinning_makes_no_visible_change(draw, view, monkeypatch):
     monkeypatch.setattr(_line, "_FEWEST_COLUMNS", len(y) + 1)
     whole, all_points = render()
     assert fewer < all_points / 5
-    assert np.abs(thinned - whole).max() < 128  # no pixel is inked in one and blank in the other
-    assert np.abs(thinned - whole).mean() < 0.05
+    # Overdrawing darkens a line's soft edge, so ink may move by one pixel and no further.
+    for one, other in [(thinned, whole), (whole, thinned)]:
+        assert (ndimage.minimum_filter(one, (3, 3, 1)) - other).max() < 64
 
 
 def test_a_figure_pickles(counts, ax):

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from tpfp._kernels.arrays import Array
 
 _COLUMNS_A_PIXEL = 4
+_MARGIN_PIXELS = 16  # a thick line shows from just outside the frame
 _FEWEST_COLUMNS = 4096  # vector formats have no pixels, and readers zoom into them
 
 
@@ -33,12 +34,12 @@ class ThinnedLine(Line2D):
     def __init__(self, x: Array, y: Array, **style: Any) -> None:
         self._all_points = np.ascontiguousarray(x), y
         self._edges = np.empty(0)
-        super().__init__([], [], **style)
+        super().__init__([], [], snap=False, **style)  # only short paths would snap to pixels
         self._thin(np.linspace(x[0], x[-1], _FEWEST_COLUMNS) if len(x) else self._edges)
 
     def draw(self, renderer: RendererBase) -> None:
         if self.axes is not None:
-            box = self.axes.bbox
+            box = self.axes.bbox.padded(_MARGIN_PIXELS)
             columns = max(_FEWEST_COLUMNS, int(_COLUMNS_A_PIXEL * box.width))
             pixels = np.linspace((box.x0, box.y0), (box.x1, box.y0), columns + 1)
             edges = np.sort(self.get_transform().inverted().transform(pixels)[:, 0])
