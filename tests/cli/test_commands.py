@@ -54,7 +54,7 @@ def assert_holds(found, expected):
 
 @WEIGHTS
 def test_a_report_on_scores_agrees_with_scikit_learn(options, w, tpfp_on):
-    arguments = "--json --score=old --score=new --threshold=0.7 --beta=2 --by=site".split()
+    arguments = ["--json", "--score=old", "--score=new", "--threshold=0.7", "--beta=2", "--by=site"]
     result = tpfp_on(FILE, *arguments, *options).json
     assert (result["rows"], [*result["models"]]) == (300, ["old", "new"])
     for name, model in result["models"].items():
@@ -80,7 +80,7 @@ def test_a_report_on_scores_agrees_with_scikit_learn(options, w, tpfp_on):
 
 @WEIGHTS
 def test_a_report_on_many_classes_agrees_with_scikit_learn(options, w, tpfp_on):
-    arguments = "--json --label=animal --pred=guess --beta=2 --by=site".split()
+    arguments = ["--json", "--label=animal", "--pred=guess", "--beta=2", "--by=site"]
     model = tpfp_on(FILE, *arguments, *options).json["models"]["guess"]
     assert_holds(model, rates(TABLE.animal, TABLE.guess, w, "macro"))
     square = metrics.confusion_matrix(TABLE.animal, TABLE.guess, sample_weight=w)

@@ -6,9 +6,14 @@ from typing import Any, Literal
 
 from tpfp._cli.messages import quoted, warnings_about
 from tpfp._cli.predictions import Predictions
-from tpfp._cli.report import LEVEL, has_both_classes, interval_method, undefined_is_shown
 from tpfp._cli.request import Request
-from tpfp._cli.tally import all_rows, bootstrap_options
+from tpfp._cli.tally import all_rows
+from tpfp._cli.uncertainty import (
+    has_both_classes,
+    interval_method,
+    interval_options,
+    undefined_is_shown,
+)
 from tpfp._counts.threshold_counts import ThresholdCounts, evaluate
 from tpfp._inference.comparison import compare
 
@@ -16,18 +21,17 @@ from tpfp._inference.comparison import compare
 def make_comparison(request: Request, plot: Path | None) -> dict[str, Any]:
     predictions = Predictions(request)
     rows = all_rows([*predictions])
-    is_positive = predictions.classes.is_positive().take(rows.labels)
+    true = predictions.classes.as_counted(rows.labels)
     counts = {
-        name: evaluate(is_positive, scores, sample_weight=rows.weights)
+        name: evaluate(true, scores, sample_weight=rows.weights)
         for name, scores in rows.scores.items()
     }
     old, new = request.scores
     test = dict.fromkeys(("difference", "low", "high", "p_value"), math.nan)
     enclosing: dict[str, str | None] = {"roc": None, "pr": None}
     if has_both_classes(new, counts[new]):
-        options = {} if rows.weights is None else bootstrap_options(rows)
         with warnings_about(f"{quoted(new)} against {quoted(old)}"):
-            found = compare(is_positive, rows.scores[new], rows.scores[old], level=LEVEL, **options)
+            found = compare(true, rows.scores[new], rows.scores[old], **interval_options(rows))
         test = {key: getattr(found, key) for key in test}
         enclosing = {"roc": _enclosing(counts, "roc"), "pr": _enclosing(counts, "pr")}
     with undefined_is_shown():

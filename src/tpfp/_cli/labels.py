@@ -87,6 +87,10 @@ class Classes(Vocabulary):
         positive = 1 if self._positive is None else _meaning(_tidied(self._positive))
         return np.array([meaning == positive for meaning in self._meanings], bool)
 
+    def as_counted(self, codes: Array) -> Array:
+        """Return whether each row is positive or, if no class is, its code."""
+        return self.is_positive().take(codes) if self.has_two_sides() else codes
+
     def has_two_sides(self) -> bool:
         """Tell whether the positive class is given or evident."""
         return self._positive is not None or is_plain_binary([*set(self._meanings)])

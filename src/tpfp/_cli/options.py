@@ -21,12 +21,12 @@ def number(text: str) -> float:
     with suppress(ValueError):
         if not math.isnan(value := float(text)):
             return value
-    raise ValueError(f"{text!r} is not a number.")
+    raise click.BadParameter(f"{text!r} is not a number.")
 
 
 def positive_number(text: str) -> float:
     if not 0 < (value := number(text)) < 1e300:
-        raise ValueError(f"{text!r} is not a finite number above 0.")
+        raise click.BadParameter(f"{text!r} is not a finite number above 0.")
     return value
 
 
@@ -34,7 +34,9 @@ def _encoding(name: str) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), name)
     except LookupError:
-        raise ValueError(f"{name!r} is not a text encoding, such as gb18030 or cp1252.") from None
+        raise click.BadParameter(
+            f"{name!r} is not a text encoding, such as gb18030 or cp1252."
+        ) from None
     return name
 
 
@@ -42,9 +44,9 @@ def _picture_path(text: str) -> Path:
     """Fail now, not after a long read."""
     path = Path(text)
     if path.suffix.lower() not in PICTURE_SUFFIXES:
-        raise ValueError(f"{text!r} must end in one of {', '.join(PICTURE_SUFFIXES)}.")
+        raise click.BadParameter(f"{text!r} must end in one of {', '.join(PICTURE_SUFFIXES)}.")
     if not path.parent.is_dir():
-        raise ValueError(f"there is no folder {str(path.parent)!r}.")
+        raise click.BadParameter(f"there is no folder {str(path.parent)!r}.")
     with needs_extra("plot"):
         import matplotlib  # noqa: F401
     return path

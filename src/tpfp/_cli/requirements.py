@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import click
+
 from tpfp._cli.messages import InputError
 from tpfp._cli.options import number
 
@@ -36,12 +38,14 @@ class Requirement(NamedTuple):
 
 def parse_requirement(text: str) -> Requirement:
     if not (parts := re.fullmatch(r"\s*([\w.]+)\s*([<>]=?)(.+)", text)):
-        raise ValueError(
+        raise click.BadParameter(
             f"{text!r} is not a rule such as 'roc_auc>=0.8'. Put it in quotes, or the shell takes "
             "> for a redirection."
         )
     if (metric := parts[1].lower()) not in METRICS:
-        raise ValueError(f"there is no metric {parts[1]!r}. The metrics are {', '.join(METRICS)}.")
+        raise click.BadParameter(
+            f"there is no metric {parts[1]!r}. The metrics are {', '.join(METRICS)}."
+        )
     return Requirement(metric, parts[2], number(parts[3]))
 
 

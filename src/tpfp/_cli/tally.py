@@ -3,32 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tpfp._cli.labels import Classes
 from tpfp._cli.predictions import Predictions, Rows
 from tpfp._counts.cells import Cells, pool_cells
-from tpfp._counts.confusion_matrix import ConfusionMatrix, confusion
-from tpfp._counts.threshold_counts import ThresholdCounts, evaluate
+from tpfp._counts.confusion_matrix import ConfusionMatrix
+from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.exact import comparable
 from tpfp._kernels.arrays import Array
-
-_MOST_RESAMPLES, _FEWEST_RESAMPLES, _ROWS_DRAWN = 2000, 200, 200_000_000
-
-
-class Accumulator:  # STAND-IN
-    def __init__(self):
-        self.parts = []
-
-    def update(self, y, s, sample_weight=None):
-        self.parts.append((y, s, sample_weight))
-
-    def result(self):
-        y, s, w = zip(*self.parts)
-        self.parts = []
-        return evaluate(_joined(y), _joined(s), sample_weight=None if w[0] is None else _joined(w))
+from tpfp._streaming.binary import Accumulator
+from tpfp._streaming.predicted import ConfusionAccumulator
 
 
 class Tally(NamedTuple):
@@ -39,19 +26,19 @@ class Tally(NamedTuple):
 
 def tally(predictions: Predictions, keep_rows: bool) -> Tally:
     accumulators: dict[str, Accumulator] = defaultdict(Accumulator)
-    by_code: dict[str, Any] = defaultdict(int)
+    by_code: dict[str, ConfusionAccumulator] = defaultdict(ConfusionAccumulator)
     kept = []
     for rows in predictions:
         for name, scores in rows.scores.items():
-            is_positive = predictions.classes.is_positive().take(rows.labels)
-            accumulators[name].update(is_positive, scores, sample_weight=rows.weights)
+            true = predictions.classes.as_counted(rows.labels)
+            accumulators[name].update(true, scores, sample_weight=rows.weights)
         for name, preds in rows.preds.items():
-            by_code[name] += confusion(rows.labels, preds, sample_weight=rows.weights)
+            by_code[name].update(rows.labels, preds, sample_weight=rows.weights)
         if keep_rows:
             kept.append(rows)
     return Tally(
-        {name: accumulators.pop(name).result() for name in [*accumulators]},
-        {name: _named(matrix, predictions.classes) for name, matrix in by_code.items()},
+        {name: one.result() for name, one in accumulators.items()},
+        {name: _named(one.result(), predictions.classes) for name, one in by_code.items()},
         all_rows(kept) if keep_rows else None,
     )
 
@@ -65,12 +52,6 @@ def all_rows(batches: Sequence[Rows]) -> Rows:
         None if weights[0] is None else _joined(weights),
         None if groups[0] is None else _joined(groups),
     )
-
-
-def bootstrap_options(rows: Rows) -> dict[str, Any]:
-    """Weighted intervals resample: always alike, and less often the more rows there are."""
-    resamples = min(_MOST_RESAMPLES, max(_FEWEST_RESAMPLES, _ROWS_DRAWN // len(rows.labels)))
-    return {"sample_weight": rows.weights, "n_resamples": resamples, "rng": 0}
 
 
 def _joined(parts: Sequence[Array]) -> Array:

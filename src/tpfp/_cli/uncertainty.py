@@ -1,0 +1,39 @@
+"""How both commands make their intervals, and treat what is undefined."""
+
+import warnings
+from contextlib import AbstractContextManager
+from typing import Any
+
+from tpfp._cli.messages import quoted, say
+from tpfp._cli.predictions import Rows
+from tpfp._counts.threshold_counts import ThresholdCounts
+from tpfp._counts.undefined import UndefinedMetricWarning
+
+LEVEL = 0.95
+_MOST_RESAMPLES, _FEWEST_RESAMPLES, _ROWS_DRAWN = 2000, 200, 200_000_000
+
+
+def interval_options(rows: Rows) -> dict[str, Any]:
+    """Weighted rows are resampled: always alike, and less often the more there are."""
+    if rows.weights is None:
+        return {"level": LEVEL}
+    resamples = min(_MOST_RESAMPLES, max(_FEWEST_RESAMPLES, _ROWS_DRAWN // len(rows.labels)))
+    return {"level": LEVEL, "sample_weight": rows.weights, "n_resamples": resamples, "rng": 0}
+
+
+def interval_method(rows: Rows | None) -> dict[str, Any]:
+    resamples = None if rows is None else interval_options(rows).get("n_resamples")
+    return {"method": "bootstrap" if resamples else "delong", "resamples": resamples}
+
+
+def undefined_is_shown() -> AbstractContextManager[Any]:
+    """The output says "undefined" in place, where the library's warning would speak of y_true."""
+    return warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning)
+
+
+def has_both_classes(name: str, counts: ThresholdCounts) -> bool:
+    if counts.tp[-1] and counts.fp[-1]:
+        return True
+    absent = "negative" if counts.tp[-1] else "positive"
+    say(f"{quoted(name)}: no row is {absent}, so the ROC AUC is undefined.")
+    return False
