@@ -1,5 +1,6 @@
 """`confusion` and its result."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts import rates
+from tpfp._counts.agreement import matthews
 from tpfp._counts.cells import (
     Cells,
     Outcomes,
@@ -121,7 +123,7 @@ class ConfusionMatrix(Frozen):
     def mcc(self) -> float:
         """Return the Matthews correlation coefficient over all classes, from -1 to 1."""
         reason = "the true or the predicted labels are all one class"
-        return warn_if_nan(rates.matthews(self._outcomes), "MCC", reason)
+        return warn_if_nan(matthews(self._outcomes), "MCC", reason)
 
     def to_array(self) -> Array:
         """Return the square table: a row per true class, a column per predicted class."""
@@ -190,9 +192,9 @@ class ConfusionMatrix(Frozen):
 
     def _rate(self, rate: rates.Rate, average: Average | None) -> Any:
         check_choice("average", average, rates.AVERAGES)
-        labels, chosen = self.labels.tolist(), np.arange(len(self.labels))
+        labels, chosen = self.labels, np.arange(len(self.labels))
         if average == "binary":
-            labels, chosen = [self._positive], np.array([self._positive_index()])
+            labels, chosen = np.array([self._positive], object), np.array([self._positive_index()])
         return rates.apply_rate(rate, self._outcomes.of(chosen), labels, average)
 
 
@@ -233,14 +235,22 @@ def confusion(
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
     pos_label = read_pos_label(pos_label)
     cells = count_cells(read_predicted(y_true, y_pred, sample_weight, nan_policy))
+    return matrix_from(cells, labels, pos_label)
+
+
+def matrix_from(cells: Cells, labels: Any, pos_label: Any) -> ConfusionMatrix:
     if labels is not None:
         wanted = read_label_list(labels)
-        if len(unlisted := cells.labels[positions(cells.labels, wanted) < 0]):
-            raise ValueError(
-                f"The rows have the labels {listed(unlisted.tolist())}, which are not in "
-                f"labels={listed(wanted.tolist())}. List them, or drop those rows."
-            )
+        require_listed(cells.labels, dict.fromkeys(wanted.tolist()))
         cells = relabel(cells, wanted.copy())
     if pos_label is not None:
         require_present(pos_label, cells.labels.tolist())
     return ConfusionMatrix(cells, pos_label)
+
+
+def require_listed(present: Array, wanted: Collection[Any]) -> None:
+    if unlisted := [label for label in present.tolist() if label not in wanted]:
+        raise ValueError(
+            f"The rows have the labels {listed(unlisted)}, which are not in "
+            f"labels={listed([*wanted])}. List them, or drop those rows."
+        )

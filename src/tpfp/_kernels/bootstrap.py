@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tpfp._kernels import sizes, threads
+from tpfp._kernels.areas import precision_unit
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.draws import draw, plan_draws, tiles_of
 from tpfp._kernels.jit import helper, kernel
@@ -27,7 +28,7 @@ class Ranking(NamedTuple):
     fp_above: Array  # the negatives above it
     fp: Array  # the negatives at or above it
     units: Array | None  # the unit of each row in the line; None if that is its place in the line
-    weights: Array | None  # of each row in the line; at most 1, so that products cannot overflow
+    weights: Array | None  # of each row in the line
 
 
 def resample(
@@ -38,6 +39,8 @@ def resample(
 
     `strata` has the numbers of consecutive units that are drawn among themselves.
     """
+    if metric == ROC_AUC:
+        rankings = [_pool_neighbours(ranking) for ranking in rankings]
     tiles_by_stratum = [tiles_of(units) for units in strata]
     tiles, values = np.concatenate(tiles_by_stratum), np.empty((len(rankings), resamples))
     batch = min(2 * sizes.BLOCK_ROWS // rows + 1, _ROUND // 16)
@@ -55,6 +58,13 @@ def resample(
         worker = partial(work, *plan_draws(tiles_by_stratum, count, rng), values[:, this_round])
         threads.share(worker, threads.blocks(count, batch), rows * count // 8)
     return values
+
+
+def _pool_neighbours(ranking: Ranking) -> Ranking:
+    """Join positives that no negative separates, which the AUC cannot tell apart."""
+    tp, fp_above, fp = ranking[:3]
+    last = np.append(np.flatnonzero(fp[1:] != fp_above[:-1]), len(fp) - 1)
+    return ranking._replace(tp=tp[np.append(0, last + 1)], fp_above=fp_above[last], fp=fp[last])
 
 
 @kernel
@@ -97,12 +107,13 @@ def _add_up(
 
 @helper
 def _roc_auc(positives: Array, negatives: Array, tp: Array, fp_above: Array, fp: Array) -> float:
+    scale = 1 / precision_unit(float(positives[-1]))  # products of weights would overflow
     wrong, before = 0.0, positives[0]
     for i in range(len(fp)):
         found = positives[tp[i + 1]]
-        wrong += float(found - before) * (negatives[fp_above[i]] + negatives[fp[i]])
+        wrong += (found - before) * scale * (negatives[fp_above[i]] + negatives[fp[i]])
         before = found
-    pairs = 2.0 * positives[-1] * negatives[-1]
+    pairs = 2 * (positives[-1] * scale) * negatives[-1]
     return float(max(0.0, (pairs - wrong) / pairs))
 
 
