@@ -1,5 +1,7 @@
 """The confusion matrix."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -9,7 +11,7 @@ from tpfp.plot._text import verbatim
 
 _MOST_CLASSES = 2000  # beyond this, a cell is smaller than a pixel
 _MOST_COUNTS_SHOWN, _MOST_NAMES_SHOWN = 15, 30
-_SLANTED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
 
 def confusion(matrix: ConfusionMatrix, *, ax: Axes | None = None) -> Axes:

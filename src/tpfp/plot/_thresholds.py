@@ -3,10 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.typing import LineStyleType
 
 from tpfp._counts.criteria import CRITERIA
 from tpfp._counts.cuts import outcomes_by_cut
@@ -18,7 +19,7 @@ from tpfp._kernels.arrays import Array
 from tpfp.plot._chart import Marks, Models, add_curve, add_dots, axes_or_new, finish, read_models
 
 _FARTHEST = 1e300  # Matplotlib's arithmetic overflows on an axis much longer
-_LINE_STYLES: Final = "-", "--", ":", "-."
+_LINE_STYLES: tuple[LineStyleType, ...] = "-", "--", ":", "-."
 
 
 def thresholds(
