@@ -1,0 +1,88 @@
+"""Everything that goes to standard error, and how a file's text is made safe to show."""
+
+import sys
+import time
+import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import ClassVar
+
+import click
+
+_LONGEST_QUOTE = 60
+_QUIET_SECONDS, _TERMINAL_SECONDS, _LOG_SECONDS = 2, 0.2, 10
+_DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+class InputError(Exception):
+    """A mistake in the arguments or the files. It ends the command with exit code 2."""
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey rather than show."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(char)[1:-1] if _is_control(char) else char for char in text)
+
+
+def _is_control(char: str) -> bool:
+    return (
+        unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp")
+        or unicodedata.bidirectional(char) in _DIRECTION_CONTROLS
+    )
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return f"'{text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)}'"
+
+
+def listed(values: Sequence[object], most: int = 8) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def say(message: str) -> None:
+    Progress.erase()
+    click.echo(f"tpfp: {printable(message)}", err=True)
+
+
+@contextmanager
+def warnings_about(subject: str) -> Iterator[None]:
+    """Turn the libraries' warnings into messages, each said once."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught or ()):
+        say(f"{subject}: {message}")
+
+
+class Progress:
+    """Says how far a long read has come: in place on a terminal, and now and then in a log."""
+
+    _width_shown: ClassVar[int] = 0
+
+    def __enter__(self) -> "Progress":
+        self._due = time.monotonic() + _QUIET_SECONDS
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.erase()
+
+    def update(self, rows: int) -> None:
+        if time.monotonic() < self._due:
+            return
+        line, live = f"tpfp: read {counted(rows, 'row')} so far", sys.stderr.isatty()
+        click.echo(line + ("\r" if live else "\n"), err=True, nl=False)
+        Progress._width_shown = len(line) if live else 0
+        self._due = time.monotonic() + (_TERMINAL_SECONDS if live else _LOG_SECONDS)
+
+    @staticmethod
+    def erase() -> None:
+        if Progress._width_shown:
+            click.echo(" " * Progress._width_shown + "\r", err=True, nl=False)
+            Progress._width_shown = 0

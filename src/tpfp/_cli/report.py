@@ -1,0 +1,115 @@
+"""What `tpfp report` finds, in the shape of its JSON."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tpfp._cli.breakdowns import of_groups, records
+from tpfp._cli.labels import Classes
+from tpfp._cli.messages import quoted, warnings_about
+from tpfp._cli.predictions import Predictions, Rows
+from tpfp._cli.request import Request
+from tpfp._cli.tally import tally
+from tpfp._cli.uncertainty import (
+    LEVEL,
+    has_both_classes,
+    interval_method,
+    interval_options,
+    undefined_is_shown,
+)
+from tpfp._counts.confusion_matrix import ConfusionMatrix
+from tpfp._counts.threshold_counts import ThresholdCounts
+from tpfp._inference.intervals import delong_interval, interval
+
+Findings = dict[str, Any]
+
+
+def make_report(request: Request, threshold: float, beta: float, plot: Path | None) -> Findings:
+    predictions = Predictions(request)
+    needs_rows = request.by is not None or request.weight is not None
+    counts, matrices, rows = tally(predictions, needs_rows)
+    models: dict[str, Findings] = {}
+    with undefined_is_shown():
+        for name, one in counts.items():
+            models[name] = _of_scores(name, one, rows, predictions.classes)
+            models[name] |= _at_thresholds(one, threshold, beta)
+        for name, matrix in matrices.items():
+            models[name] = _of_predicted_labels(name, matrix, beta, predictions.classes)
+        if rows is not None and request.by is not None:
+            for name, model in models.items():
+                model |= of_groups(name, rows, predictions)
+        if plot is not None:
+            from tpfp._cli.picture import draw
+
+            marks = {name: models[name]["best"]["threshold"] for name in counts}
+            draw(plot, counts, marks, matrices)
+    return predictions.summary() | {"by": request.by, "beta": beta, "models": models}
+
+
+def _of_scores(name: str, counts: ThresholdCounts, rows: Rows | None, classes: Classes) -> Findings:
+    auc = low = high = math.nan
+    if has_both_classes(name, counts):
+        with warnings_about(quoted(name)):
+            if rows is None or rows.weights is None:
+                found = delong_interval(counts, LEVEL)
+            else:
+                true = classes.as_counted(rows.labels)
+                found = interval(true, rows.scores[name], **interval_options(rows))
+        auc, low, high = found.value, found.low, found.high
+    return {
+        "positives": counts.tp.item(-1),
+        "negatives": counts.fp.item(-1),
+        "roc_auc": auc,
+        "roc_auc_low": low,
+        "roc_auc_high": high,
+        **interval_method(rows),
+        "average_precision": counts.average_precision(),
+        "ks": counts.ks(),
+    }
+
+
+def _at_thresholds(counts: ThresholdCounts, given: float, beta: float) -> Findings:
+    def at(threshold: float) -> Findings:
+        return {"threshold": threshold} | _binary(counts.at(threshold), beta)
+
+    best = counts.best("fbeta", beta=beta).threshold if counts.tp[-1] else math.inf
+    return at(given) | {"best": at(best)}
+
+
+def _of_predicted_labels(
+    name: str, matrix: ConfusionMatrix, beta: float, classes: Classes
+) -> Findings:
+    if classes.has_two_sides():
+        sides = {"positives": matrix.tp + matrix.fn, "negatives": matrix.fp + matrix.tn}
+        return sides | _binary(matrix, beta)
+    classes.mention_lookalikes()
+    with warnings_about(quoted(name)):
+        means = _rates(matrix, beta, "macro")
+    outcomes = matrix._outcomes.of(np.arange(len(matrix.labels)))
+    columns = {"rows": outcomes.tp + outcomes.fn} | outcomes._asdict() | _rates(matrix, beta, None)
+    true, predicted, counts = (column.tolist() for column in matrix.to_dict().values())
+    cells: dict[str, dict[str, float]] = {}
+    for row, column, count in zip(true, predicted, counts, strict=True):
+        cells.setdefault(row, {})[column] = count
+    listings = {"classes": records(matrix.labels, columns), "confusion": cells}
+    return _matches(matrix) | means | listings
+
+
+def _binary(matrix: ConfusionMatrix, beta: float) -> Findings:
+    cells = {"tp": matrix.tp, "fp": matrix.fp, "fn": matrix.fn, "tn": matrix.tn}
+    return cells | _matches(matrix) | _rates(matrix, beta, "binary")
+
+
+def _matches(matrix: ConfusionMatrix) -> Findings:
+    return {"accuracy": matrix.accuracy(), "error_rate": matrix.error_rate()}
+
+
+def _rates(matrix: ConfusionMatrix, beta: float, average: Any) -> Findings:
+    return {
+        "precision": matrix.precision(average=average),
+        "recall": matrix.recall(average=average),
+        "f1": matrix.f1(average=average),
+        "fbeta": matrix.fbeta(beta, average=average),
+    }
