@@ -6,8 +6,8 @@ BENCH ?= Calls|Start
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 
-.PHONY: demo test test-bounds test-install lint rivals bench bench-limits bench-check \
-	bench-history bench-answers
+.PHONY: demo test test-bounds test-install lint integrations rivals bench bench-limits \
+	bench-check bench-coverage bench-history bench-answers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -16,7 +16,8 @@ test: $(VENV)/.test
 	$(BIN)/pytest -q
 
 test-bounds: $(VENV)/.test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/kernels tests/counts tests/metrics
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/kernels tests/counts tests/metrics \
+		tests/streaming tests/inference
 
 test-install: $(VENV)/.test
 	$(BIN)/pytest -q tests/install.py
@@ -27,6 +28,8 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+integrations: $(VENV)/.integrations
+
 rivals: $(VENV)/.rivals
 
 bench: $(VENV)/.bench
@@ -34,6 +37,9 @@ bench: $(VENV)/.bench
 
 bench-limits: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.hold_limits $(ONLY)
+
+bench-coverage: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.coverage
 
 bench-check: $(VENV)/.asv-machine
 	$(if $(BASE),,$(error Name the revision to compare with: make bench-check BASE=main))
@@ -51,6 +57,7 @@ bench-answers: export TPFP_BENCH_MAX_ROWS = 3000
 bench-answers: $(VENV)/.asv-machine
 	$(BIN)/pytest -q benchmarks --benchmark-disable
 	$(BIN)/python -m benchmarks.side_by_side
+	$(BIN)/python -m benchmarks.coverage
 	TPFP_BENCH_BASE=$(CURDIR)/src $(BIN)/asv run --python=same --quick --dry-run --show-stderr
 
 $(BIN)/python:
@@ -60,6 +67,6 @@ $(VENV)/.asv-machine: $(VENV)/.bench
 	$(BIN)/asv machine --yes > /dev/null
 	touch $@
 
-$(addprefix $(VENV)/.,demo test lint bench rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
+$(addprefix $(VENV)/.,demo test lint bench integrations rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[cli]' --requirement requirements/$*.txt
 	touch $@

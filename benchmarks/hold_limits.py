@@ -15,7 +15,7 @@ def main(words):
         value, most = LIMITS[name].measure(), LIMITS[name].most
         broken += not value <= most
         verdict = "ok" if value <= most else "BROKEN"
-        print(f"{name:56}{value:8.3f}   at most {most:<7.3g}{verdict}", flush=True)
+        print(f"{name:64}{value:10.3g}   at most {most:<7.3g}{verdict}", flush=True)
     print(f"{len(chosen) - broken} of {len(chosen)} limits hold")
     return 1 if broken or not chosen else 0
 

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 from unittest import mock
 
-from . import drop_in, inference, measure, streaming
+from . import command_line, drop_in, inference, measure, streaming
 from .contestants import checked, installed, prepare
 from .distributions import DISTRIBUTIONS
 from .workloads import M, Workload
@@ -134,5 +134,7 @@ def _limits():
     yield "warm start over scikit-learn's", partial(_warm_start_over_scikit_learn, 1000), 1
 
 
-_ALL = chain(_limits(), drop_in.limits(), streaming.limits(), inference.limits())
+_ALL = chain(
+    _limits(), *(topic.limits() for topic in (drop_in, streaming, inference, command_line))
+)
 LIMITS = {name: Limit(measurement, most) for name, measurement, most in _ALL}

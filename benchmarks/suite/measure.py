@@ -72,8 +72,11 @@ def process_time(code, cold=False, **variables):
 
 
 def import_time():
-    """Return the seconds that importing tpfp adds to importing NumPy."""
+    """Return the seconds that importing tpfp adds to NumPy, with bytecode as pip leaves it."""
     code = (
         "import numpy, time; t = time.perf_counter(); import tpfp; print(time.perf_counter() - t)"
     )
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+        run = partial(subprocess.check_output, [sys.executable, "-c", code], env=environment)
+        return min(float(run()) for _ in range(6))

@@ -42,7 +42,7 @@ from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.classes import MulticlassAccumulator, MultilabelAccumulator
 from tpfp._streaming.predicted import ConfusionAccumulator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Accumulator",

@@ -2,6 +2,7 @@
 
 import pickle
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,14 @@ def test_results_are_immutable_and_pickle(name):
                 setattr(made, attribute, 0)
     with pytest.raises(ValueError, match="newer tpfp"):
         object.__new__(type(result)).__setstate__(result.__getstate__() | {"format": 99})
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_pickles_of_format_1_still_open(name):
+    """The file holds each result beside its table, and is never regenerated."""
+    stored, table = pickle.loads(Path(__file__).with_name("format_1.pickle").read_bytes())[name]
+    assert type(stored) is type(RESULTS[name]())
+    np.testing.assert_equal({key: stored.to_dict()[key].tolist() for key in table}, table)
 
 
 @pytest.mark.parametrize("name", RESULTS)

@@ -91,7 +91,7 @@ def _from_objects(name: str, values: Array, masked: Array | None) -> tuple[Array
     objects, codes = number_objects(values)
     if set(map(type, objects)) == {str}:
         return values, masked
-    missing = np.fromiter(map(_is_missing, objects), bool, len(objects))[codes]
+    missing = np.fromiter(map(is_missing, objects), bool, len(objects))[codes]
     if masked is not None:
         missing |= masked
     present = values[~missing]
@@ -104,5 +104,5 @@ def _from_objects(name: str, values: Array, masked: Array | None) -> tuple[Array
     raise ValueError(f"{name} must hold only numbers or only text, but its types are: {names}.")
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return type(value).__name__ in _NULL_TYPES or (isinstance(value, _NUMBERS) and value != value)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.columns import Column, _is_missing, read_column
+from tpfp._inputs.columns import Column, is_missing, read_column
 from tpfp._inputs.encoding import encode, positions
 from tpfp._inputs.foreign import to_numpy
 from tpfp._inputs.labels import named_and_present
@@ -70,4 +70,4 @@ def _read_members(name: str, given: Any) -> tuple[Column, Array | None]:
 
 
 def _sorted_objects(values: Array) -> Array:
-    return np.fromiter(sorted(label for label in set(values) if not _is_missing(label)), object)
+    return np.fromiter(sorted(label for label in set(values) if not is_missing(label)), object)

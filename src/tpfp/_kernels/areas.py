@@ -14,9 +14,9 @@ from tpfp._kernels.arrays import Array
 from tpfp._kernels.jit import helper, kernel
 from tpfp._kernels.rows import Points
 
-_COARSE_BITS, _FINE_BITS = 51, 31
+COARSE_BITS, FINE_BITS = 51, 31
 # Adding one of these rounds a small float to a multiple of a limb's last bit.
-_COARSE, _FINE = 2.0 ** (52 - _COARSE_BITS), 1.5 * 2.0 ** (52 - _COARSE_BITS - _FINE_BITS)
+_COARSE, _FINE = 2.0 ** (52 - COARSE_BITS), 1.5 * 2.0 ** (52 - COARSE_BITS - FINE_BITS)
 
 
 def roc_auc(points: Points) -> float:
@@ -99,5 +99,5 @@ def average_precision_from(coarse: int, fine: int, positives: float) -> float:
 
 def precision_ratio(coarse: int, fine: int, positives: float) -> tuple[int, int]:
     top, bottom = (positives / precision_unit(positives)).as_integer_ratio()
-    total = (int(coarse) << _FINE_BITS) + int(fine)
-    return total * bottom, top << (_COARSE_BITS + _FINE_BITS)
+    total = (int(coarse) << FINE_BITS) + int(fine)
+    return total * bottom, top << (COARSE_BITS + FINE_BITS)

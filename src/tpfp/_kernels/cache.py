@@ -49,7 +49,7 @@ def _paths(identity: str, chosen_folder: str) -> Iterator[Path]:
     if chosen_folder:
         yield Path(chosen_folder, "tpfp", name)
         return
-    yield FOLDER / "__pycache__" / name
+    yield Path(FOLDER, "__pycache__", name)
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     if user_cache.is_absolute():
         yield user_cache / "tpfp" / name

@@ -19,7 +19,7 @@ from tpfp._kernels.sums import accumulate, total_of
 from tpfp._kernels.sweep import sweep_counts, sweep_weights
 from tpfp._kernels.weighted_auc import pair_shares
 
-_COARSE_UNIT, _FINE_UNIT = 2.0**-areas._COARSE_BITS, 2.0**-areas._FINE_BITS
+_COARSE_UNIT, _FINE_UNIT = 2.0**-areas.COARSE_BITS, 2.0**-areas.FINE_BITS
 
 
 class GroupAreas(NamedTuple):

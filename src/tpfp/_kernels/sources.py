@@ -1,10 +1,11 @@
-"""The kernels' source text, which keys the cache.
+import os  # pathlib would add a quarter to the time of `import tpfp`
 
-It is read on import, along with the code. Read at the first compilation, it could pair an edit
-or upgrade made in between with the old code still in memory.
-"""
 
-from pathlib import Path
+def _read(name: str) -> bytes:
+    with open(os.path.join(FOLDER, name), "rb") as file:
+        return file.read()
 
-FOLDER = Path(__file__).parent
-SOURCES = b"".join(path.read_bytes() for path in sorted(FOLDER.glob("[a-z]*.py")))
+
+FOLDER = os.path.dirname(__file__)
+_NAMES = sorted(os.listdir(FOLDER)) if os.path.isdir(FOLDER) else []
+SOURCES = b"".join(_read(name) for name in _NAMES if name[0].islower() and name.endswith(".py"))

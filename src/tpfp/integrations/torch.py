@@ -55,6 +55,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
 
     is_differentiable = False
     full_state_update = False
+    _update_count: int
 
     def __init__(
         self,
