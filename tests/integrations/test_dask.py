@@ -66,7 +66,8 @@ def test_unknown_chunk_sizes_masks_and_oversized_chunks(monkeypatch):
     kept = y[score > -1], score[score > -1]
     assert_exact((lazy_y[lazy_score > -1], frame.score), kept)
     assert_exact((frame.y.repartition(npartitions=1), frame.score), kept)
-    assert_exact((lazy_y.reshape(3, 20), da.from_array(score.reshape(3, 20), 7)), (y, score))
+    masks = lazy_y.reshape(3, 20), da.from_array(score.reshape(3, 20), 7)
+    assert ours.evaluate(*masks) == tpfp.evaluate(y, score)
 
 
 def test_no_range_holds_much_more_than_its_share(monkeypatch):
@@ -83,13 +84,15 @@ def test_undefined_and_bad_input():
     with pytest.warns(tpfp.UndefinedMetricWarning):
         assert np.isnan(ours.roc_auc_score(y, score))
     with pytest.warns(tpfp.UndefinedMetricWarning):
-        assert ours.average_precision_score(0 * y, score) == 0
+        assert ours.average_precision_score(0 * y, score, pos_label=None) == 0
+    with pytest.raises(ValueError, match="one shape"):
+        ours.evaluate(y.reshape(2, 3), score.reshape(3, 2))
     for rows, message in [
         ((y, score[1:]), "y_true 6, y_score 5"),
         ((y[:0], score[:0]), "empty"),
         ((score // 2, score), "multiclass"),
         ((y, score * np.nan), "y_score has . missing"),
-        ((y.reshape(2, 3), score.reshape(3, 2)), "one shape"),
+        ((y.reshape(2, 3), score.reshape(2, 3)), "take one column"),
     ]:
         with pytest.raises(ValueError, match=message):
             ours.roc_auc_score(*rows)
@@ -134,3 +137,15 @@ def test_a_worker_killed_midway_changes_nothing(client, tmp_path, monkeypatch):
     value = ours.average_precision_score(da.from_array(y, 500), da.from_array(score, 500))
     assert marker.exists()
     assert value == tpfp.average_precision_score(y, score)
+
+
+@pytest.mark.parametrize("method", ["disk", "p2p"])
+def test_columns_that_would_be_shuffled_apart_are_refused(method, client):
+    y, score, _ = sample("smooth")
+    frame = dd.from_pandas(pd.DataFrame({"y": y, "score": score, "user": np.arange(60) % 7}), 3)
+    frame = frame.shuffle("user", shuffle_method=method)
+    for columns in [(frame.y.values, frame.score.values), (frame.y, frame.score.values)]:
+        with pytest.raises(ValueError, match="separate shuffles"):
+            ours.roc_auc_score(*columns)
+    frame = frame.persist()
+    assert ours.roc_auc_score(frame.y.values, frame.score.values) == tpfp.roc_auc_score(y, score)

@@ -14,6 +14,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
+from tpfp import UndefinedMetricWarning
 from tpfp.integrations.sklearn import scorer
 
 ROUNDS = 60
@@ -129,6 +130,15 @@ def test_the_scorer_asks_for_scores(model, classes, metric):
         other = -scores(x) if scores(x).ndim == 1 else scores(x)[:, 0]
         value = scorer(metric, pos_label="a")(model, x, words)
         assert value == pytest.approx(expected(metric, 1 - y, other), abs=1e-12)
+
+
+@pytest.mark.parametrize("names", [(0, 1), (1, 2), ("a", "b")])
+def test_a_fold_without_positives_is_not_a_perfect_one(names):
+    (x, y), *_ = halves(2)
+    labels = np.array(names)[y]
+    model = GaussianNB().fit(x, labels)
+    with pytest.warns(UndefinedMetricWarning):
+        assert np.isnan(scorer("average_precision")(model, x[y == 0], labels[y == 0]))
 
 
 def test_the_scorer_works_in_other_processes():

@@ -93,6 +93,14 @@ def test_in_a_collection():
         metrics.reset()
 
 
+def test_in_a_tracker():
+    tracker = torchmetrics.wrappers.MetricTracker(Metric())
+    for scores in (-SCORE, SCORE):
+        tracker.increment()
+        tracker.update(scores, Y)
+    assert tracker.best_metric() == max(tpfp.roc_auc_score(Y, s) for s in (SCORE, -SCORE))
+
+
 def test_a_metric_is_saved_only_when_asked():
     model, restored = (torch.nn.ModuleDict({"auc": Metric()}) for _ in range(2))
     model["auc"].update(SCORE, Y, sample_weight=SCORE.abs())

@@ -206,3 +206,12 @@ def test_no_other_library_is_imported():
         assert not {"sklearn", "scipy.sparse", "pandas", "polars", "torch"} & sys.modules.keys()
     """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_weightless_row_does_not_flip_the_positive_class():
+    assert_parity("brier_score_loss", [1, 2, 1], [0.1, 0.9, 0.2], sample_weight=[1, 0, 1])
+
+
+def test_a_weightless_row_is_never_the_whole_mean():
+    options = {"average": "samples", "sample_weight": [1, 0], "zero_division": np.nan}
+    assert np.isnan(tpfp.precision_score([[1, 0], [1, 0]], [[0, 0], [1, 0]], **options))

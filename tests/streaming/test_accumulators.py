@@ -6,6 +6,7 @@ from fractions import Fraction
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tpfp
@@ -246,3 +247,14 @@ def test_confusion_keeps_its_labels_and_refuses_others():
         unlisted.update(["a"], ["a"])
     unlisted.update([2.0**53], [2.0**53])
     assert unlisted.result().labels.tolist() == [2**53, 2**53 + 1]
+
+
+def test_a_null_among_ignored_cells_is_a_missing_value():
+    y = pd.DataFrame([[0, -1], [1, None]], dtype="Int64")
+    with pytest.raises(ValueError, match=r"y_true has 1 missing.*row 1"):
+        tpfp.MultilabelAccumulator(ignore_index=-1).update(y, [[0.1, 0.2], [0.3, 0.1]])
+
+
+def test_long_doubles_survive_saving():
+    scores = np.longdouble([1, 2]) / 3
+    assert streamed(np.array([0, 1]), scores) == tpfp.evaluate([0, 1], scores)

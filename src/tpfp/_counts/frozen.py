@@ -4,6 +4,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
+from tpfp._inputs.exact import as_python_numbers
 from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._kernels.arrays import Array
 
@@ -44,7 +45,7 @@ def _equal(first: Any, second: Any) -> bool:
     if not isinstance(first, np.ndarray):
         return bool(first == second)
     if first.dtype != second.dtype:  # NumPy would compare in a common dtype, which may round
-        return bool(first.tolist() == second.tolist())
+        return np.array_equal(as_python_numbers(first), as_python_numbers(second))
     return np.array_equal(first, second)
 
 

@@ -84,5 +84,5 @@ def apply_rate(
     if len(values) == 1:
         return values.item()
     weights = outcomes.tp + outcomes.fn if average == "weighted" else row_weights
-    defined = ~np.isnan(values)
+    defined = ~np.isnan(values) if row_weights is None else ~np.isnan(values) & (row_weights > 0)
     return mean_of(values[defined], None if weights is None else weights[defined])

@@ -34,6 +34,10 @@ def read_class_scores(
     """The columns belong to `classes`, by default the labels in `true`, sorted."""
     if true.values.ndim == 2:
         require_same_shape(true, scores)
+        if classes is not None and len(classes) != true.values.shape[1]:
+            raise ValueError(
+                f"y_true has {true.values.shape[1]} columns, but labels names {len(classes)}."
+            )
     table = read_table(true, scores, sample_weight, keep_weightless=True)
     require_numbers(scores.name, table.second)
     if true.values.ndim == 2:

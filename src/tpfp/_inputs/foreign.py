@@ -21,7 +21,11 @@ def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
     """Return the values in their own shape and, if the container marks any, which are missing."""
     if type(given) is np.ndarray:
         return given, None
-    if getattr(type(given), "is_cpu", None) and given.is_cpu and not given.requires_grad:
+    if (
+        hasattr(type(given), "detach")
+        and getattr(given, "is_cpu", False)
+        and not given.requires_grad
+    ):
         try:  # most tensors, at a third of the cost
             return given.numpy(), None
         except (TypeError, RuntimeError):

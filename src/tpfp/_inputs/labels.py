@@ -63,8 +63,8 @@ def one_of_two(present: list[Any], pos_label: Any) -> Any:
             f"y_true is multiclass, with the labels {listed(present)}, but y_score has one column. "
             "Pass a column per class or, for one class against the rest, y_true == label."
         )
-    if pos_label is None:
-        return present[-1]
+    if pos_label is None:  # a lone label might be either class, so no row counts as positive
+        return present[1] if len(present) == 2 else None
     require_present(pos_label, present)
     return pos_label
 

@@ -102,7 +102,10 @@ def brier_score_loss(
     if scores.values.ndim == 2:
         table = _read_probabilities(y_true, scores, sample_weight, labels)
     else:
-        true, values, weights = read_table(read_column("y_true", y_true), scores, sample_weight)[:3]
+        labelled = read_column("y_true", y_true)
+        true, values, weights = read_table(labelled, scores, sample_weight, keep_weightless=True)[
+            :3
+        ]
         positive = flag_positives(true, pos_label, _greater_number)
         table = ClassScores(positive, _as_probabilities(values), weights)
     halve = scores.values.shape[1:] in ((), (2,)) if scale_by_half == "auto" else scale_by_half

@@ -167,16 +167,18 @@ class MultilabelAccumulator(_ByClass):
                 f"y_true's shape is {true.shape} and y_score's shape is {scores.shape}. They must "
                 "be the same, and be a matrix unless class_axis says where the labels are."
             )
-        axis, ignored = 1 if axis is None else axis, None
-        if self._settings["ignore_index"] is not None:
-            ignored = np.asarray(true == self._settings["ignore_index"])
-            true, scores = true.copy(), scores.copy()
-            true[ignored] = scores[ignored] = 1  # a valid label, and no missing score
-        labels = classes_last("y_true", true, axis)
-        if labels.missing is None:
-            flags = flag_indicators("y_true", labels.values).astype(np.int8)
+        axis = 1 if axis is None else axis
+        labels, ignored = classes_last("y_true", true, axis), None
+        if labels.missing is None:  # or else read_batch says where
+            marks = labels.values
+            if self._settings["ignore_index"] is not None:
+                ignored = marks == self._settings["ignore_index"]
+                marks, scores = np.where(ignored, 1, marks), scores.copy()
+                in_place = np.moveaxis(scores, axis, -1)
+                in_place[ignored.reshape(in_place.shape)] = 0  # so that none is missing
+            flags = flag_indicators("y_true", marks).astype(np.int8)
             if ignored is not None:
-                flags[classes_last("y_true", ignored, axis).values] = IGNORED
+                flags[ignored] = IGNORED
             labels = Column("y_true", flags, None)
         shape = tuple(np.delete(true.shape, axis).tolist())
         table = read_batch(

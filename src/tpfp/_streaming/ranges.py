@@ -19,7 +19,7 @@ from tpfp._counts.sums import NO_POINTS, add_points
 from tpfp._inputs.batches import read_flat_batch
 from tpfp._inputs.exact import comparable, concatenate
 from tpfp._inputs.labels import join_labels, one_of_two
-from tpfp._inputs.scored import rows_of
+from tpfp._inputs.scored import PositiveRule, rows_of
 from tpfp._inputs.table import NoRowsError
 from tpfp._kernels import areas, engine
 from tpfp._kernels.arrays import Array
@@ -56,7 +56,7 @@ def count_chunk(y_true: Any, y_score: Any, sample_weight: Any = None) -> Chunk:
 
     def last(present: list[Any], _: Any) -> Any:
         labels.extend(present)
-        return one_of_two(present, None)
+        return one_of_two(present, present[-1])
 
     table = read_flat_batch(y_true, "y_score", y_score, sample_weight, None)
     points = NO_POINTS if table is None else engine.count(rows_of(table, None, last))
@@ -69,12 +69,14 @@ def sample_chunk(chunk: Chunk) -> tuple[list[Any], Array, int]:
     return chunk.labels, chunk.run.scores[stride // 2 :: stride].copy(), stride
 
 
-def plan_ranges(samples: Sequence[tuple[list[Any], Array, int]], pos_label: Any) -> Plan:
+def plan_ranges(
+    samples: Sequence[tuple[list[Any], Array, int]], pos_label: Any, rule: PositiveRule
+) -> Plan:
     """Choose as many ranges as there are chunks."""
     if not (filled := [sample for sample in samples if sample[0]]):
         raise NoRowsError("y_true and y_score are empty, or every sample_weight is zero.")
     labels, parts, strides = zip(*filled, strict=True)
-    positive_label = one_of_two(reduce(join_labels, labels), pos_label)
+    positive_label = rule(reduce(join_labels, labels), pos_label)
     scores = concatenate(parts)
     order = np.argsort(scores, kind="stable")[::-1]
     reach = np.repeat(strides, [*map(len, parts)])[order].cumsum()

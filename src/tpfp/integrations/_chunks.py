@@ -1,5 +1,6 @@
 """Line up Dask arrays and series, however they are chunked, as tasks that each give some rows."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -12,6 +13,8 @@ from dask.delayed import delayed
 from tpfp._inputs.batches import read_shaped
 
 MAX_ROWS = 1 << 21  # a task's scratch memory is some 60 bytes a row
+# The tasks of those shuffles that keep rows in the order of their arrival.
+_UNORDERED = re.compile("shuffle-partition|shuffle-transfer|hash-join-transfer")
 
 
 def aligned_chunks(**columns: Any) -> list[list[Any]]:
@@ -67,13 +70,24 @@ def _lengths(column: Any) -> Sequence[Any]:
 def _parts(columns: list[Any], together: bool) -> list[Sequence[Any]]:
     """Optimised apart, two columns of a shuffled frame would each get their own order of rows."""
     if not together:
-        return [column.to_delayed(optimize_graph=False) for column in columns]
+        apart = [column.to_delayed(optimize_graph=False) for column in columns]
+        if len({_shuffles_behind(parts[0]) for parts in apart}) > 1:
+            raise ValueError(
+                "The columns come from separate shuffles of a dataframe, so their rows would not "
+                "line up. Pass series of one frame rather than arrays, or persist() it first."
+            )
+        return apart
     from dask.dataframe import map_partitions
 
     meta = _side_by_side(*(column._meta for column in columns))
     frame = map_partitions(_side_by_side, *columns, meta=meta, enforce_metadata=False)
     parts = frame.to_delayed()
     return [[part[str(number)] for part in parts] for number in range(len(columns))]
+
+
+def _shuffles_behind(part: Any) -> frozenset[str]:
+    names = {key[0] if isinstance(key, tuple) else key for key in part.__dask_graph__()}
+    return frozenset(name for name in map(str, names) if _UNORDERED.search(name))
 
 
 def _side_by_side(*series: Any) -> Any:

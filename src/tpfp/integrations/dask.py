@@ -13,7 +13,8 @@ from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.extras import needs_extra
-from tpfp._inputs.labels import read_pos_label
+from tpfp._inputs.labels import named_or_evident, one_of_two, read_pos_label
+from tpfp._inputs.scored import PositiveRule
 from tpfp._kernels.merge import add_in_pairs
 from tpfp._streaming import ranges
 from tpfp._streaming.binary import Accumulator
@@ -34,7 +35,7 @@ def roc_auc_score(
     y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Any = None
 ) -> float:
     """Return what `tpfp.roc_auc_score` would for two classes. No worker holds all the scores."""
-    area = _area(ranges.roc_auc_share, y_true, y_score, sample_weight, pos_label)
+    area = _area(ranges.roc_auc_share, y_true, y_score, sample_weight, pos_label, one_of_two)
     return ROC_AUC.settle(area)
 
 
@@ -42,7 +43,8 @@ def average_precision_score(
     y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Any = 1
 ) -> float:
     """Return what `tpfp.average_precision_score` would for two classes, in the same way."""
-    area = _area(ranges.average_precision_share, y_true, y_score, sample_weight, pos_label)
+    rule = one_of_two if pos_label is not None else named_or_evident
+    area = _area(ranges.average_precision_share, y_true, y_score, sample_weight, pos_label, rule)
     return AVERAGE_PRECISION._replace(fallback=0.0).settle(area)
 
 
@@ -96,12 +98,23 @@ def _merged(first: Accumulating, second: Accumulating) -> Accumulating:
 
 
 def _area(
-    share: Callable[..., Any], y_true: Any, y_score: Any, weight: Any, pos_label: Any
+    share: Callable[..., Any],
+    y_true: Any,
+    y_score: Any,
+    weight: Any,
+    pos_label: Any,
+    rule: PositiveRule,
 ) -> float:
     pos_label = read_pos_label(pos_label)
+    if any(length != 1 for length in getattr(y_true, "shape", ())[1:] if isinstance(length, int)):
+        raise ValueError(
+            f"y_true's shape is {y_true.shape}, but on Dask the areas take one column. Pass each "
+            "label's column in turn, or ravel() both arrays to pool all cells."
+        )
     rows = aligned_chunks(y_true=y_true, y_score=y_score, sample_weight=weight) or [[[], []]]
     chunks = [delayed(ranges.count_chunk)(*columns) for columns in rows]
-    plan = delayed(ranges.plan_ranges)([*map(delayed(ranges.sample_chunk), chunks)], pos_label)
+    samples = [*map(delayed(ranges.sample_chunk), chunks)]
+    plan = delayed(ranges.plan_ranges)(samples, pos_label, rule)
     runs = _shuffle([delayed(ranges.orient)(chunk, plan) for chunk in chunks], plan, 0, len(chunks))
     above = delayed(ranges.offsets)([*map(delayed(ranges.totals), runs)])
     shares = [delayed(share)(run, above, number) for number, run in enumerate(runs)]

@@ -19,7 +19,7 @@ def scorer(metric: Name = "roc_auc", *, pos_label: Any = None) -> Any:
     metric : {"roc_auc", "average_precision"}
         With several classes or labels, the mean of each against the rest.
     pos_label : label, optional
-        The positive one of two classes. By default the greater.
+        The positive one of two classes. By default the greater, and a fold with only one is NaN.
     """
     log_name(metric)
     methods = "decision_function", "predict_proba"  # probabilities can saturate into ties

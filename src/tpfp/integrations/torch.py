@@ -5,6 +5,7 @@ from collections.abc import Callable
 from operator import methodcaller
 from typing import Any, TypeVar
 
+from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.extras import needs_extra
 from tpfp._inputs.table import NoRowsError
 from tpfp._kernels.merge import add_in_pairs
@@ -49,6 +50,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         The name of a method of the accumulator's result, or a function of that result.
     accumulator : optional
         Any tpfp accumulator, whose options are copied. By default `Accumulator()`.
+    higher_is_better : bool, optional
+        For `MetricTracker`. By default true for the areas.
     **options
         Passed to `torchmetrics.Metric`, such as `sync_on_compute` and `process_group`.
     """
@@ -62,6 +65,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         metric: str | Callable[[Any], Any] = "roc_auc",
         *,
         accumulator: Any = None,
+        higher_is_better: bool | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -76,6 +80,9 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         self.accumulator: Any = accumulator._empty_copy()
         self._measure = methodcaller(metric) if isinstance(metric, str) else metric
         self._is_saved = False
+        if higher_is_better is None and metric in ("roc_auc", "average_precision", "pr_auc"):
+            higher_is_better = True
+        object.__setattr__(self, "higher_is_better", higher_is_better)  # the base class refuses
 
     def update(self, preds: Any, target: Any, sample_weight: Any = None) -> None:
         """Add a batch."""
@@ -123,5 +130,6 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         try:
             result = accumulator.result()
         except NoRowsError:
+            warn_undefined("The metric is NaN, as it has no rows.")
             return torch.tensor(torch.nan, dtype=torch.float64)
         return torch.tensor(self._measure(result), dtype=torch.float64)
