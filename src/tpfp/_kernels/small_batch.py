@@ -1,4 +1,4 @@
-"""Check a small batch and compute its area, or copy it, in a single kernel call.
+"""The areas of a small batch, checked and computed in a single kernel call.
 
 The general path spends 15 us on checks, allocations and dispatch, several times the work itself
 at a few hundred rows. This one takes only plain input: NumPy arrays of labels 0 and 1, both
@@ -24,7 +24,7 @@ from tpfp._kernels.sums import accumulate
 from tpfp._kernels.sweep import sweep_counts, sweep_weights
 from tpfp._kernels.weighted_auc import pair_shares
 
-_LABELS = frozenset(map(np.dtype, "?bBhiqlfd"))
+PLAIN_LABELS = frozenset(map(np.dtype, "?bBhiqlfd"))
 _FLOATS = frozenset(map(np.dtype, "fd"))
 _MAX_WEIGHT = 1e200
 _GROUP = 8  # positives compared at once, sharing each load and each sum across lanes
@@ -36,7 +36,7 @@ def roc_auc(labels: Any, scores: Any, weights: Any) -> float | None:
         return None
     if weights is None and size <= sizes.PAIR_ROWS:  # twice as fast as sorting at 256 rows
         spare = np.empty(2 * size + _GROUP + _PAD, scores.dtype)
-        area = _compare_pairs.run(_usual(labels), _usual(scores), spare)
+        area = _compare_pairs.run(usual(labels), usual(scores), spare)
     else:
         area = _sort_and_sum(labels, scores, weights, False)[0]
     return area if area >= 0 else None
@@ -49,47 +49,12 @@ def average_precision(labels: Any, scores: Any, weights: Any) -> float | None:
     return average_precision_from(coarse, fine, positives) if positives >= 0 else None
 
 
-def copy_batch(
-    labels: Array, scores: Array, known: tuple[float, float, float]
-) -> tuple[Array, Array] | None:
-    """Return positive flags and scores, given the negative, the positive and the ignored label."""
-    if labels.ndim != 1 or scores.ndim != 1:
-        labels, scores = labels.squeeze(), scores.squeeze()
-    if not (size := _plain_size(labels, scores, None)):
-        return None
-    flags, copies = np.empty(size, np.bool_), np.empty(size, scores.dtype)
-    if (kept := _copy_batch.run(_usual(labels), _usual(scores), *known, flags, copies)) <= 0:
-        return None
-    return (flags, copies) if kept == size else (flags[:kept].copy(), copies[:kept].copy())
-
-
-@kernel
-def _copy_batch(
-    labels: Array, scores: Array, negative: float, positive: float, ignored: float,
-    flags: Array, copies: Array,
-) -> int:  # fmt: skip
-    """Return how many rows are not ignored, or -1 if the input is not plain."""
-    plain = True
-    for i in range(len(scores)):
-        flags[i], copies[i] = labels[i] == positive, scores[i]
-        plain &= ((labels[i] == positive) | (labels[i] == negative)) & (scores[i] == scores[i])
-    if plain:
-        return len(scores)
-    kept, plain = 0, True
-    for i in range(len(scores)):
-        flags[kept], copies[kept] = labels[i] == positive, scores[i]
-        valid = ((labels[i] == positive) | (labels[i] == negative)) & (scores[i] == scores[i])
-        plain &= valid | (labels[i] == ignored)
-        kept += valid
-    return kept if plain else -1
-
-
 def _plain_size(labels: Any, scores: Any, weights: Any) -> int:
     plain = (
         type(labels) is type(scores) is np.ndarray
         and labels.ndim == scores.ndim == 1
         and len(labels) == len(scores) <= sizes.BATCH_ROWS
-        and labels.dtype in _LABELS
+        and labels.dtype in PLAIN_LABELS
         and scores.dtype in _FLOATS
     ) and (
         weights is None
@@ -112,12 +77,12 @@ def _sort_and_sum(
     else:
         columns, weights = np.empty((5, size + 1)), weights.astype(np.float64)
     return _sum_batch.run(
-        _usual(labels), _usual(scores.view(dtype)), weights, magnitude, infinity, precision,
+        usual(labels), usual(scores.view(dtype)), weights, magnitude, infinity, precision,
         np.empty(2 * size + SHORT_RUN, dtype), sort_tables(size), columns,
     )  # fmt: skip
 
 
-def _usual(array: Array) -> Array:
+def usual(array: Array) -> Array:
     """Copy a strided or read-only array, which would need a compilation of its own."""
     return array if array.flags.carray else array.copy()
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts.threshold_counts import ThresholdCounts
@@ -10,7 +11,7 @@ from tpfp._inputs.batches import read_flat_batch, read_shaped
 from tpfp._inputs.labels import join_labels, named_or_evident, require_present
 from tpfp._inputs.scored import flag_positives
 from tpfp._inputs.table import require_numbers
-from tpfp._kernels.small_batch import copy_batch
+from tpfp._kernels.tray import Tray
 from tpfp._streaming.contract import Accumulating, no_rows
 from tpfp._streaming.store import Batch, Store
 
@@ -42,7 +43,8 @@ class Accumulator(Accumulating):
     __module__ = "tpfp"
     _KIND, _RESULT = "Accumulator", ThresholdCounts
     _seen: list[Any]  # the first few labels
-    _known: tuple[float, float, float] | None  # the negative, the positive and the ignored label
+    _tray: Tray | None
+    _store: Store
 
     def __init__(
         self, *, pos_label: Any = None, ignore_index: Any = None, max_thresholds: int | None = None
@@ -60,9 +62,7 @@ class Accumulator(Accumulating):
         """
         true, scores = read_shaped("y_true", y_true), read_shaped("y_score", y_score)
         with self._lock:
-            known = self._known if sample_weight is None else None
-            if known and (copies := copy_batch(true, scores, known)):
-                self._store.add(Batch(*copies, None), owned=True)
+            if sample_weight is None and self._tray and self._tray.take(true, scores):
                 return
             ignored = self._settings["ignore_index"]
             if (table := read_flat_batch(true, "y_score", scores, sample_weight, ignored)) is None:
@@ -76,15 +76,16 @@ class Accumulator(Accumulating):
                 return named_or_evident(seen, pos_label)
 
             positive = flag_positives(table.first, self._settings["pos_label"], choose)
-            self._store.add(Batch(positive, table.second, table.weights))
-            self._remember(seen)
+            self._emptied().add(Batch(positive, table.second, table.weights))
+            self._seen = seen
+            self._tray = None if table.weights is not None else self._tray_for(table.second.dtype)
 
     def result(self) -> ThresholdCounts:
         """Return the counts of all rows so far. More can be added afterwards."""
         with self._lock:
             if not self._seen:
                 raise no_rows()
-            (counts,) = self._store.results()
+            (counts,) = self._emptied().results()
             if self._settings["pos_label"] is not None and not counts.tp[-1]:
                 require_present(self._settings["pos_label"], self._seen)
             return counts
@@ -94,29 +95,36 @@ class Accumulator(Accumulating):
         named_or_evident(seen, self._settings["pos_label"])
         return seen
 
-    def _remember(self, seen: list[Any]) -> None:
-        """Once both labels are known, a plain batch needs only one kernel call: 10 times faster."""
+    def _tray_for(self, dtype: np.dtype[Any]) -> Tray | None:
+        """A tray checks no more than that each label is one of two, so both must have been seen."""
         pos_label, ignored = self._settings["pos_label"], self._settings["ignore_index"]
         positive = 1 if pos_label is None else pos_label
-        values = [*(label for label in seen if label != positive), positive, ignored or 0]
-        plain = len(seen) == 2 and positive in seen
-        self._seen, self._known = seen, None
-        if plain and all(isinstance(value, int | float) and abs(value) < 2**53 for value in values):
-            self._known = (
-                float(values[0]),
-                float(positive),
-                math.nan if ignored is None else float(ignored),
-            )
+        if dtype.char not in "fd" or len(self._seen) != 2 or positive not in self._seen:
+            return None
+        known = (
+            self._seen[self._seen[0] == positive],
+            positive,
+            math.nan if ignored is None else ignored,
+        )
+        if not all(isinstance(label, int | float) and not abs(label) >= 2**53 for label in known):
+            return None
+        return Tray(dtype, (float(known[0]), float(known[1]), float(known[2])))
+
+    def _emptied(self) -> Store:
+        """Return the store, with the tray's rows in it."""
+        if (tray := self._tray) and tray.size:
+            self._store.add(Batch(tray.positive[: tray.size], tray.scores[: tray.size], None))
+            tray.size = 0
+        return self._store
 
     def _clear(self) -> None:
-        self._store = Store(self._settings["max_thresholds"])
-        self._seen, self._known = [], None
+        self._store, self._seen, self._tray = Store(self._settings["max_thresholds"]), [], None
 
     def _snapshot(self) -> dict[str, Any]:
-        return {"seen": self._seen, "tables": self._store.tables()}
+        return {"seen": self._seen, "tables": self._emptied().tables()}
 
     def _absorb(self, snapshot: dict[str, Any]) -> None:
         if snapshot["seen"]:
             seen = self._seen_with(snapshot["seen"])
             self._store.absorb(snapshot["tables"])
-            self._remember(seen)
+            self._seen = seen

@@ -1,7 +1,7 @@
 """The steps of an exact area over more distinct scores than one machine holds.
 
 Each chunk of rows is counted into a sorted *run*. Samples of the runs give ranges of scores with
-about equally many distinct ones. The runs are cut there, each range is merged on its own, and it
+about equally many distinct ones. The runs are cut there, each range is joined on its own, and it
 needs only the totals of the ranges above it to give its share of the area.
 """
 
@@ -15,16 +15,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tpfp._counts.frozen import require_addable
-from tpfp._counts.sums import NO_POINTS, add_points
+from tpfp._counts.sums import NO_POINTS
 from tpfp._inputs.batches import read_flat_batch
 from tpfp._inputs.exact import comparable, concatenate
 from tpfp._inputs.labels import join_labels, one_of_two
-from tpfp._inputs.scored import PositiveRule, rows_of
+from tpfp._inputs.scored import PositiveRule, rankable, rows_of
 from tpfp._inputs.table import NoRowsError
 from tpfp._kernels import areas, engine
 from tpfp._kernels.arrays import Array
-from tpfp._kernels.merge import add_in_pairs
-from tpfp._kernels.rows import Points
+from tpfp._kernels.rows import Points, Rows
 from tpfp._kernels.steps import narrow_steps, points_from_steps
 
 _SAMPLES = 1024
@@ -101,7 +100,21 @@ def cut(run: Run, plan: Plan, at: Sequence[int]) -> list[Run]:
 
 
 def join(runs: Sequence[Run]) -> Run:
-    points = add_in_pairs(add_points, [run.points() for run in runs])
+    """Sorting the runs' entries as rows is twice as fast as merging them in pairs."""
+    if len(filled := [run for run in runs if len(run.scores)]) < 2:
+        return (filled or runs)[0]
+    scores, positive, negative = map(concatenate, zip(*filled, strict=True))
+    exact = positive.dtype.kind != "f"
+    if exact and (positive.astype(np.int64) + negative).max() == 1:
+        flags, weights = positive > 0, None
+    else:  # a row for each class of each entry; counts are far below 2^53
+        steps = np.concatenate([positive, negative], dtype=np.float64)
+        kept = np.flatnonzero(steps)
+        flags, scores, weights = kept < len(scores), scores[kept % len(scores)], steps[kept]
+    scores, levels = rankable("y_score", scores)
+    points = engine.count(Rows(flags, scores, weights, levels))
+    if exact and points.steps:
+        points = points_from_steps(points.thresholds, *(s.astype(np.int64) for s in points.steps))
     return Run(points.thresholds, *narrow_steps(points))
 
 

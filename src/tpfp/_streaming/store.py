@@ -35,14 +35,14 @@ class Store:
         self.weight = 0.0
         self._keep([])
 
-    def add(self, batch: Batch, owned: bool = False) -> None:
-        """Take a batch, or raise and change nothing. Unless it is `owned`, keep only a copy."""
+    def add(self, batch: Batch) -> None:
+        """Take a batch, or raise and change nothing. Only a copy is kept."""
         cells, weight = batch.scores.size + _BATCH_OVERHEAD, 0.0
         if batch.weights is not None:
             weight = float(batch.weights.sum())
             require_addable(np.array(self.weight), np.array(weight))
         if cells < self._room:
-            self._waiting.append(batch if owned else _copy(batch))
+            self._waiting.append(_copy(batch))
             self._room -= cells
         else:
             self._count([*self._waiting, batch])
