@@ -1,8 +1,9 @@
 """The promises about streams and clusters."""
 
-import resource
+import re
 import time
 from functools import cache, partial
+from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
@@ -70,7 +71,8 @@ def _widest_bounds():
 
 
 def _peak_of_this_process():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    """Linux only. `getrusage` would report the parent's peak, which a process inherits."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 @cache

@@ -83,18 +83,19 @@ def _true_shares(truth: Array, scores: Array, least: float, shares: Array) -> No
 
 def squared_errors(truth: Array, scores: Array) -> Array:
     """Return each row's squared distance from the truth, over all classes."""
-    errors: Array = np.empty(len(truth))
-    if scores.ndim == 1:
-        errors = 2 * np.square(np.subtract(scores, truth, dtype=np.float64))
-    elif truth.ndim == 2:
-        errors = np.square(np.subtract(scores, truth, dtype=np.float64)).sum(axis=1)
-    else:
-        _squared_errors(truth, scores, errors)
+    if truth.ndim == 2:
+        return np.asarray(np.square(np.subtract(scores, truth, dtype=np.float64)).sum(axis=1))
+    errors = np.empty(len(truth))
+    _squared_errors(truth, scores.reshape(len(truth), -1), errors)
     return errors
 
 
 @kernel
 def _squared_errors(truth: Array, scores: Array, errors: Array) -> None:
+    if scores.shape[1] == 1:
+        for i in range(len(truth)):
+            errors[i] = 2 * (np.float64(scores[i, 0]) - (1.0 if truth[i] else 0.0)) ** 2
+        return
     for i in range(len(truth)):
         total = 0.0
         for j in range(scores.shape[1]):
