@@ -11,6 +11,7 @@ from functools import partial, reduce
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -93,7 +94,8 @@ def _may_have_empty_rows(columns: list[pa.Array]) -> bool:
     def blank(column: pa.Array) -> pa.Array:
         return pc.or_kleene(column.is_null(), pc.utf8_is_space(column))
 
-    if not blank(columns[0]).true_count:
+    text = np.frombuffer(columns[0].buffers()[2], np.int8)  # beyond ASCII, bytes are negative
+    if not columns[0].null_count and text.min(initial=127) > ord(" "):
         return False
     return bool(reduce(pc.and_, map(blank, columns)).true_count)
 
