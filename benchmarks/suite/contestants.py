@@ -160,6 +160,6 @@ def checked(contestant, workload):
     """Return the call to time, once it has warmed up and given the right answer."""
     call = prepare(contestant, workload)
     if call is None:
-        raise NotImplementedError  # how asv is told to skip
+        raise NotImplementedError  # how a setup tells asv to skip
     assert is_right(call(), workload), f"{contestant} gives a wrong answer on {workload}"
     return call

@@ -1,5 +1,6 @@
 """The promises about streams and clusters."""
 
+import os
 import re
 import time
 from functools import cache, partial
@@ -70,9 +71,10 @@ def _widest_bounds():
     return max(widths)
 
 
-def _peak_of_this_process():
+def _peak_of(process):
     """Linux only. `getrusage` would report the parent's peak, which a process inherits."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    status = Path(f"/proc/{process}/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
 @cache
@@ -95,7 +97,7 @@ def _on_a_cluster():
         area = on_dask.roc_auc_score(y, score)
         seconds = time.perf_counter() - start
         assert client.nthreads().keys() == workers, "a worker ran out of memory and was replaced"
-        peak = max(client.run(_peak_of_this_process).values())
+        peak = max(map(_peak_of, client.run(os.getpid).values()))
     assert area == tpfp.roc_auc_score(*da.compute(y, score))
     return seconds, peak
 

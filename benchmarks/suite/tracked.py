@@ -5,7 +5,7 @@ import os
 from functools import partial
 
 from . import measure
-from .contestants import checked
+from .contestants import checked, prepare
 from .limits import LIMITS
 from .worker import worker
 from .workloads import HEADLINES, WORKLOADS, M
@@ -46,6 +46,8 @@ class Calls(_Benchmarks):
     @_unit("ratio")
     def track_time_over_reference(self, name):
         workload = WORKLOADS[name]
+        if prepare("reference", workload) is None:
+            return math.nan  # how a running benchmark tells asv to skip
         pairs = 1 if workload.rows > M else 7
         return measure.ratio_of_times(self.call, checked("reference", workload), pairs)
 
@@ -56,6 +58,8 @@ class Rivals(_Benchmarks):
 
     @_unit("seconds")
     def track_time(self, name, contestant):
+        if prepare(contestant, WORKLOADS[name]) is None:
+            return math.nan
         return measure.best_time(checked(contestant, WORKLOADS[name]), 0.5)
 
 
