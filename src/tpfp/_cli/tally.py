@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,7 @@ from tpfp._cli.predictions import Predictions, Rows
 from tpfp._counts.cells import Cells, pool_cells
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
-from tpfp._inputs.exact import comparable
-from tpfp._kernels.arrays import Array
+from tpfp._inputs.exact import concatenate
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.predicted import ConfusionAccumulator
 
@@ -46,19 +44,12 @@ def tally(predictions: Predictions, keep_rows: bool) -> Tally:
 def all_rows(batches: Sequence[Rows]) -> Rows:
     labels, scores, preds, weights, groups = zip(*batches, strict=True)
     return Rows(
-        _joined(labels),
-        {name: _joined([batch[name] for batch in scores]) for name in scores[0]},
-        {name: _joined([batch[name] for batch in preds]) for name in preds[0]},
-        None if weights[0] is None else _joined(weights),
-        None if groups[0] is None else _joined(groups),
+        concatenate(labels),
+        {name: concatenate([batch[name] for batch in scores]) for name in scores[0]},
+        {name: concatenate([batch[name] for batch in preds]) for name in preds[0]},
+        None if weights[0] is None else concatenate(weights),
+        None if groups[0] is None else concatenate(groups),
     )
-
-
-def _joined(parts: Sequence[Array]) -> Array:
-    """Join the batches of a column without rounding, even if their dtypes differ."""
-    if len({part.dtype for part in parts}) == 1:
-        return np.concatenate(parts)
-    return reduce(lambda head, tail: np.concatenate(comparable(head, tail)), parts)
 
 
 def _named(by_code: ConfusionMatrix, classes: Classes) -> ConfusionMatrix:

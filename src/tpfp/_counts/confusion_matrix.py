@@ -14,14 +14,13 @@ from tpfp._counts.cells import (
     Outcomes,
     as_square,
     count_cells,
+    join_cells,
     outcomes,
-    pool_cells,
     relabel,
 )
 from tpfp._counts.frozen import Frozen, require_addable
 from tpfp._counts.rates import Average
 from tpfp._counts.undefined import warn_if_nan
-from tpfp._inputs.encoding import distinct, positions
 from tpfp._inputs.labels import (
     ask_for_pos_label,
     is_plain_binary,
@@ -145,12 +144,11 @@ class ConfusionMatrix(Frozen):
                 f"{other._positive!r}. Make both with the same pos_label."
             )
         require_addable(self._cells.counts, other._cells.counts)
-        labels, others = same_kind("one matrix", self.labels, "the other", other.labels)
-        if (positions(others, labels) < 0).any():
-            labels = distinct(np.concatenate([labels, others]))
-        both = [relabel(matrix._cells, labels)[1:] for matrix in (self, other)]
-        joined = map(np.concatenate, zip(*both, strict=True))
-        return ConfusionMatrix(pool_cells(Cells(labels, *joined)), pos_label)
+        labels, _ = same_kind("one matrix", self.labels, "the other", other.labels)
+        cells = join_cells([self._cells, other._cells])
+        if len(cells.labels) == len(labels):  # no class is new, so keep this matrix's order
+            cells = relabel(cells, labels)
+        return ConfusionMatrix(cells, pos_label)
 
     def __radd__(self, other: int) -> "ConfusionMatrix":
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()

@@ -1,12 +1,12 @@
 """`by_group` and its result."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tpfp._counts.averages import mean_of
 from tpfp._counts.record import Record
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.grouping import read_models
@@ -64,10 +64,8 @@ class Groups(Record):
         self._warn_of_undefined("they are left out of the mean")
         columns = self.to_dict()
         defined = np.flatnonzero(~np.isnan(columns[metric]))
-        if not len(defined):
-            return math.nan
-        shares = np.ones(len(defined)) if weight == "equal" else columns[weight][defined]
-        return float(np.average(columns[metric][defined], weights=shares / shares.max()))
+        weights = None if weight == "equal" else columns[weight][defined]
+        return mean_of(columns[metric][defined], weights)
 
     def to_dict(self) -> dict[str, Array]:
         """Return the columns "labels", "rows", "positives", "roc_auc" and "average_precision"."""

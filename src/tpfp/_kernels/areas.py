@@ -7,11 +7,10 @@ results identical to the bit on every path and for any number of threads.
 import math
 from typing import Any
 
-import numpy as np
-
 from tpfp._kernels import weighted_auc
 from tpfp._kernels.arrays import Array
 from tpfp._kernels.jit import helper, kernel
+from tpfp._kernels.keys import float_bits
 from tpfp._kernels.rows import Points
 
 COARSE_BITS, FINE_BITS = 51, 31
@@ -78,12 +77,7 @@ def precision_term(tp_before: Any, tp: Any, fp: Any, unit: float) -> tuple[Any, 
     term = (tp - tp_before) * (1 / unit) * (tp / called)
     coarse = term + _COARSE
     fine = (term - (coarse - _COARSE)) + _FINE
-    return _bits(coarse) - _bits(_COARSE), _bits(fine) - _bits(_FINE)
-
-
-@helper
-def _bits(value: float) -> Any:
-    return np.float64(value).view(np.int64)
+    return float_bits(coarse) - float_bits(_COARSE), float_bits(fine) - float_bits(_FINE)
 
 
 @helper

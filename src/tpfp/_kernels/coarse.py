@@ -16,6 +16,7 @@ from tpfp._kernels import threads
 from tpfp._kernels.arrays import Array, for_kernel
 from tpfp._kernels.intrinsics import bit_length
 from tpfp._kernels.jit import helper, kernel
+from tpfp._kernels.keys import float_bits
 from tpfp._kernels.rows import Points
 from tpfp._kernels.steps import points_from_steps, steps_of
 
@@ -70,15 +71,10 @@ def bins_of(table: Binned) -> tuple[Points, Array | None]:
 
 
 @helper
-def _bits(value: Any) -> Any:
-    return np.float64(value).view(np.int64)
-
-
-@helper
 def _from_half(value: float) -> Any:
     """Roughly the log of the number of doublings from 0.5 to `abs(value)`, with their sign."""
-    doublings = min(_bits(abs(value)), _LARGEST) - _HALF
-    size = _bits(abs(doublings) + _BINADE) - _bits(_BINADE)
+    doublings = min(float_bits(abs(value)), _LARGEST) - _HALF
+    size = float_bits(abs(doublings) + _BINADE) - float_bits(_BINADE)
     return size if doublings >= 0 else -size
 
 

@@ -37,6 +37,11 @@ def encoding_of(dtype: np.dtype[Any]) -> Encoding:
 
 
 @helper
+def float_bits(value: Any) -> Any:
+    return np.float64(value).view(np.int64)
+
+
+@helper
 def key_of(bits: Any, flip: int, magnitude: int) -> Any:
     """Higher scores get lower keys, and -0.0 gets the key of 0.0."""
     wide = np.int64(bits)
