@@ -1,6 +1,6 @@
 import pytest
 
-from tpfp._kernels import sizes, threads
+from tpfp._runtime import sizes, threads
 
 _SPLIT = {
     "BATCH_ROWS": 0,

@@ -52,7 +52,7 @@ def _time_over_fastest_rival(workload):
 
 def _serial_share(workload):
     """Return the share of a one-thread call spent outside the kernels, which hold no GIL."""
-    from tpfp._kernels.jit import Kernel
+    from tpfp._runtime.jit import Kernel
 
     call, inside, shares = checked("tpfp", workload), [], []
 

@@ -7,7 +7,7 @@ import tpfp
 from tests.inference import oracle
 from tests.samples import WEIGHTS, close, sample
 from tpfp._inference import study
-from tpfp._kernels import bootstrap, draws
+from tpfp._kernels.resample import bootstrap, draws
 
 METRICS = {"roc_auc": None, "average_precision": None, "recall": 0.34}
 Y, USER = np.array([1, 0, 1, 0, 0, 1]), np.array([7, 7, 3, 3, 5, 5])

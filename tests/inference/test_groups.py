@@ -9,7 +9,7 @@ import pytest
 import tpfp
 from tests import oracle
 from tests.samples import SCORES, WEIGHTS, close, sample
-from tpfp._kernels import sizes
+from tpfp._runtime import sizes
 
 DAYS = np.datetime64("2024-02-27") + np.arange(3)
 # Three labels in order, and the container for a column of them.

@@ -9,9 +9,10 @@ import tpfp
 from tests import oracle
 from tests.conftest import PATHS
 from tests.samples import SCORES, WEIGHTS, close, sample
-from tpfp._kernels import bucket_areas, engine
-from tpfp._kernels.partition import Partition
-from tpfp._kernels.rows import Points, Rows
+from tpfp._kernels import engine
+from tpfp._kernels.areas import of_buckets as bucket_areas
+from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.sort.partitioning import Partition
 
 TYPICAL = ["smooth", "logits", "rounded", "saturated", "nested clusters", "edges of f8"]
 

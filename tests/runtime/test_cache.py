@@ -36,7 +36,7 @@ def test_a_second_process_compiles_nothing(tmp_path):
 def test_a_read_only_install_with_and_without_a_home(install):
     package, variables = install
     # Files where folders should be: permissions alone would not stop root.
-    (package / "_kernels" / "__pycache__").touch()
+    (package / "_runtime" / "__pycache__").touch()
     assert run(COUNT_COMPILATIONS, **variables) == f"{RIGHT} compiled"
     assert run(COUNT_COMPILATIONS, **variables) == f"{RIGHT} loaded"
     shutil.rmtree(variables["HOME"])

@@ -10,7 +10,7 @@ import pytest
 import tpfp
 from tests.runtime.processes import finish, run, start
 from tests.samples import sample
-from tpfp._kernels import threads
+from tpfp._runtime import threads
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -22,7 +22,7 @@ def test_import_leaves_numba_for_the_first_call():
 def test_kernels_are_right_as_plain_python():
     """Users turn the JIT off for their own coverage runs."""
     program = """
-    from tpfp._kernels import sizes
+    from tpfp._runtime import sizes
     from tests import oracle, samples
 
     for settings in ({}, {"PAIR_ROWS": 0}, {"BATCH_ROWS": 0}, {"CACHE_ROWS": 0}, {"MAX_SLOTS": 2}):
@@ -133,11 +133,12 @@ def test_ctrl_c_stops_a_call_between_blocks():
     """The wait is one block's work. The benchmarks measure it; this checks the mechanism."""
     program = """
     import signal, threading, time
-    from tpfp._kernels import partition, sizes
+    from tpfp._kernels.sort import partitioning
+    from tpfp._runtime import sizes
     signal.signal(signal.SIGINT, signal.default_int_handler)
     tpfp.set_num_threads(2)
     sizes.BLOCK_ROWS = 100
-    kernel, calls = partition._partition_block, []
+    kernel, calls = partitioning._partition_block, []
 
     def slowly(*arguments):
         calls.append(None)
@@ -147,13 +148,13 @@ def test_ctrl_c_stops_a_call_between_blocks():
         return kernel(*arguments)
 
     tpfp.roc_auc_score(big_y, big_score)
-    partition._partition_block = slowly
+    partitioning._partition_block = slowly
     try:
         tpfp.roc_auc_score(big_y, big_score)
     except KeyboardInterrupt:
         at_interrupt = len(calls)
         time.sleep(0.5)
-        partition._partition_block = kernel
+        partitioning._partition_block = kernel
         print(len(calls) - at_interrupt <= 1, tpfp.roc_auc_score(big_y, big_score))
     """
     process = start(program)

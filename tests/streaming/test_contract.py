@@ -12,7 +12,7 @@ import pytest
 import tpfp
 from tests.samples import close
 from tests.streaming.kinds import KINDS, comparable, filled
-from tpfp._kernels import sizes
+from tpfp._runtime import sizes
 
 SAMPLES = Path(__file__).with_name("version_1.pickle")  # written once; never regenerate it
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from tpfp._cli.labels import Vocabulary
-from tpfp._cli.predictions import Predictions, Rows
+from tpfp._cli.predictions import Predictions, Records
 from tpfp._inference.groups import by_group
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 
-def of_groups(name: str, rows: Rows, predictions: Predictions) -> dict[str, Any]:
+def of_groups(name: str, rows: Records, predictions: Predictions) -> dict[str, Any]:
     """Measure one model within each group."""
     assert rows.groups is not None
     true = predictions.classes.as_counted(rows.labels)

@@ -7,10 +7,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from tpfp._cli.cells import MISSING_WORDS, Cells
 from tpfp._cli.messages import InputError, listed, quoted, say
+from tpfp._cli.stretch import MISSING_WORDS, Stretch
 from tpfp._inputs.labels import is_plain_binary
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 MISSING = -1
 _TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
@@ -26,7 +26,7 @@ class Vocabulary:
         self._by_key: dict[Hashable, int] = {}
         self._by_spelling: dict[str, int] = {}
 
-    def codes(self, cells: Cells) -> Array:
+    def codes(self, cells: Stretch) -> Array:
         encoded = cells.values.dictionary_encode(null_encoding="encode")
         indices = encoded.indices.to_numpy()
         codes = []
@@ -47,7 +47,7 @@ class Vocabulary:
 
         return sorted(range(len(self.names)), key=rank)
 
-    def _learn(self, spelling: str, cells: Cells, indices: Array, index: int) -> int:
+    def _learn(self, spelling: str, cells: Stretch, indices: Array, index: int) -> int:
         name = _tidied(spelling)
         return self._code(name, name) if name else MISSING
 
@@ -67,7 +67,7 @@ class Classes(Vocabulary):
         self._meanings: list[Hashable] = []
         self._places: list[str] = []
 
-    def _learn(self, spelling: str, cells: Cells, indices: Array, index: int) -> int:
+    def _learn(self, spelling: str, cells: Stretch, indices: Array, index: int) -> int:
         name = _tidied(spelling)
         if name.casefold() in MISSING_WORDS:
             return MISSING

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tpfp._cli.cells import MISSING_WORDS, Cells, first
 from tpfp._cli.messages import InputError, quoted
+from tpfp._cli.stretch import MISSING_WORDS, Stretch, first
 from tpfp._inputs.exact import FLOAT64_INTEGERS, narrowest_exact
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
@@ -25,13 +25,13 @@ class NumberReader:
         self._expects_point = expects_point
         self._reason = "as --decimal says"
 
-    def read(self, columns: list[Cells]) -> list[tuple[Array, Array]]:
+    def read(self, columns: list[Stretch]) -> list[tuple[Array, Array]]:
         """Return each column's numbers, and which of them are missing."""
         if self._mark is None:
             self._find_mark([cells for cells in columns if cells.values.type == pa.string()])
         return [self._numbers(cells) for cells in columns]
 
-    def _find_mark(self, columns: list[Cells]) -> None:
+    def _find_mark(self, columns: list[Stretch]) -> None:
         """Go by the first number that only one mark explains. Whole numbers leave it open."""
         doubtful = []
         for cells in columns:
@@ -49,11 +49,11 @@ class NumberReader:
                     raise cells.error(index, f"{quoted(text[index])} {_AMBIGUOUS}")
                 self._take_mark(".", cells, index)
 
-    def _take_mark(self, mark: str, cells: Cells, index: int) -> None:
+    def _take_mark(self, mark: str, cells: Stretch, index: int) -> None:
         self._mark = mark
         self._reason = f"as in {quoted(cells.values[index])} in row {cells.rows[index]}"
 
-    def _numbers(self, cells: Cells) -> tuple[Array, Array]:
+    def _numbers(self, cells: Stretch) -> tuple[Array, Array]:
         values = cells.values
         if values.type != pa.string():
             return _with_missing(values)
@@ -62,7 +62,7 @@ class NumberReader:
                 return _parsed(values)
         return _parsed(self._in_standard_form(cells))
 
-    def _in_standard_form(self, cells: Cells) -> pa.Array:
+    def _in_standard_form(self, cells: Stretch) -> pa.Array:
         text, mark = _tidied(cells.values), self._mark or "."
         other = _OTHER_MARK[mark]
         if (index := first(pc.invert(_fits(text, mark)))) is not None:
@@ -80,7 +80,7 @@ class NumberReader:
             cells.refuse(bare, "stands among percentages without a % sign.")
         return text
 
-    def _not_a_number(self, cells: Cells, index: int, fits_other_mark: bool) -> InputError:
+    def _not_a_number(self, cells: Stretch, index: int, fits_other_mark: bool) -> InputError:
         problem = "is not a number."
         if fits_other_mark:
             problem = f"is not a number with the decimal mark '{self._mark}', {self._reason}."

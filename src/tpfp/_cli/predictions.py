@@ -11,21 +11,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tpfp._cli.cells import Cells, first
 from tpfp._cli.columns import folded, position, with_obvious_columns
 from tpfp._cli.files.opening import file_names, open_table
-from tpfp._cli.files.table import Table
+from tpfp._cli.files.source import Source
 from tpfp._cli.labels import MISSING, Classes, Vocabulary, is_fraction
 from tpfp._cli.messages import InputError, Progress, counted, quoted, say
 from tpfp._cli.numbers import NumberReader
 from tpfp._cli.request import Request
+from tpfp._cli.stretch import Stretch, first
 from tpfp._inputs.table import MAX_WEIGHT
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 _SAMPLE_ROWS = 1000
 
 
-class Rows(NamedTuple):
+class Records(NamedTuple):
     """Labels, predicted labels and groups are codes. Models are keyed by their column."""
 
     labels: Array
@@ -43,7 +43,7 @@ class Predictions:
         self.classes, self.groups = Classes(request.positive), Vocabulary()
         self.rows = self.dropped_rows = 0
 
-    def __iter__(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[Records]:
         with Progress() as progress:
             for path in file_names(self.request.files):
                 with open_table(path, self.request) as table:
@@ -72,7 +72,7 @@ class Predictions:
             "weight": self.request.weight,
         }
 
-    def _read(self, table: Table) -> Iterator[Rows]:
+    def _read(self, table: Source) -> Iterator[Records]:
         self.request = with_obvious_columns(self.request, table.file, table.header)
         names = self.request.columns
         positions = [position(name, table.file, table.header) for name in names]
@@ -85,7 +85,9 @@ class Predictions:
             if not batch.rows:
                 continue
             cells = {
-                name: Cells(table.file, name, batch.rows, batch.columns[distinct.index(at)]).plain()
+                name: Stretch(
+                    table.file, name, batch.rows, batch.columns[distinct.index(at)]
+                ).plain()
                 for name, at in zip(names, positions, strict=True)
             }
             if not self.rows:
@@ -95,7 +97,7 @@ class Predictions:
         for reason, count in (+skipped).items():
             say(f"{table.file}: left out {counted(count, 'row')} {reason}.")
 
-    def _recognise_scores(self, cells: dict[str, Cells]) -> None:
+    def _recognise_scores(self, cells: dict[str, Stretch]) -> None:
         """A column such as "y_pred", found unasked, holds scores if it holds fractions."""
         preds = self.request.preds if not self._as_typed.preds else ()
         samples = (cells[name].values[:_SAMPLE_ROWS].to_pylist() for name in preds)
@@ -103,8 +105,8 @@ class Predictions:
             self.request = replace(self.request, scores=preds, preds=())
 
     def _convert(
-        self, cells: dict[str, Cells], reader: NumberReader, skipped: Counter[str]
-    ) -> Rows:
+        self, cells: dict[str, Stretch], reader: NumberReader, skipped: Counter[str]
+    ) -> Records:
         request = self.request
         assert request.label is not None
         numeric = [name for name in (*request.scores, request.weight) if name is not None]
@@ -136,7 +138,7 @@ class Predictions:
                 absent |= missing
 
         kept = ~absent if absent.any() else slice(None)
-        return Rows(
+        return Records(
             codes[request.label][kept],
             {name: numbers[name][0][kept] for name in request.scores},
             {name: codes[name][kept] for name in request.preds},
@@ -150,7 +152,7 @@ class Predictions:
         return count
 
 
-def _require_distinct_roles(request: Request, table: Table) -> None:
+def _require_distinct_roles(request: Request, table: Source) -> None:
     names = [name for name in (request.label, *request.scores, *request.preds) if name is not None]
     uses = Counter(position(name, table.file, table.header) for name in names)
     for at, count in uses.items():
@@ -161,7 +163,7 @@ def _require_distinct_roles(request: Request, table: Table) -> None:
             )
 
 
-def _refuse_repeated_header(columns: list[Cells]) -> None:
+def _refuse_repeated_header(columns: list[Stretch]) -> None:
     """Files joined with `cat` repeat their header, which would pass for a row of new classes."""
     if all(cells.values.type == pa.string() for cells in columns):
         repeats = (
@@ -171,7 +173,7 @@ def _refuse_repeated_header(columns: list[Cells]) -> None:
         columns[0].refuse(reduce(pc.and_, repeats), "repeats the header. Remove the row.")
 
 
-def _checked_weights(cells: Cells, numbers: Array, missing: Array) -> Array:
+def _checked_weights(cells: Stretch, numbers: Array, missing: Array) -> Array:
     """Return float64 weights, NaN where missing."""
     valid = missing | ((numbers >= 0) & (numbers <= np.float64(MAX_WEIGHT)))
     cells.refuse(~valid, f"is not a weight, which is a number from 0 to {MAX_WEIGHT:g}.")

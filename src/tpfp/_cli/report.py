@@ -9,7 +9,7 @@ import numpy as np
 from tpfp._cli.breakdowns import of_groups, records
 from tpfp._cli.labels import Classes
 from tpfp._cli.messages import quoted, warnings_about
-from tpfp._cli.predictions import Predictions, Rows
+from tpfp._cli.predictions import Predictions, Records
 from tpfp._cli.request import Request
 from tpfp._cli.tally import tally
 from tpfp._cli.uncertainty import (
@@ -48,7 +48,9 @@ def make_report(request: Request, threshold: float, beta: float, plot: Path | No
     return predictions.summary() | {"by": request.by, "beta": beta, "models": models}
 
 
-def _of_scores(name: str, counts: ThresholdCounts, rows: Rows | None, classes: Classes) -> Findings:
+def _of_scores(
+    name: str, counts: ThresholdCounts, rows: Records | None, classes: Classes
+) -> Findings:
     auc = low = high = math.nan
     if has_both_classes(name, counts):
         with warnings_about(quoted(name)):

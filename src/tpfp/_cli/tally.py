@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tpfp._cli.labels import Classes
-from tpfp._cli.predictions import Predictions, Rows
+from tpfp._cli.predictions import Predictions, Records
 from tpfp._counts.cells import Cells, pool_cells
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
@@ -19,7 +19,7 @@ from tpfp._streaming.predicted import ConfusionAccumulator
 class Tally(NamedTuple):
     counts: dict[str, ThresholdCounts]
     matrices: dict[str, ConfusionMatrix]  # labelled False and True, or else by the classes' names
-    rows: Rows | None
+    rows: Records | None
 
 
 def tally(predictions: Predictions, keep_rows: bool) -> Tally:
@@ -41,9 +41,9 @@ def tally(predictions: Predictions, keep_rows: bool) -> Tally:
     )
 
 
-def all_rows(batches: Sequence[Rows]) -> Rows:
+def all_rows(batches: Sequence[Records]) -> Records:
     labels, scores, preds, weights, groups = zip(*batches, strict=True)
-    return Rows(
+    return Records(
         concatenate(labels),
         {name: concatenate([batch[name] for batch in scores]) for name in scores[0]},
         {name: concatenate([batch[name] for batch in preds]) for name in preds[0]},

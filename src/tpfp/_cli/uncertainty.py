@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from tpfp._cli.messages import quoted, say
-from tpfp._cli.predictions import Rows
+from tpfp._cli.predictions import Records
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._counts.undefined import UndefinedMetricWarning
 
@@ -13,7 +13,7 @@ LEVEL = 0.95
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _ROWS_DRAWN = 2000, 200, 200_000_000
 
 
-def interval_options(rows: Rows) -> dict[str, Any]:
+def interval_options(rows: Records) -> dict[str, Any]:
     """Weighted rows are resampled: always alike, and less often the more there are."""
     if rows.weights is None:
         return {"level": LEVEL}
@@ -21,7 +21,7 @@ def interval_options(rows: Rows) -> dict[str, Any]:
     return {"level": LEVEL, "sample_weight": rows.weights, "n_resamples": resamples, "rng": 0}
 
 
-def interval_method(rows: Rows | None) -> dict[str, Any]:
+def interval_method(rows: Records | None) -> dict[str, Any]:
     resamples = None if rows is None else interval_options(rows).get("n_resamples")
     return {"method": "bootstrap" if resamples else "delong", "resamples": resamples}
 

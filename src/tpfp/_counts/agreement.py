@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from tpfp._counts.cells import Cells, Outcomes
-from tpfp._kernels.arrays import Array
+from tpfp._kernels.labels import sum_by
 from tpfp._kernels.sums import running_total
-from tpfp._kernels.tally import sum_by
+from tpfp._runtime.arrays import Array
 
 
 def matthews(outcomes: Outcomes) -> float:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tpfp._kernels.arrays import Array
 from tpfp._kernels.sums import exact_sum
+from tpfp._runtime.arrays import Array
 
 
 def mean_of(values: Array, weights: Array | None = None) -> float:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import steps_of
+from tpfp._kernels.counts import steps_of
+from tpfp._kernels.forms import Points
+from tpfp._runtime.arrays import Array
 
 _ROUNDING = 1e-12
 

@@ -9,12 +9,12 @@ import numpy as np
 from tpfp._inputs.encoding import encode, positions
 from tpfp._inputs.exact import concatenate
 from tpfp._inputs.table import Table
-from tpfp._kernels import engine, sizes, threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Rows
-from tpfp._kernels.scan import compiles, extremes
-from tpfp._kernels.steps import steps_of
-from tpfp._kernels.tally import StrayLabelError, sum_by, tally, tally_two
+from tpfp._kernels import engine
+from tpfp._kernels.counts import steps_of
+from tpfp._kernels.forms import Rows
+from tpfp._kernels.labels import StrayLabelError, extremes, sum_by, tally, tally_two
+from tpfp._runtime import sizes, threads
+from tpfp._runtime.arrays import Array, compiles
 
 MAX_DENSE_CLASSES = 25_000  # 5 GB
 _SAMPLE_ROWS = 4096

@@ -11,8 +11,8 @@ from tpfp._counts.interpolated import standardized_partial_auc
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_undefined
 from tpfp._inputs.labels import listed
 from tpfp._kernels import areas, engine
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points, Rows
+from tpfp._kernels.forms import Points, Rows
+from tpfp._runtime.arrays import Array
 
 Average: TypeAlias = Literal["micro", "macro", "samples", "weighted"] | None
 AVERAGES = ("micro", "macro", "samples", "weighted", None)

@@ -14,8 +14,8 @@ from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.labels import listed
 from tpfp._inputs.options import check_choice, read_scalar
-from tpfp._kernels.arrays import Array, read_only
-from tpfp._kernels.merge import add_in_pairs
+from tpfp._kernels.counts import add_in_pairs
+from tpfp._runtime.arrays import Array, read_only
 
 _Average: TypeAlias = Literal["macro", "weighted", "micro"] | None
 

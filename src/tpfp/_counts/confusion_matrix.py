@@ -33,7 +33,7 @@ from tpfp._inputs.labels import (
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.predicted import read_predicted
 from tpfp._inputs.table import NanPolicy
-from tpfp._kernels.arrays import Array, read_only
+from tpfp._runtime.arrays import Array, read_only
 
 
 class ConfusionMatrix(Frozen):

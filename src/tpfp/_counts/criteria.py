@@ -12,9 +12,9 @@ import numpy as np
 
 from tpfp._counts.cells import Outcomes
 from tpfp._counts.cuts import outcomes_by_cut
-from tpfp._kernels import sizes, threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
+from tpfp._kernels.forms import Points
+from tpfp._runtime import sizes, threads
+from tpfp._runtime.arrays import Array
 
 
 class Criterion(NamedTuple):

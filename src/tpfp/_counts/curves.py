@@ -9,11 +9,10 @@ import numpy as np
 
 from tpfp._counts.undefined import NO_POSITIVES, warn_if_nan
 from tpfp._inputs.exact import comparable
-from tpfp._kernels import threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.curves import copy_into, pr_rates, roc_rates
-from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import remainders, steps_of
+from tpfp._kernels.counts import copy_into, pr_rates, remainders, roc_rates, steps_of
+from tpfp._kernels.forms import Points
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 _INFINITY = np.array([np.inf])
 

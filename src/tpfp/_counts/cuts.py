@@ -7,9 +7,9 @@ import numpy as np
 
 from tpfp._counts.cells import Cells, Outcomes
 from tpfp._counts.confusion_matrix import ConfusionMatrix
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import remainders
+from tpfp._kernels.counts import remainders
+from tpfp._kernels.forms import Points
+from tpfp._runtime.arrays import Array
 
 
 def counts_at(points: Points, cut: int) -> tuple[Any, Any, Any, Any]:

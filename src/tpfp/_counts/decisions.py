@@ -13,8 +13,8 @@ from tpfp._counts.record import Record, one_row
 from tpfp._counts.search import Limit, best_cut
 from tpfp._counts.undefined import ONE_CLASS
 from tpfp._inputs.options import check_choice, read_number
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
+from tpfp._kernels.forms import Points
+from tpfp._runtime.arrays import Array
 
 Goal: TypeAlias = Literal[
     "f1", "fbeta", "youden", "mcc", "accuracy", "precision", "recall", "specificity"

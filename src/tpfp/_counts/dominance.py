@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
+from tpfp._kernels.forms import Points
+from tpfp._runtime.arrays import Array
 
 _WEIGHTED_TOLERANCE = 1e-12
 

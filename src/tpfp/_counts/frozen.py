@@ -6,7 +6,7 @@ import numpy as np
 
 from tpfp._inputs.exact import as_python_numbers
 from tpfp._inputs.table import MAX_WEIGHT
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 
 class Frozen:

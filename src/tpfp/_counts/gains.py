@@ -12,9 +12,9 @@ from tpfp._counts.cuts import counts_at, matrix_of
 from tpfp._counts.record import Record
 from tpfp._counts.undefined import NO_POSITIVES, warn_if_nan
 from tpfp._inputs.options import read_count, read_number
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import steps_of
+from tpfp._kernels.counts import steps_of
+from tpfp._kernels.forms import Points
+from tpfp._runtime.arrays import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from tpfp._kernels import threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import steps_of
+from tpfp._kernels.counts import steps_of
+from tpfp._kernels.forms import Points
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 
 def pr_auc(points: Points) -> float:

@@ -7,9 +7,8 @@ import numpy as np
 from tpfp._counts.cells import Outcomes
 from tpfp._inputs.foreign import is_sparse
 from tpfp._inputs.indicators import Multilabel
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.indicators import tally_columns, tally_rows
-from tpfp._kernels.tally import sum_by
+from tpfp._kernels.labels import sum_by, tally_columns, tally_rows
+from tpfp._runtime.arrays import Array
 
 
 def by_label(targets: Multilabel) -> Outcomes:

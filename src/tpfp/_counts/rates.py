@@ -11,7 +11,7 @@ from tpfp._counts.cells import Outcomes
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.labels import listed
 from tpfp._inputs.options import read_number
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 Average: TypeAlias = Literal["binary", "micro", "macro", "weighted"]
 AVERAGES = ("binary", "micro", "macro", "weighted", None)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tpfp._counts.frozen import Frozen
-from tpfp._kernels.arrays import Array, read_only
+from tpfp._runtime.arrays import Array, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,9 +11,9 @@ import numpy as np
 from tpfp._counts.cells import Outcomes
 from tpfp._counts.criteria import CRITERIA, Criterion
 from tpfp._counts.cuts import counts_at, outcomes_by_cut
-from tpfp._kernels import threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points
+from tpfp._kernels.forms import Points
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 ROUNDING = 1e-12  # more than floats can be off by; weighted values this close count as equal
 _STRETCH = 128  # cuts that are ruled out together

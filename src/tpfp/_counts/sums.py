@@ -4,8 +4,8 @@ import numpy as np
 
 from tpfp._counts.frozen import require_addable
 from tpfp._inputs.exact import comparable
-from tpfp._kernels.merge import merge
-from tpfp._kernels.rows import Points
+from tpfp._kernels.counts import merge
+from tpfp._kernels.forms import Points
 
 NO_POINTS = Points(np.empty(0), np.zeros(1, np.int64), np.zeros(1, np.int64))
 

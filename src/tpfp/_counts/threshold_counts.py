@@ -23,9 +23,9 @@ from tpfp._inputs.options import check_choice, check_flag, read_number, read_sca
 from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import NanPolicy
 from tpfp._kernels import areas, engine
-from tpfp._kernels.arrays import Array, read_only
-from tpfp._kernels.rows import Points
-from tpfp._kernels.steps import points_from_steps, steps_of
+from tpfp._kernels.counts import points_from_steps, steps_of
+from tpfp._kernels.forms import Points
+from tpfp._runtime.arrays import Array, read_only
 
 
 class ThresholdCounts(Frozen):

@@ -19,8 +19,8 @@ from tpfp._inference.spread import (
 )
 from tpfp._inference.study import Method, Metric, Seed, Study, read_study
 from tpfp._inputs.table import NanPolicy
-from tpfp._kernels import delong
-from tpfp._kernels.arrays import Array
+from tpfp._kernels.resample import delong
+from tpfp._runtime.arrays import Array
 
 _Test: TypeAlias = tuple[float, float, Spread, float]  # both values, and the p-value last
 

@@ -12,8 +12,8 @@ from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.grouping import read_models
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.table import NanPolicy
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.group_areas import areas_by_group
+from tpfp._kernels.groups import areas_by_group
+from tpfp._runtime.arrays import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

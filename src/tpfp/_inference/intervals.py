@@ -19,8 +19,9 @@ from tpfp._inference.spread import (
 from tpfp._inference.study import Method, Metric, Seed, read_study
 from tpfp._inputs.amounts import read_level
 from tpfp._inputs.table import NanPolicy
-from tpfp._kernels import areas, delong, engine
-from tpfp._kernels.arrays import Array
+from tpfp._kernels import areas, engine
+from tpfp._kernels.resample import delong
+from tpfp._runtime.arrays import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

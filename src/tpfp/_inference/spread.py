@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tpfp._counts.undefined import warn_undefined
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 _FEW = 2
 

@@ -12,10 +12,10 @@ from tpfp._inputs.amounts import read_level, read_rng
 from tpfp._inputs.grouping import Grouping, read_models
 from tpfp._inputs.options import check_choice, read_count
 from tpfp._inputs.table import NanPolicy
-from tpfp._kernels import areas, bootstrap, engine
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rankings import rank_models
-from tpfp._kernels.rows import Points, Rows
+from tpfp._kernels import areas, engine
+from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.resample import bootstrap, rank_models
+from tpfp._runtime.arrays import Array
 
 if TYPE_CHECKING:  # importing numpy.random would slow `import tpfp` down
     from numpy.random import Generator, SeedSequence

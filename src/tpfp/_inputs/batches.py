@@ -7,7 +7,7 @@ import numpy as np
 from tpfp._inputs.columns import Column, read_matrix, read_values
 from tpfp._inputs.foreign import to_numpy
 from tpfp._inputs.table import NoRowsError, Table, read_table
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 
 def read_shaped(name: str, given: Any) -> Array:

@@ -10,7 +10,7 @@ from tpfp._inputs.foreign import is_sparse
 from tpfp._inputs.indicators import flag_indicators, require_same_shape
 from tpfp._inputs.labels import listed, read_label_list, require_discrete, same_kind
 from tpfp._inputs.table import read_table, require_numbers
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 
 class ClassScores(NamedTuple):

@@ -8,9 +8,8 @@ import numpy as np
 
 from tpfp._inputs.exact import narrowest_exact
 from tpfp._inputs.foreign import to_numpy, with_gaps
-from tpfp._kernels.arrays import Array, layout_of
-from tpfp._kernels.numbering import number_objects
-from tpfp._kernels.scan import has_nan
+from tpfp._kernels.labels import has_nan, number_objects
+from tpfp._runtime.arrays import Array, layout_of
 
 _NUMBERS = (Real, Decimal, np.bool_)
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.numbering import number_objects, number_patterns, number_range, renumber
-from tpfp._kernels.scan import extremes
+from tpfp._kernels.labels import extremes, number_objects, number_patterns, number_range, renumber
+from tpfp._runtime.arrays import Array
 
 
 def encode(values: Array) -> tuple[Array, Array]:

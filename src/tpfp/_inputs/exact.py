@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.scan import extremes
+from tpfp._kernels.labels import extremes
+from tpfp._runtime.arrays import Array
 
 FLOAT64_INTEGERS = 1 << 53  # float64 holds every integer up to here
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tpfp._inputs.exact import FLOAT64_INTEGERS
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.scan import has_nan
+from tpfp._kernels.labels import has_nan
+from tpfp._runtime.arrays import Array
 
 # How pandas, Polars and Arrow find their nulls, and leave them out.
 _NULL_METHODS = (("isna", "dropna"), ("is_null", "drop_nulls"), ("is_null", "drop_null"))

@@ -11,8 +11,8 @@ from tpfp._inputs.labels import named_and_present
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.scored import flag_positives, rankable
 from tpfp._inputs.table import NanPolicy, read_table
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Rows
+from tpfp._kernels.forms import Rows
+from tpfp._runtime.arrays import Array
 
 
 class Grouping(NamedTuple):

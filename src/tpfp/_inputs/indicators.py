@@ -10,8 +10,8 @@ from tpfp._inputs.foreign import is_sparse
 from tpfp._inputs.labels import is_plain_binary, listed, require_discrete
 from tpfp._inputs.predicted import read_predicted
 from tpfp._inputs.table import Table, read_table, require_numbers
-from tpfp._kernels.arrays import Array, layout_of
-from tpfp._kernels.scan import compiles, flag_one_of_two
+from tpfp._kernels.labels import flag_one_of_two
+from tpfp._runtime.arrays import Array, compiles, layout_of
 
 
 class Multilabel(NamedTuple):

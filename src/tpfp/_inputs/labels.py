@@ -9,8 +9,8 @@ import numpy as np
 from tpfp._inputs.columns import is_text, read_column
 from tpfp._inputs.exact import comparable
 from tpfp._inputs.options import read_scalar
-from tpfp._kernels import threads
-from tpfp._kernels.arrays import Array
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 _SHOWN = 8
 

@@ -9,9 +9,9 @@ from tpfp._inputs.columns import read_column
 from tpfp._inputs.encoding import encode
 from tpfp._inputs.labels import read_pos_label, require_discrete
 from tpfp._inputs.table import NanPolicy, Table, read_table, require_numbers
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import NanScoreError, Rows
-from tpfp._kernels.scan import compiles, extremes, flag_one_of_two
+from tpfp._kernels.forms import NanScoreError, Rows
+from tpfp._kernels.labels import extremes, flag_one_of_two
+from tpfp._runtime.arrays import Array, compiles
 
 Result = TypeVar("Result")
 # Given the sorted labels present and the user's pos_label, name the positive label or raise.

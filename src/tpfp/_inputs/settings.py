@@ -2,7 +2,7 @@
 
 from numbers import Integral
 
-from tpfp._kernels import threads
+from tpfp._runtime import threads
 
 
 def set_num_threads(n: int | None) -> None:

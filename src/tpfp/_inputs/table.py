@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from tpfp._inputs.columns import Column, is_text, read_column
-from tpfp._kernels import threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.scan import extremes
+from tpfp._kernels.labels import extremes
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 MAX_WEIGHT = 1e300  # in total; leaves room to add the cells of a confusion matrix over its classes

@@ -3,12 +3,13 @@
 The functions here raise `NanScoreError` if a score is NaN.
 """
 
-from tpfp._kernels import areas, bucket_areas, sizes, weighted_auc
-from tpfp._kernels.buckets import plan_buckets, sample_keys
-from tpfp._kernels.few_scores import count_few_scores
-from tpfp._kernels.partition import Partition, partition
-from tpfp._kernels.points import points_in_cache, points_of_partition
-from tpfp._kernels.rows import NanScoreError, Points, Rows
+from tpfp._kernels import areas
+from tpfp._kernels.areas import of_buckets as bucket_areas
+from tpfp._kernels.areas import weighted as weighted_auc
+from tpfp._kernels.counts import count_few_scores, points_in_cache, points_of_partition
+from tpfp._kernels.forms import NanScoreError, Points, Rows
+from tpfp._kernels.sort import Partition, partition, plan_buckets, sample_keys
+from tpfp._runtime import sizes
 
 
 def count(rows: Rows) -> Points:

@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from tpfp._kernels.arrays import Array, for_kernel
-from tpfp._kernels.intrinsics import add_in_any_order
-from tpfp._kernels.jit import helper, kernel
+from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.intrinsics import add_in_any_order
+from tpfp._runtime.jit import helper, kernel
 
 TILE = 512  # terms added plainly, for an error under 6e-14; the sums of tiles are compensated
 

@@ -11,10 +11,11 @@ from tpfp._counts.class_areas import ROC_AUC, Area, Average
 from tpfp._inputs.class_scores import ClassScores
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.scored import rankable
-from tpfp._kernels import engine, rowwise, threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.columns import map_columns
-from tpfp._kernels.rows import Rows
+from tpfp._kernels import engine
+from tpfp._kernels.forms import Rows
+from tpfp._kernels.rows import map_columns, rowwise
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 _SUM_TOLERANCE = 0.01  # bfloat16 probabilities miss 1 by up to 0.004
 _IN_ONE_PASS = (engine.roc_auc, engine.average_precision)

@@ -17,8 +17,8 @@ from tpfp._inputs.options import check_flag
 from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import read_table, require_numbers
 from tpfp._kernels import engine
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.steps import remainders
+from tpfp._kernels.counts import remainders
+from tpfp._runtime.arrays import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -18,9 +18,9 @@ from tpfp._inputs.labels import is_plain_binary, listed, read_label_list
 from tpfp._inputs.options import check_choice, check_flag, read_number, read_scalar
 from tpfp._inputs.predicted import read_predicted
 from tpfp._inputs.table import Table
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.tally import sum_by
+from tpfp._kernels.labels import sum_by
 from tpfp._metrics.per_class import each_class, each_row
+from tpfp._runtime.arrays import Array
 
 
 def confusion_matrix(

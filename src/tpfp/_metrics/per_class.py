@@ -13,7 +13,7 @@ from tpfp._inputs.indicators import Multilabel, read_columns, read_targets
 from tpfp._inputs.labels import listed, read_label_list, read_pos_label, require_present, same_kind
 from tpfp._inputs.options import check_choice, read_scalar
 from tpfp._inputs.table import Table
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"] | None
 ZeroDivision: TypeAlias = Literal["warn"] | float

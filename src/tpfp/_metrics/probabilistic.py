@@ -24,10 +24,11 @@ from tpfp._inputs.labels import (
 from tpfp._inputs.options import check_flag, read_count
 from tpfp._inputs.scored import flag_positives, rankable
 from tpfp._inputs.table import read_table, require_numbers
-from tpfp._kernels import rowwise, threads
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.scan import extremes
+from tpfp._kernels.labels import extremes
+from tpfp._kernels.rows import rowwise
 from tpfp._kernels.sums import exact_sum
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 
 def log_loss(

@@ -11,7 +11,7 @@ from tpfp._inputs.indicators import read_labels
 from tpfp._inputs.labels import named_or_evident, one_of_two
 from tpfp._inputs.options import check_choice, read_number
 from tpfp._inputs.scored import run_engine
-from tpfp._kernels import small_batch
+from tpfp._kernels.areas import small_batch
 from tpfp._metrics import by_column
 
 # Pickles may name these three in this module.

@@ -11,7 +11,7 @@ from tpfp._inputs.batches import read_flat_batch, read_shaped
 from tpfp._inputs.labels import join_labels, named_or_evident, require_present
 from tpfp._inputs.scored import flag_positives
 from tpfp._inputs.table import require_numbers
-from tpfp._kernels.tray import Tray
+from tpfp._kernels.labels import Tray
 from tpfp._streaming.contract import Accumulating, no_rows
 from tpfp._streaming.store import Batch, Store
 

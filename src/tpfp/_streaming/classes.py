@@ -13,7 +13,7 @@ from tpfp._inputs.foreign import is_sparse
 from tpfp._inputs.indicators import flag_indicators
 from tpfp._inputs.labels import read_label_list
 from tpfp._inputs.table import require_numbers
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 from tpfp._streaming.contract import Accumulating, no_rows
 from tpfp._streaming.store import IGNORED, Batch, Store
 

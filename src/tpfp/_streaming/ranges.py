@@ -22,9 +22,9 @@ from tpfp._inputs.labels import join_labels, one_of_two
 from tpfp._inputs.scored import PositiveRule, rankable, rows_of
 from tpfp._inputs.table import NoRowsError
 from tpfp._kernels import areas, engine
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.rows import Points, Rows
-from tpfp._kernels.steps import narrow_steps, points_from_steps
+from tpfp._kernels.counts import narrow_steps, points_from_steps
+from tpfp._kernels.forms import Points, Rows
+from tpfp._runtime.arrays import Array
 
 _SAMPLES = 1024
 

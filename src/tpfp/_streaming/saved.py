@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 
 from tpfp._inputs.exact import python_number
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.coarse import Binned
-from tpfp._kernels.steps import narrow_steps, points_from_steps
+from tpfp._kernels.counts import Binned, narrow_steps, points_from_steps
+from tpfp._runtime.arrays import Array
 
 VERSION = 1
 _FIELDS = {"version": int, "header": str, "arrays": bytes, "checksum": int}

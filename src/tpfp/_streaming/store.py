@@ -10,11 +10,12 @@ from tpfp._counts.frozen import require_addable
 from tpfp._counts.sums import NO_POINTS, add_points
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.scored import rankable
-from tpfp._kernels import engine, sizes
-from tpfp._kernels.arrays import Array
-from tpfp._kernels.coarse import Binned, bins_of, coarsen
-from tpfp._kernels.columns import map_columns
-from tpfp._kernels.rows import Points, Rows
+from tpfp._kernels import engine
+from tpfp._kernels.counts import Binned, bins_of, coarsen
+from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.rows import map_columns
+from tpfp._runtime import sizes
+from tpfp._runtime.arrays import Array
 
 IGNORED = 2  # in a multilabel matrix of 0 and 1
 _BATCH_OVERHEAD = 64  # a waiting batch takes the memory of this many rows besides its own

@@ -15,7 +15,7 @@ from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.extras import needs_extra
 from tpfp._inputs.labels import named_or_evident, one_of_two, read_pos_label
 from tpfp._inputs.scored import PositiveRule
-from tpfp._kernels.merge import add_in_pairs
+from tpfp._kernels.counts import add_in_pairs
 from tpfp._streaming import ranges
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.contract import Accumulating

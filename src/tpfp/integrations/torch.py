@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.extras import needs_extra
 from tpfp._inputs.table import NoRowsError
-from tpfp._kernels.merge import add_in_pairs
+from tpfp._kernels.counts import add_in_pairs
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.contract import Accumulating
 

@@ -12,7 +12,7 @@ from tpfp._counts.decisions import OperatingPoint
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.exact import python_number
 from tpfp._inputs.options import check_choice, read_number
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 from tpfp.plot._line import ThinnedLine
 from tpfp.plot._text import verbatim
 

@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from tpfp._kernels.curves import pr_rates, roc_rates
+from tpfp._kernels.counts import pr_rates, roc_rates
 from tpfp.plot._chart import (
     UNIT_RANGE,
     Marks,

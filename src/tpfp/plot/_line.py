@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.backend_bases import RendererBase
 from matplotlib.lines import Line2D
 
-from tpfp._kernels.arrays import Array
+from tpfp._runtime.arrays import Array
 
 _COLUMNS_A_PIXEL = 4
 _MARGIN_PIXELS = 16  # a thick line shows from just outside the frame

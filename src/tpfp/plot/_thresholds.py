@@ -14,8 +14,8 @@ from tpfp._counts.cuts import outcomes_by_cut
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.exact import FLOAT64_INTEGERS, python_number
 from tpfp._inputs.options import check_choice
-from tpfp._kernels import sizes, threads
-from tpfp._kernels.arrays import Array
+from tpfp._runtime import sizes, threads
+from tpfp._runtime.arrays import Array
 from tpfp.plot._chart import Marks, Models, add_curve, add_dots, axes_or_new, finish, read_models
 
 _FARTHEST = 1e300  # Matplotlib's arithmetic overflows on an axis much longer

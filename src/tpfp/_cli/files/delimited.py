@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tpfp._cli.columns import likeness_to_header
-from tpfp._cli.files.table import HEADER_ROWS, Batch, Table, batch_of, is_empty, mention_header
+from tpfp._cli.files.source import HEADER_ROWS, Page, Source, is_empty, mention_header, page_of
 from tpfp._cli.files.text import LINE_LIMIT, Block, parsed_ahead
 from tpfp._cli.messages import InputError, counted, quoted
 from tpfp._cli.request import Request
@@ -31,24 +31,24 @@ class _Layout(NamedTuple):
     rows: range  # the lines of the header
 
 
-def table(file: str, first: Block, later: Iterator[Block], request: Request) -> Table:
+def table(file: str, first: Block, later: Iterator[Block], request: Request) -> Source:
     csv.field_size_limit(LINE_LIMIT)
     layout = max(_layouts(first), key=lambda layout: likeness_to_header(layout.header, request))
     body = Block(first.data.split(b"\n", layout.rows[-1])[-1], first.rows[layout.rows[-1] :])
 
-    def read(positions: list[int]) -> Iterator[Batch]:
+    def read(positions: list[int]) -> Iterator[Page]:
         mention_header(file, layout.rows[0])
         parsed = parsed_ahead(partial(_parse_regular, layout, positions), chain([body], later))
         for block, batch in parsed:
             if batch is None:
                 records = _records(file, layout.delimiter, block, (block for block, _ in parsed))
-                batch = batch_of(
+                batch = page_of(
                     (row, _chosen(file, row, cells, layout.header, positions))
                     for row, cells in records
                 )
             yield batch
 
-    return Table(file, layout.header, read, expects_point=layout.delimiter != ";")
+    return Source(file, layout.header, read, expects_point=layout.delimiter != ";")
 
 
 def _layouts(block: Block) -> Iterator[_Layout]:
@@ -61,7 +61,7 @@ def _layouts(block: Block) -> Iterator[_Layout]:
             row = reader.line_num + 1
 
 
-def _parse_regular(layout: _Layout, positions: list[int], block: Block) -> Batch | None:
+def _parse_regular(layout: _Layout, positions: list[int], block: Block) -> Page | None:
     data, names = block.data, [str(i) for i in range(len(layout.header))]
     if has_quotes := b'"' in data:
         if b' "' in data:  # Arrow takes a quote after a space for part of the value
@@ -87,7 +87,7 @@ def _parse_regular(layout: _Layout, positions: list[int], block: Block) -> Batch
     if len(parsed) != len(block.rows) + has_quotes:
         return None
     columns = [column.chunk(0)[: len(block.rows)] for column in parsed.combine_chunks().columns]
-    return None if _may_have_empty_rows(columns) else Batch(columns, block.rows)
+    return None if _may_have_empty_rows(columns) else Page(columns, block.rows)
 
 
 def _may_have_empty_rows(columns: list[pa.Array]) -> bool:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from tpfp._cli.files.table import Batch, Table, batch_of
+from tpfp._cli.files.source import Page, Source, page_of
 from tpfp._cli.files.text import Block, parsed_ahead
 from tpfp._cli.messages import InputError, quoted
 from tpfp._inputs.exact import FLOAT64_INTEGERS
@@ -32,7 +32,7 @@ def recognises(block: Block) -> bool:
     return bool(re.match(rb'\s*((//|#|```).*\n\s*)?(\[\s*)?\{\s*"', block.data))
 
 
-def table(file: str, first: Block, blocks: Iterator[Block]) -> Table:
+def table(file: str, first: Block, blocks: Iterator[Block]) -> Source:
     examples: dict[str, Any] = {}
     for row, line in enumerate(first.lines(_KEY_ROWS), 1):
         for key, value in _object(file, row, line) or ():
@@ -40,19 +40,19 @@ def table(file: str, first: Block, blocks: Iterator[Block]) -> Table:
                 examples[key] = value
     header = [*examples]
 
-    def read(positions: list[int]) -> Iterator[Batch]:
+    def read(positions: list[int]) -> Iterator[Page]:
         keys = [header[at] for at in positions]
         schema = pa.schema((key, _TYPES.get(type(examples[key]), pa.string())) for key in keys)
         for block, batch in parsed_ahead(partial(_parse_regular, schema), blocks):
-            yield batch or batch_of(
+            yield batch or page_of(
                 (row, _chosen(file, row, _object(file, row, line), keys))
                 for row, line in zip(block.rows, block.lines(), strict=True)
             )
 
-    return Table(file, header, read)
+    return Source(file, header, read)
 
 
-def _parse_regular(schema: pa.Schema, block: Block) -> Batch | None:
+def _parse_regular(schema: pa.Schema, block: Block) -> Page | None:
     if not block.data.startswith(b"{") or block.data.count(b"\n{") != len(block.rows) - 1:
         return None
     try:
@@ -67,7 +67,7 @@ def _parse_regular(schema: pa.Schema, block: Block) -> Batch | None:
     columns = [column.combine_chunks() for column in parsed.columns]
     if len(parsed) != len(block.rows) or any(map(_may_be_rounded, columns)):
         return None
-    return Batch(columns, block.rows)
+    return Page(columns, block.rows)
 
 
 def _may_be_rounded(column: pa.Array) -> bool:

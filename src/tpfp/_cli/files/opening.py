@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 
 from tpfp._cli.files import delimited, json_lines, parquet, text, workbook
-from tpfp._cli.files.table import Table
+from tpfp._cli.files.source import Source
 from tpfp._cli.messages import InputError, counted, listed, say
 from tpfp._cli.request import Request
 
@@ -82,7 +82,7 @@ def _is_hidden(name: str) -> bool:
 
 
 @contextmanager
-def open_table(path: str, request: Request) -> Iterator[Table]:
+def open_table(path: str, request: Request) -> Iterator[Source]:
     """While the table is open, a failure to read it is an `InputError`."""
     file = "standard input" if path == STANDARD_INPUT else path
     try:
@@ -95,7 +95,7 @@ def open_table(path: str, request: Request) -> Iterator[Table]:
         raise InputError(f"{file}: {problem}.") from None
 
 
-def _table(file: str, source: Any, request: Request, stack: ExitStack, seekable: bool) -> Table:
+def _table(file: str, source: Any, request: Request, stack: ExitStack, seekable: bool) -> Source:
     stream = stack.enter_context(io.BufferedReader(source, _HEAD_BYTES))
     head = stream.peek()
     for magic, decompress in _DECOMPRESSORS.items():

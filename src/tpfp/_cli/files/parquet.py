@@ -8,14 +8,14 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet
 
-from tpfp._cli.files.table import Batch, Table
+from tpfp._cli.files.source import Page, Source
 
 SUFFIXES = ".parquet", ".parq", ".pq"
 BATCH_ROWS = 1 << 18
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def table(file: str, stream: Any) -> Table:
+def table(file: str, stream: Any) -> Source:
     source = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
     stored = source.schema_arrow.names
     folders = (unquote(part).split("=", 1) for part in Path(file).parent.parts if "=" in part)
@@ -27,11 +27,11 @@ def table(file: str, stream: Any) -> Table:
             return batch.column(name)
         return pa.repeat("" if constants[name] == _HIVE_NULL else constants[name], len(batch))
 
-    def read(positions: list[int]) -> Iterator[Batch]:
+    def read(positions: list[int]) -> Iterator[Page]:
         names, row = [header[at] for at in positions], 1
         wanted = [name for name in names if name in stored]
         for batch in source.iter_batches(BATCH_ROWS, columns=wanted, use_threads=False):
-            yield Batch([column(batch, name) for name in names], range(row, row + len(batch)))
+            yield Page([column(batch, name) for name in names], range(row, row + len(batch)))
             row += len(batch)
 
-    return Table(file, header, read)
+    return Source(file, header, read)

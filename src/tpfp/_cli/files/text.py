@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._cli.files.table import Batch
+from tpfp._cli.files.source import Page
 from tpfp._cli.messages import InputError
 from tpfp._cli.request import Request
-from tpfp._kernels.threads import thread_count
+from tpfp._runtime.threads import thread_count
 
 LINE_LIMIT = 16_000_000  # characters
 BLOCK_SIZE = 1_000_000
@@ -71,11 +71,11 @@ def blocks(file: str, stream: Any, encoding: str) -> Iterator[Block]:
 
 
 def parsed_ahead(
-    parse: Callable[[Block], Batch | None], blocks: Iterable[Block]
-) -> Iterator[tuple[Block, Batch | None]]:
+    parse: Callable[[Block], Page | None], blocks: Iterable[Block]
+) -> Iterator[tuple[Block, Page | None]]:
     """Yield each block with its batch, while threads parse the next few."""
     threads = min(thread_count(), _MOST_THREADS)
-    pending: deque[tuple[Block, Future[Batch | None]]] = deque()
+    pending: deque[tuple[Block, Future[Page | None]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for block in blocks:
             pending.append((block, pool.submit(parse, block)))

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from tpfp._cli.columns import folded, likeness_to_header
-from tpfp._cli.files.table import HEADER_ROWS, Batch, Table, batch_of, is_empty, mention_header
+from tpfp._cli.files.source import HEADER_ROWS, Page, Source, is_empty, mention_header, page_of
 from tpfp._cli.messages import InputError, listed, quoted
 from tpfp._cli.request import Request
 from tpfp._inputs.extras import needs_extra
@@ -22,7 +22,7 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def table(file: str, stream: Any, request: Request) -> Table:
+def table(file: str, stream: Any, request: Request) -> Source:
     with needs_extra("cli"):
         import openpyxl  # slow to import, and most files do not need it
 
@@ -32,7 +32,7 @@ def table(file: str, stream: Any, request: Request) -> Table:
     header = _choose_sheet(file, headers, request.sheet)
     where = f"{file}, sheet {quoted(header.sheet.title)}"
 
-    def read(positions: list[int]) -> Iterator[Batch]:
+    def read(positions: list[int]) -> Iterator[Page]:
         mention_header(where, header.row)
         rows = header.sheet.iter_rows(min_row=header.row + 1, values_only=True)
         records = (
@@ -40,12 +40,12 @@ def table(file: str, stream: Any, request: Request) -> Table:
         )
         while True:
             with _reading(file):
-                batch = batch_of(islice(records, BATCH_ROWS))
+                batch = page_of(islice(records, BATCH_ROWS))
             if not (batch.rows or batch.empty_rows):
                 return
             yield batch
 
-    return Table(where, header.names, read)
+    return Source(where, header.names, read)
 
 
 @contextmanager

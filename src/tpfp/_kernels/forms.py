@@ -1,0 +1,32 @@
+"""What the engine takes and what it gives."""
+
+from typing import NamedTuple
+
+from tpfp._runtime.arrays import Array
+
+
+class NanScoreError(Exception):
+    """A score is NaN. The engine sees that for free, which saves the input checks a pass."""
+
+
+class Rows(NamedTuple):
+    """At least one row, in aligned arrays of native byte order."""
+
+    positive: Array  # bool
+    scores: Array  # bool, integer or float of up to 64 bits
+    weights: Array | None  # float64, above zero, with a finite sum
+    levels: Array | None = None  # if ranks stand in for the scores, the score of each rank
+
+
+class Points(NamedTuple):
+    """The distinct scores, descending, and what is counted at or above each.
+
+    `tp` and `fp` start with the origin's 0, so they are one longer than `thresholds`.
+    """
+
+    thresholds: Array
+    tp: Array
+    fp: Array
+    # Weighted rows only: the positive and the negative weight at each threshold. Differences of
+    # `tp` and `fp` would lose light rows that follow heavy ones.
+    steps: tuple[Array, Array] | None = None

@@ -1,0 +1,58 @@
+"""Hand each column of a score matrix to a function, as contiguous arrays, on the threads."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from tpfp._runtime import sizes, threads
+from tpfp._runtime.arrays import Array
+from tpfp._runtime.jit import kernel
+
+Result = TypeVar("Result")
+_LINE_BYTES = 64  # columns are copied out a cache line's worth at a time
+_TILE = 128
+
+
+def map_columns(
+    function: Callable[[Array, Array], Result], truth: Array, scores: Array
+) -> list[Result]:
+    """Apply `function` to each column's positive flags and scores.
+
+    `truth` holds each row's positive column, or is a boolean matrix.
+    """
+    rows, count = scores.shape
+    width = max(_LINE_BYTES // scores.itemsize, 8 * sizes.BLOCK_ROWS // rows)
+
+    def apply_to(group: slice) -> list[Result]:
+        columns = _transposed(scores[:, group])
+        flags = None if truth.ndim == 1 else _transposed(truth[:, group])
+
+        def apply(j: int) -> Result:
+            return function(truth == group.start + j if flags is None else flags[j], columns[j])
+
+        # On short columns, threads would mostly wait for each other's Python code.
+        work = columns.size if rows > sizes.BATCH_ROWS else 0
+        return threads.each(apply, range(len(columns)), work)
+
+    return [result for group in threads.blocks(count, width) for result in apply_to(group)]
+
+
+def _transposed(matrix: Array) -> Array:
+    if matrix.strides[0] == matrix.itemsize:
+        return matrix.T
+    bits = matrix.view(f"u{matrix.itemsize}")
+    columns = np.empty(matrix.shape[::-1], bits.dtype)
+    blocks = threads.blocks(len(matrix), sizes.STREAM_ROWS // matrix.shape[1] + 1)
+    threads.each(lambda at: _transpose(bits[at], columns, at.start), blocks, matrix.size)
+    return columns.view(matrix.dtype)
+
+
+@kernel
+def _transpose(block: Array, columns: Array, first: int) -> None:
+    for start in range(0, len(block), _TILE):
+        tile = block[start : start + _TILE]
+        for j in range(block.shape[1]):
+            target = columns[j, first + start :]
+            for i in range(len(tile)):
+                target[i] = tile[i, j]

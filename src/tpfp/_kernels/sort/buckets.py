@@ -1,0 +1,130 @@
+"""Choose bucket boundaries from a sample, so that any distribution fills them evenly, and find
+each row's bucket.
+
+A grid of equal *cells* covers the keys, and a table gives each cell's bucket. Only a cell with
+boundaries inside it needs a search, which compares 16 boundaries at a time.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._kernels.sort.keys import encoding_of, key_of
+from tpfp._runtime import sizes
+from tpfp._runtime.arrays import Array
+from tpfp._runtime.intrinsics import LANES, count_below
+from tpfp._runtime.jit import helper
+
+_SAMPLES_PER_BUCKET = 16
+_MIN_BUCKETS = 128  # scratch memory is a few buckets per thread, so keep them a small share
+_CELLS_PER_BUCKET = 24
+_LEVELS, _LEVEL_BITS = 3, 4  # a search tree with LANES branches, for up to 4,096 buckets
+_SEARCH = 0xFFFF  # in place of a cell's bucket
+_RARE = 12  # searching under one row in this many, a branch is cheaper than searching for all
+
+
+class Buckets(NamedTuple):
+    lows: Array  # each bucket's lowest key
+    grid: Array  # the shift, then the first and last `key >> shift` of the two stretches covered
+    cells: Array  # the bucket of each cell's lowest key, or _SEARCH
+    tree: Array  # in equal thirds, the highest key of every 1, 16 and 256 buckets
+    levels: int  # of the tree to descend for every row; 0 if only for the cells so marked
+
+
+def sample_keys(scores: Array) -> Array:
+    """Return the sorted keys of one row per stride, at scrambled offsets no period lines up with.
+
+    The offsets are fixed, so weighted sums round the same way on every run.
+    """
+    size, encoding = len(scores), encoding_of(scores.dtype)
+    count = _SAMPLES_PER_BUCKET * min(
+        max(size // sizes.BUCKET_ROWS, _MIN_BUCKETS), sizes.MAX_BUCKETS
+    )
+    strides = np.arange(count)
+    noise = strides * 0x2545F4914F6CDD1D
+    noise = ((noise ^ (noise >> 29)) * 0x5851F42D4C957F2D >> 20) % size
+    bits = scores.view(encoding.bits)[(strides * size + noise) // count]
+    return np.sort(key_of(bits, encoding.flip, encoding.magnitude).astype(encoding.word))
+
+
+def plan_buckets(sample: Array) -> Buckets:
+    lowest, highest = np.iinfo(sample.dtype).min, np.iinfo(sample.dtype).max
+    quantiles = sample[_SAMPLES_PER_BUCKET // 2 :: _SAMPLES_PER_BUCKET].astype(np.int64)
+    grid = _plan_grid(quantiles, lowest, highest)
+    shift, first, gap_start, gap_end, last = grid
+
+    # A boundary alone in its cell moves to the cell's edge, where it needs no search.
+    cell = quantiles >> shift
+    shared = np.concatenate(([False], cell[1:] == cell[:-1], [False]))
+    bounds = np.where(shared[1:] | shared[:-1], quantiles, cell << shift)
+    # A score that would fill a bucket gets one to itself, which then needs no sorting.
+    heavy = quantiles[1:][(quantiles[1:] == quantiles[:-1]) & (quantiles[1:] < highest)]
+    lows = np.unique(np.concatenate(([lowest, 0], bounds, heavy + 1)))
+
+    cell, cell_before = (cell_of(keys >> shift, *grid[1:]) for keys in (lows[1:], lows[1:] - 1))
+    inside, size = cell == cell_before, gap_start - first + last - gap_end + 1
+    cells = np.bincount(cell + inside, minlength=size + 1)[:size].cumsum().astype(np.uint16)
+    crowd, levels = np.bincount(cell[inside], minlength=size), 0
+    if _RARE * np.count_nonzero(crowd[cell_of(quantiles >> shift, *grid[1:])]) > len(quantiles):
+        levels = 1 + sum(int(crowd.max()) > LANES**level for level in range(1, _LEVELS))
+    else:
+        cells[cell[inside]] = _SEARCH
+
+    tree = np.full((_LEVELS, len(lows) + LANES), highest, sample.dtype)
+    for level, row in enumerate(tree):
+        tops = lows[LANES**level :: LANES**level] - 1
+        row[: len(tops)] = tops
+    return Buckets(lows, np.array(grid, sample.dtype), cells, tree.ravel(), levels)
+
+
+def _plan_grid(quantiles: Array, lowest: int, highest: int) -> tuple[int, int, int, int, int]:
+    """Cover the quantiles but for their widest gap, with a spare cell at each end of a stretch.
+
+    Floats near zero take up most keys and hold few rows, so logits have such a gap.
+    """
+    gap = int(np.diff(quantiles.view(np.uint64)).argmax())
+    least, before, after, most = quantiles[[0, gap, gap + 1, -1]].tolist()
+    shift = ((before - least + most - after) // (len(quantiles) * _CELLS_PER_BUCKET)).bit_length()
+    first, last = max((least >> shift) - 1, lowest), min((most >> shift) + 1, highest)
+    gap_start = min((before >> shift) + 1, last)
+    return shift, first, gap_start, max(gap_start, (after >> shift) - 1), last
+
+
+@helper
+def cell_of(coarse: Any, first: Any, gap_start: Any, gap_end: Any, last: Any) -> Any:
+    """Number the cells of keys that are already shifted; all keys off the grid share three."""
+    below = np.minimum(np.maximum(coarse, first), gap_start) - first
+    return below + (np.minimum(np.maximum(coarse, gap_end), last) - gap_end)
+
+
+@helper
+def _descend(tree: Array, level: int, bucket: Any, key: Any) -> Any:
+    """Advance from `bucket` to the first bucket of the key's group on this level."""
+    group = bucket >> (_LEVEL_BITS * level)
+    group += count_below(tree, level * (len(tree) // _LEVELS) + group, key)
+    return group << (_LEVEL_BITS * level)
+
+
+@helper
+def find_buckets(
+    bits: Array, flip: int, magnitude: int, cells: Array, tree: Array, levels: int,
+    words: Array, bins: Array, counts: Array,
+) -> None:  # fmt: skip
+    """Replace each row's cell in `bins` by its bucket; add it to `counts[2 * bucket + label]`."""
+    if levels:  # short loops keep more rows in flight, which halves the time of a search
+        for i in range(len(bins)):
+            bins[i] = cells[bins[i]]
+        for level in range(levels - 1, -1, -1):
+            for i in range(len(bins)):
+                bins[i] = _descend(tree, level, np.int64(bins[i]), key_of(bits[i], flip, magnitude))
+        for i in range(len(bins)):
+            counts[np.uint64(2 * bins[i] + (words[i] & 1))] += 1
+        return
+    for i in range(len(bins)):
+        bucket: Any = np.int64(cells[bins[i]])
+        if bucket == _SEARCH:
+            bucket = 0
+            for level in range(_LEVELS - 1, -1, -1):
+                bucket = _descend(tree, level, bucket, key_of(bits[i], flip, magnitude))
+        bins[i] = bucket
+        counts[np.uint64(2 * bucket + (words[i] & 1))] += 1

@@ -1,0 +1,69 @@
+"""Scores as integers that sort the way a sweep needs them: highest score first.
+
+A *key* is a score's bit pattern made order-preserving. A *word* is a key with the row's label
+in its low bit. The label takes the place of the key's sign, so words compare correctly only
+among keys of one sign, and zero is always a boundary between buckets.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._runtime.arrays import Array
+from tpfp._runtime.jit import helper
+
+
+class Encoding(NamedTuple):
+    """How scores of one dtype become keys. All dtypes of one width share their kernels."""
+
+    bits: np.dtype[Any]
+    word: np.dtype[Any]
+    flip: int  # the top bit of unsigned scores, otherwise 0
+    magnitude: int  # the bits below the sign of float scores, otherwise 0
+    infinity: int  # a greater magnitude is NaN
+
+
+@cache
+def encoding_of(dtype: np.dtype[Any]) -> Encoding:
+    bits, top_bit = np.dtype(f"i{dtype.itemsize}"), 1 << (8 * dtype.itemsize - 1)
+    return Encoding(
+        bits=bits,
+        word=np.dtype(f"i{max(4, dtype.itemsize)}"),
+        flip=-top_bit if dtype.kind == "u" else 0,
+        magnitude=top_bit - 1 if dtype.kind == "f" else 0,
+        infinity=np.array(np.inf, dtype).view(bits).item() if dtype.kind == "f" else 0,
+    )
+
+
+@helper
+def float_bits(value: Any) -> Any:
+    return np.float64(value).view(np.int64)
+
+
+@helper
+def key_of(bits: Any, flip: int, magnitude: int) -> Any:
+    """Higher scores get lower keys, and -0.0 gets the key of 0.0."""
+    wide = np.int64(bits)
+    fold = (wide >> 63) & magnitude
+    return ~(((wide ^ fold) + (fold & 1)) ^ flip)
+
+
+@helper
+def bits_of(key: Any, flip: int, magnitude: int) -> Any:
+    """Undo `key_of`."""
+    ascending = ~key ^ flip
+    fold = (ascending >> 63) & magnitude
+    return (ascending - (fold & 1)) ^ fold
+
+
+@helper
+def origin_of(key: Any, words: Array) -> Any:
+    """Return the middle of the keys with this key's sign; a word holds the distance from it."""
+    quarter = np.int64(1) << (np.iinfo(words.dtype).bits - 2)
+    return quarter if key >= 0 else -quarter
+
+
+@helper
+def word_of(key: Any, positive: Any, words: Array) -> Any:
+    return (key - origin_of(key, words)) * 2 + np.int64(positive)

@@ -1,0 +1,17 @@
+"""The kernels' source, read on import so that a later edit is not taken for the running code."""
+
+import os  # pathlib would add a quarter to the time of `import tpfp`
+from collections.abc import Iterator
+
+FOLDER = os.path.dirname(__file__)
+
+
+def _read(layer: str) -> Iterator[bytes]:
+    for folder, _, names in sorted(os.walk(os.path.join(os.path.dirname(FOLDER), layer))):
+        for name in sorted(names):
+            if name.endswith(".py") and name[:-3].isidentifier():  # not an editor's lock file
+                with open(os.path.join(folder, name), "rb") as file:
+                    yield file.read()
+
+
+SOURCES = b"".join([*_read("_runtime"), *_read("_kernels")])
