@@ -1,7 +1,7 @@
 """Every way of handing over the same rows gives the same answer."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from decimal import Decimal
 from fractions import Fraction
 
@@ -247,3 +247,115 @@ def test_an_integer_label_too_rare_for_any_sample_is_found():
     for stray in (-(2**63), 0, 4):
         y[77_777] = stray
         assert tpfp.confusion(y, y[::-1]).labels.tolist() == sorted([1, 2, 3, stray])
+
+
+@pytest.mark.parametrize("encoding", ["mask", "encode"])
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], ["a", "b"], [2**60, 2**60 + 1]])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda column: column,
+        lambda column: pa.chunked_array([column[:2], column[2:]]),
+        lambda column: pa.table({"y": column}),
+        lambda column: pd.Series(pd.arrays.ArrowExtensionArray(column)),
+    ],
+)
+def test_a_null_in_a_dictionary_column_is_missing(wrap, labels, encoding):
+    y = wrap(pa.array([*(labels[i] for i in Y[:5]), None]).dictionary_encode(encoding))
+    assert tpfp.evaluate(y, SCORE, pos_label=labels[1], nan_policy="omit").roc_auc() == 5 / 6
+    with pytest.raises(ValueError, match=r"1 missing value.*row 5"):
+        tpfp.roc_auc_score(y, SCORE)
+
+
+def test_a_null_in_a_table_of_dictionary_columns_is_missing():
+    column = pa.array([1, 0, None]).dictionary_encode()
+    with pytest.raises(ValueError, match=r"1 missing value.*row 2"):
+        tpfp.hamming_loss(pa.table({"a": column, "b": column}), np.ones((3, 2)))
+
+
+@pytest.mark.parametrize("kind", ["float32", "bfloat16"])
+@pytest.mark.parametrize("gradients", [False, True])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        list,
+        deque,
+        lambda rows: [rows[0].item(), *rows[1:]],
+        lambda rows: [[row] for row in rows],
+        lambda rows: pd.Series(np.fromiter(rows, object)),
+        lambda rows: pd.Series(np.fromiter(rows[:, None], object)),
+    ],
+)
+def test_rows_that_are_tensors(wrap, gradients, kind):
+    scores = tensor(SCORE).to(getattr(pytest.importorskip("torch"), kind)).requires_grad_(gradients)
+    assert tpfp.evaluate(list(tensor(Y)), wrap(scores)) == tpfp.evaluate(Y, SCORE)
+
+
+def test_a_missing_row_among_tensors():
+    scores = [*tensor(SCORE).requires_grad_()[:5], None]
+    assert tpfp.evaluate(Y, scores, nan_policy="omit").roc_auc() == 5 / 6
+
+
+def test_a_detach_method_makes_no_tensor():
+    class Detachable(np.ndarray):
+        def detach(self):
+            raise AssertionError
+
+    assert tpfp.roc_auc_score(Y, SCORE.view(Detachable)) == 8 / 9
+
+
+def test_dlpack_from_another_device_without_numpy_2(monkeypatch):
+    class OnDevice(OnlyDlpack):
+        def __dlpack__(self, *, dl_device=None, **options):
+            assert dl_device == (1, 0)
+            return self.values.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return 2, 0
+
+    monkeypatch.setattr(np, "from_dlpack", lambda array, real=np.from_dlpack: real(array))
+    assert tpfp.roc_auc_score(Y, OnDevice(SCORE)) == 8 / 9
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda times: times,
+        pd.DatetimeIndex,
+        pd.DataFrame,
+        lambda times: times.astype(pd.ArrowDtype(pa.timestamp("us", "Asia/Tokyo"))),
+        pl.Series,
+        lambda times: pl.DataFrame({"day": times}),
+        pa.array,
+        lambda times: pa.table({"day": times})["day"],
+    ],
+)
+def test_group_keys_keep_their_time_zone(wrap):
+    days = pd.Series(pd.to_datetime(["2024-03-02"] * 3 + ["2024-03-01"] * 2 + [None]))
+    days = days.dt.tz_localize("Asia/Tokyo")
+    groups = tpfp.by_group(Y, SCORE, wrap(days), nan_policy="omit")
+    assert [day.isoformat() for day in groups.labels] == [
+        "2024-03-01T00:00:00+09:00",
+        "2024-03-02T00:00:00+09:00",
+    ]
+    assert groups.rows.tolist() == [2, 3]
+    with pytest.raises(ValueError, match=r"group has 1 missing value.*row 5"):
+        tpfp.by_group(Y, SCORE, wrap(days))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        list,
+        deque,
+        lambda words: [[word] for word in words],
+        lambda words: [np.nan, *words[1:]],
+        pl.Series,
+        lambda words: pl.Series(words, dtype=pl.Categorical),
+        lambda words: pl.Series(words, dtype=pl.Enum(sorted(set(words)))),
+        lambda words: pl.DataFrame({"y": words}),
+    ],
+)
+def test_rows_are_not_padded_to_the_longest_label(wrap):
+    words = ["a", "b", "x" * 2000]
+    assert tpfp.confusion(wrap(words), wrap(words), nan_policy="omit").labels.dtype == object

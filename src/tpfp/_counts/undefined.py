@@ -2,9 +2,9 @@
 
 import math
 import sys
-import warnings
 from functools import cache
-from types import FrameType
+
+from tpfp._inputs.warning import warn as warn
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -20,15 +20,6 @@ def _joined_with(theirs: type[Warning]) -> type[Warning]:
 
     members = {"__module__": "tpfp", "__reduce__": reduce}
     return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
-
-
-def warn(message: str, category: type[Warning]) -> None:
-    """Warn from the user's line, however deep the call."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("tpfp."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
 
 
 def warn_undefined(message: str) -> None:

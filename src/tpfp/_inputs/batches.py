@@ -1,9 +1,11 @@
 """Read one batch of a stream: any shape, perhaps with ignored rows, perhaps with none at all."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import Column, read_matrix, read_values
 from tpfp._inputs.foreign import to_numpy
 from tpfp._inputs.table import NoRowsError, Table, read_table
@@ -43,7 +45,7 @@ def read_batch(
     if sample_weight is not None:
         weights = read_shaped("sample_weight", sample_weight)
         if weights.shape == shape[:1] and len(shape) > 1:  # one for each image or sequence
-            weights = weights.repeat(int(np.prod(shape[1:]))).reshape(shape)
+            weights = weights.repeat(math.prod(shape[1:])).reshape(shape)
         weight = flatten("sample_weight", weights, np.broadcast_to(0, shape))
     ignored = None if ignore_index is None else np.asarray(true.values == ignore_index)
     if ignored is not None and true.missing is not None:
@@ -57,6 +59,9 @@ def read_batch(
 def read_flat_batch(
     y_true: Any, name: str, given: Any, sample_weight: Any, ignore_index: Any
 ) -> Table | None:
+    y_true, given, sample_weight = align(
+        y_true=y_true, **{name: given}, sample_weight=sample_weight
+    )
     true = read_shaped("y_true", y_true)
     columns = flatten("y_true", true, true), flatten(name, read_shaped(name, given), true)
     return read_batch(*columns, sample_weight, true.shape, ignore_index)

@@ -7,6 +7,7 @@ import numpy as np
 from tpfp._inputs.columns import Column
 from tpfp._inputs.encoding import encode, positions
 from tpfp._inputs.foreign import is_sparse
+from tpfp._inputs.headings import column_order, in_order, places_of, warn_if_moved
 from tpfp._inputs.indicators import flag_indicators, require_same_shape
 from tpfp._inputs.labels import listed, read_label_list, require_discrete, same_kind
 from tpfp._inputs.table import read_table, require_numbers
@@ -31,7 +32,10 @@ class ClassScores(NamedTuple):
 def read_class_scores(
     true: Column, scores: Column, sample_weight: Any, classes: Array | None = None
 ) -> ClassScores:
-    """The columns belong to `classes`, by default the labels in `true`, sorted."""
+    """The columns belong to `classes`, by default the labels in `true`, sorted.
+
+    Columns that are named after the classes are put in that order.
+    """
     if true.values.ndim == 2:
         require_same_shape(true, scores)
         if classes is not None and len(classes) != true.values.shape[1]:
@@ -43,24 +47,34 @@ def read_class_scores(
     if true.values.ndim == 2:
         truth = flag_indicators(true.name, table.first)
         truth = truth.toarray() if is_sparse(truth) else truth  # no larger than the scores
+        if classes is not None and true.headings is None:
+            warn_if_moved(scores.name, scores.headings, classes.tolist())
     else:
-        truth = _find_columns(table.first, scores, classes)
+        classes, truth = _find_columns(table.first, scores, classes)
+        order = column_order(scores.name, scores.headings, classes.tolist())
+        table = table._replace(second=in_order(table.second, order))
     if table.weights is None or table.weights.all():
         return ClassScores(truth, table.second, table.weights)
     kept = np.flatnonzero(table.weights)
     return ClassScores(truth[kept], table.second[kept], table.weights[kept])
 
 
-def read_sorted_labels(labels: Any) -> Array | None:
+def read_sorted_labels(labels: Any, scores: Column | None = None) -> Array | None:
     """Read a `labels` argument that names the columns, which scikit-learn has in sorted order."""
     if labels is None:
         return None
     classes = read_label_list(labels)
-    if (classes[1:] < classes[:-1]).any():
+    if is_out_of_order(classes, scores):
         raise ValueError(
             f"labels must be sorted, as the columns of scores are; got {listed(classes.tolist())}."
         )
     return classes
+
+
+def is_out_of_order(classes: Array, scores: Column | None) -> bool:
+    """Unsorted labels leave the order of the columns in doubt, unless the columns bear names."""
+    unsorted = bool((classes[1:] < classes[:-1]).any())
+    return unsorted and places_of(scores and scores.headings, classes.tolist()) is None
 
 
 def columns_of(labels: Array, classes: Array) -> Array:
@@ -76,7 +90,7 @@ def columns_of(labels: Array, classes: Array) -> Array:
     return codes if np.array_equal(moved, np.arange(len(moved))) else moved[codes]
 
 
-def _find_columns(labels: Array, scores: Column, classes: Array | None) -> Array:
+def _find_columns(labels: Array, scores: Column, classes: Array | None) -> tuple[Array, Array]:
     if classes is None:
         require_discrete("y_true", labels)
         classes, codes = encode(labels)
@@ -91,4 +105,4 @@ def _find_columns(labels: Array, scores: Column, classes: Array | None) -> Array
             + remedy
             * (len(classes) < columns)
         )
-    return codes
+    return classes, codes

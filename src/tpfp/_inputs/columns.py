@@ -2,12 +2,14 @@
 
 from decimal import Decimal
 from numbers import Real
+from operator import is_not
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tpfp._inputs.exact import narrowest_exact
 from tpfp._inputs.foreign import to_numpy, with_gaps
+from tpfp._inputs.headings import headings_of
 from tpfp._kernels.labels import has_nan, number_objects
 from tpfp._runtime.arrays import Array, layout_of
 
@@ -19,6 +21,7 @@ class Column(NamedTuple):
     name: str
     values: Array  # all numbers or all text, apart from the missing rows
     missing: Array | None  # marks the missing rows, if there are any
+    headings: list[Any] | None = None  # the names of a frame's columns
 
 
 def read_column(name: str, given: Any, find_nan: bool = True) -> Column:
@@ -51,9 +54,9 @@ def read_matrix(name: str, given: Any, find_nan: bool = True) -> Column:
         return read_values(name, values[:, 0], None if masked is None else masked[:, 0], find_nan)
     order = layout_of(values)
     masked = None if masked is None else masked.ravel(order)
-    _, flat, gaps = read_values(name, values.ravel(order), masked)
+    _, flat, gaps, _ = read_values(name, values.ravel(order), masked)
     missing: Any = None if gaps is None else gaps.reshape(values.shape, order=order).any(axis=1)
-    return Column(name, flat.reshape(values.shape, order=order), missing)
+    return Column(name, flat.reshape(values.shape, order=order), missing, headings_of(given))
 
 
 def read_values(name: str, values: Array, missing: Array | None, find_nan: bool = True) -> Column:
@@ -95,12 +98,22 @@ def _from_objects(name: str, values: Array, masked: Array | None) -> tuple[Array
         missing |= masked
     present = values[~missing]
     types = set(map(type, present))
+    if any(hasattr(found, "ndim") and not issubclass(found, np.generic) for found in types):
+        items = np.fromiter(map(_item, values), object, len(values))
+        if any(map(is_not, items, values)):
+            return _from_objects(name, items, masked)
     if all(issubclass(found, _NUMBERS) for found in types):
         return with_gaps(narrowest_exact(present), missing), missing
     if any(all(issubclass(found, text) for found in types) for text in (str, bytes)):
         return np.where(missing, present[:1], values), missing
     names = ", ".join(sorted(found.__name__ for found in types))
     raise ValueError(f"{name} must hold only numbers or only text, but its types are: {names}.")
+
+
+def _item(value: Any) -> Any:
+    """Unwrap a tensor or an array of one number, such as a loop over rows leaves in a series."""
+    single = hasattr(value, "item") and all(length == 1 for length in getattr(value, "shape", [0]))
+    return value.item() if single and not is_missing(value) else value
 
 
 def is_missing(value: Any) -> bool:

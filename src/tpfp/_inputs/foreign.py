@@ -1,6 +1,9 @@
 """Get a NumPy array out of another library's container, without importing that library."""
 
-from collections.abc import Mapping, Set
+import math
+import sys
+from collections import deque
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ from tpfp._inputs.exact import FLOAT64_INTEGERS
 from tpfp._kernels.labels import has_nan
 from tpfp._runtime.arrays import Array
 
+_CPU = (1, 0)  # as DLPack numbers devices
 # How pandas, Polars and Arrow find their nulls, and leave them out.
 _NULL_METHODS = (("isna", "dropna"), ("is_null", "drop_nulls"), ("is_null", "drop_null"))
 
@@ -21,11 +25,7 @@ def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
     """Return the values in their own shape and, if the container marks any, which are missing."""
     if type(given) is np.ndarray:
         return given, None
-    if (
-        hasattr(type(given), "detach")
-        and getattr(given, "is_cpu", False)
-        and not given.requires_grad
-    ):
+    if _is_tensor(given) and given.is_cpu and not given.requires_grad:
         try:  # most tensors, at a third of the cost
             return given.numpy(), None
         except (TypeError, RuntimeError):
@@ -49,27 +49,85 @@ def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
 
 def _convert(given: Any) -> tuple[Array, Array | None]:
     kind = type(given)
-    if hasattr(kind, "detach"):
+    if _is_tensor(given):
         return _from_torch(given), None
+    if isinstance(given, Sequence) and not isinstance(given, str | bytes | memoryview):
+        return _from_sequence(given), None
     if hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):
         given = given.get()  # CuPy refuses to leave the device implicitly
     elif hasattr(kind, "__dlpack__") and not hasattr(kind, "__array__"):
-        on_cpu = given.__dlpack_device__()[0] == 1
-        return np.from_dlpack(given) if on_cpu else np.from_dlpack(given, device="cpu"), None
+        on_cpu = given.__dlpack_device__()[0] == _CPU[0]
+        return np.from_dlpack(given if on_cpu else _CopiedToCpu(given)), None
     elif hasattr(kind, "columns") and len(given.columns) == 1:
-        given = _columns(given)[0]  # only a column can tell where its nulls are
-    if hasattr(kind, "factorize") and str(given.dtype).startswith(("str", "large_str")):
+        given = columns_in(given)[0]  # only a column can tell where its nulls are
+    if hasattr(type(given), "factorize") and str(given.dtype).startswith(("str", "large_str")):
         codes, words = given.factorize()  # pandas would make a Python string for every row
         return np.append(np.asarray(words, object), np.array(None))[codes], None
+    if hasattr(type(given), "to_physical") and str(given.dtype) == "String":
+        return given.to_numpy(), None  # for NumPy, Polars would pad every row to the longest
+    given = _without_dictionaries(given)
     values = np.asarray(given)
-    if isinstance(given, list | tuple) and _may_be_coerced(values):
-        return np.array(given, dtype=object), None
     if values.ndim == 2 and _mixes_dtypes(given) and _may_be_coerced(values):
-        return np.column_stack([np.asarray(c).astype(object) for c in _columns(given)]), None
+        return np.column_stack([np.asarray(c).astype(object) for c in columns_in(given)]), None
     return _restore_nullable(given, values)
 
 
-def _columns(frame: Any) -> list[Any]:
+def _is_tensor(given: Any) -> bool:
+    return isinstance(given, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _from_sequence(given: Sequence[Any]) -> Array:
+    if isinstance(_first_value(given), str | bytes):
+        return np.array(given, dtype=object)  # or NumPy would pad every row to the longest
+    try:
+        values = np.asarray(given)
+    except (TypeError, RuntimeError):  # tensors with gradients, in bfloat16 or on a GPU
+        values = np.asarray(given := _without_tensors(given))
+    return np.array(given, dtype=object) if _may_be_coerced(values) else values
+
+
+def _first_value(given: Any) -> Any:
+    """Return the first item of nested lists that is not NaN."""
+    for item in given:
+        found = _first_value(item) if isinstance(item, list | tuple) else item
+        if not (isinstance(found, float) and math.isnan(found)):
+            return found
+    return math.nan
+
+
+def _without_tensors(given: Any) -> Any:
+    if isinstance(given, list | tuple | deque):
+        return [*map(_without_tensors, given)]
+    return _from_torch(given)[()] if _is_tensor(given) else given
+
+
+class _CopiedToCpu:
+    """Asks for the copy that `from_dlpack(device="cpu")` does, which NumPy lacks before 2.1."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options | {"dl_device": _CPU})
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _CPU
+
+
+def _without_dictionaries(given: Any) -> Any:
+    """Arrow exports a null in a chunked dictionary column as one of the dictionary's values."""
+    if hasattr(type(given), "column_names") and hasattr(given, "from_arrays"):
+        return given.from_arrays([*map(_without_dictionaries, given.columns)], given.column_names)
+    if hasattr(type(given), "iloc") and str(getattr(given, "dtype", "")).startswith("dictionary"):
+        given = given.array.__arrow_array__()
+    if hasattr(getattr(given, "type", None), "index_type"):
+        chunks = getattr(given, "chunks", [given])
+        if given.null_count or any(chunk.dictionary.null_count for chunk in chunks):
+            return given.cast(given.type.value_type)
+    return given
+
+
+def columns_in(frame: Any) -> list[Any]:
     return [frame[name] for name in getattr(frame, "column_names", frame.columns)]
 
 

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import Column, is_missing, read_column
 from tpfp._inputs.encoding import encode, positions
-from tpfp._inputs.foreign import to_numpy
+from tpfp._inputs.foreign import columns_in, to_numpy
 from tpfp._inputs.labels import named_and_present
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.scored import flag_positives, rankable
@@ -30,9 +31,11 @@ def read_models(
 ) -> tuple[list[Rows], list[Grouping]]:
     """Return the same rows once per score argument, and their grouping by each group argument."""
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
+    given = {"y_true": y_true, **scores, **groups, "sample_weight": sample_weight}
+    y_true, *aligned, sample_weight = align(**given)
     labels = read_column("y_true", y_true)
-    columns = [read_column(name, given) for name, given in scores.items()]
-    members = [_read_members(name, given) for name, given in groups.items()]
+    columns = [*map(read_column, scores, aligned)]
+    members = [*map(_read_members, groups, aligned[len(scores) :])]
     others = columns[1:] + [column for column, _ in members]
     table = read_table(labels, columns[0], sample_weight, nan_policy, others=others)
     positive = flag_positives(table.first, pos_label, named_and_present)
@@ -51,6 +54,9 @@ def _read_members(name: str, given: Any) -> tuple[Column, Array | None]:
 
     Ranks stand in for such objects, and the second result is then the object of each rank.
     """
+    if (zoned := _rank_zoned_times(given)) is not None:
+        ranks, times = zoned
+        return Column(name, ranks, ranks < 0 if (ranks < 0).any() else None), times
     try:
         return read_column(name, given), None
     except ValueError as refusal:
@@ -67,6 +73,33 @@ def _read_members(name: str, given: Any) -> tuple[Column, Array | None]:
     if masked is not None:
         missing |= masked
     return Column(name, values, missing if missing.any() else None), levels
+
+
+def _rank_zoned_times(given: Any) -> tuple[Array, Array] | None:
+    """For times with a zone, return each row's rank (-1 if null) and the time of each rank.
+
+    As an array they would lose their zone, or cost a Python object for every row.
+    """
+    if hasattr(type(given), "columns") and len(given.columns) == 1:
+        given = columns_in(given)[0]
+    dtype = getattr(given, "dtype", getattr(given, "type", None))
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    if getattr(dtype, "tz", getattr(dtype, "time_zone", None)) is None:
+        return None
+    if not len(given):
+        return np.empty(0, np.int64), np.empty(0, object)
+    if hasattr(given, "factorize"):
+        codes, times = given.factorize()
+        order = times.argsort()
+        return np.append(order.argsort(), -1)[codes], np.asarray(times[order], object)
+    instants = np.asarray(given)
+    present, ranks = encode(instants.view(np.int64))
+    rows = np.empty(len(present), np.int64)
+    rows[ranks] = np.arange(len(ranks))
+    nulls = int(np.isnat(instants[rows[:1]]).sum())  # NaT is the least integer
+    if hasattr(given, "gather"):
+        return ranks - nulls, np.array(given.gather(rows[nulls:]).to_list(), object)
+    return ranks - nulls, np.array(given.take(rows[nulls:]).to_pylist(), object)
 
 
 def _sorted_objects(values: Array) -> Array:

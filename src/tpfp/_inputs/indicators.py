@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import Column, read_matrix, read_values
 from tpfp._inputs.encoding import distinct
 from tpfp._inputs.foreign import is_sparse
@@ -25,6 +26,7 @@ def read_targets(
     y_true: Any, y_pred: Any, sample_weight: Any, keep_weightless: bool = False
 ) -> Table | Multilabel:
     """Read true and predicted labels: one of each per row, or two indicator matrices."""
+    y_true, y_pred, sample_weight = align(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     true, predicted = read_labels("y_true", y_true), read_labels("y_pred", y_pred)
     if true.values.ndim == predicted.values.ndim == 1:
         return read_predicted(true, predicted, sample_weight, keep_weightless=keep_weightless)

@@ -9,15 +9,10 @@ import numpy as np
 from tpfp._inputs.columns import is_text, read_column
 from tpfp._inputs.exact import comparable
 from tpfp._inputs.options import read_scalar
+from tpfp._inputs.warning import SHOWN
+from tpfp._inputs.warning import listed as listed
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
-
-_SHOWN = 8
-
-
-def listed(labels: Sequence[Any]) -> str:
-    more = f", ... ({len(labels):,} in all)" if len(labels) > _SHOWN else ""
-    return f"[{', '.join(map(repr, labels[:_SHOWN]))}{more}]"
 
 
 def is_plain_binary(present: Sequence[Any]) -> bool:
@@ -111,12 +106,12 @@ def join_labels(earlier: list[Any], later: list[Any]) -> list[Any]:
         first, second = np.array(later[:1], object), np.array(earlier[:1], object)
         if _kind(first) != _kind(second):
             same_kind("y_true", first, "an earlier batch", second)
-    return sorted({*earlier, *later[:_SHOWN]})[:_SHOWN]
+    return sorted({*earlier, *later[:SHOWN]})[:SHOWN]
 
 
 def read_label_list(given: Any) -> Array:
     """Read a `labels` argument."""
-    _, labels, missing = read_column("labels", given)
+    _, labels, missing, _ = read_column("labels", given)
     if not len(labels) or missing is not None:
         raise ValueError(
             f"labels must list at least one label and no missing value; got {given!r}."

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import read_column
 from tpfp._inputs.encoding import encode
 from tpfp._inputs.labels import read_pos_label, require_discrete
@@ -28,6 +29,9 @@ def run_engine(
     nan_policy: NanPolicy | None = None,
 ) -> Result:
     """Check the input and `compute` on its rows. Looking for NaN scores is left to the engine."""
+    y_true, y_score, sample_weight = align(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight
+    )
     labels = read_column("y_true", y_true)
     scores = read_column("y_score", y_score, find_nan=nan_policy == "omit")
     table = read_table(labels, scores, sample_weight, nan_policy)

@@ -11,6 +11,7 @@ from tpfp._counts.agreement import kappa, matthews
 from tpfp._counts.averages import mean_of
 from tpfp._counts.cells import Cells, as_square, count_cells, outcomes, relabel
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn, warn_if_nan, warn_undefined
+from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import read_column
 from tpfp._inputs.encoding import distinct, positions
 from tpfp._inputs.indicators import Multilabel, read_targets
@@ -157,6 +158,7 @@ def cohen_kappa_score(
     """
     check_choice("weights", weights, ("linear", "quadratic", None))
     fallback = _read_fallback(replace_undefined_by, -1, 1)
+    y1, y2, sample_weight = align(y1=y1, y2=y2, sample_weight=sample_weight)
     columns = read_column("y1", y1), read_column("y2", y2)
     table = read_predicted(*columns, sample_weight, keep_weightless=True)
     if math.isnan(value := kappa(_cells(table, labels, "y1"), weights)):

@@ -11,7 +11,13 @@ from numpy.typing import ArrayLike
 
 from tpfp._counts.cells import weigh_hits
 from tpfp._counts.undefined import warn, warn_undefined
-from tpfp._inputs.class_scores import ClassScores, read_class_scores, read_sorted_labels
+from tpfp._inputs.alignment import align
+from tpfp._inputs.class_scores import (
+    ClassScores,
+    is_out_of_order,
+    read_class_scores,
+    read_sorted_labels,
+)
 from tpfp._inputs.columns import Column, read_column, read_matrix
 from tpfp._inputs.indicators import read_labels
 from tpfp._inputs.labels import (
@@ -67,6 +73,9 @@ def log_loss(
             raise ValueError("y_pred is the former name of y_proba. Pass only y_proba.")
         warn("Pass the probabilities as y_proba; y_pred is its former name.", FutureWarning)
         y_proba = y_pred
+    y_true, y_proba, sample_weight = align(
+        y_true=y_true, y_proba=y_proba, sample_weight=sample_weight
+    )
     table = _read_probabilities(y_true, read_matrix("y_proba", y_proba), sample_weight, labels)
     losses = partial(rowwise.log_losses, least=float(np.finfo(table.scores.dtype).eps))
     return _mean_loss(losses, table) if normalize else float(rowwise.total_loss(losses, *table))
@@ -99,6 +108,9 @@ def brier_score_loss(
     """
     if not (isinstance(scale_by_half, str) and scale_by_half == "auto"):
         check_flag("scale_by_half", scale_by_half)
+    y_true, y_proba, sample_weight = align(
+        y_true=y_true, y_proba=y_proba, sample_weight=sample_weight
+    )
     scores = read_matrix("y_proba", y_proba)
     if scores.values.ndim == 2:
         table = _read_probabilities(y_true, scores, sample_weight, labels)
@@ -139,8 +151,12 @@ def top_k_accuracy_score(
     """
     k = read_count("k", k, least=1)
     check_flag("normalize", normalize)
-    columns = read_column("y_true", y_true), read_matrix("y_score", y_score)
-    truth, scores, weights = read_class_scores(*columns, sample_weight, read_sorted_labels(labels))
+    y_true, y_score, sample_weight = align(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight
+    )
+    true, matrix = read_column("y_true", y_true), read_matrix("y_score", y_score)
+    named = read_sorted_labels(labels, matrix)
+    truth, scores, weights = read_class_scores(true, matrix, sample_weight, named)
     classes = scores.shape[1] if scores.ndim == 2 else 2
     if k >= classes:
         warn_undefined(f"With {classes} classes, every row is in the top {k}, whatever its scores.")
@@ -164,7 +180,7 @@ def _mean_loss(losses: Callable[[Array, Array], Array], table: ClassScores) -> f
 
 def _read_probabilities(y_true: Any, scores: Column, weight: Any, labels: Any) -> ClassScores:
     classes = None if labels is None else read_label_list(labels)
-    if classes is not None and (classes[1:] < classes[:-1]).any():
+    if classes is not None and is_out_of_order(classes, scores):
         classes = np.sort(classes)
         order = listed(classes.tolist())
         warn(f"labels is not sorted, but the columns are taken as {order}.", UserWarning)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from tpfp._counts.class_areas import AVERAGE_PRECISION, AVERAGES, Average, partial_roc_auc
+from tpfp._inputs.alignment import align
 from tpfp._inputs.class_scores import read_class_scores, read_sorted_labels
 from tpfp._inputs.columns import read_matrix
 from tpfp._inputs.indicators import read_labels
@@ -66,6 +67,9 @@ def roc_auc_score(
     if limit == 0:
         raise ValueError("max_fpr must be above 0, or there is no area to measure.")
     area = partial_roc_auc(limit)
+    y_true, y_score, sample_weight = align(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight
+    )
     true, scores = read_labels("y_true", y_true), read_matrix("y_score", y_score, find_nan=False)
     if true.values.ndim == scores.values.ndim == 1:
         rows = true, scores, sample_weight, pos_label, one_of_two
@@ -74,7 +78,7 @@ def roc_auc_score(
     if true.values.ndim == 2:
         return by_column.each_column(area, read_class_scores(true, scores, sample_weight), average)
     by_column.check_multiclass(scores.values, multi_class, average, limit, sample_weight)
-    table = read_class_scores(true, scores, sample_weight, read_sorted_labels(labels))
+    table = read_class_scores(true, scores, sample_weight, read_sorted_labels(labels, scores))
     by_column.require_probabilities(table.scores)
     if multi_class == "ovo":
         return by_column.each_pair(table, average)
@@ -111,6 +115,9 @@ def average_precision_score(
     ):
         return value
     area = AVERAGE_PRECISION._replace(fallback=0.0)
+    y_true, y_score, sample_weight = align(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight
+    )
     true, scores = read_labels("y_true", y_true), read_matrix("y_score", y_score, find_nan=False)
     if true.values.ndim == scores.values.ndim == 1:
         rule = one_of_two if pos_label is not None else named_or_evident

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts.threshold_counts import ThresholdCounts
+from tpfp._inputs.alignment import align
 from tpfp._inputs.batches import read_flat_batch, read_shaped
 from tpfp._inputs.labels import join_labels, named_or_evident, require_present
 from tpfp._inputs.scored import flag_positives
@@ -60,6 +61,10 @@ class Accumulator(Accumulating):
 
         The weights have that shape too, or are one for each index of the first axis.
         """
+        if sample_weight is not None or type(y_score) is not np.ndarray:
+            y_true, y_score, sample_weight = align(
+                y_true=y_true, y_score=y_score, sample_weight=sample_weight
+            )
         true, scores = read_shaped("y_true", y_true), read_shaped("y_score", y_score)
         with self._lock:
             if sample_weight is None and self._tray and self._tray.take(true, scores):

@@ -1,15 +1,24 @@
 """The accumulators of a column of scores per class."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts.class_counts import ClassCounts
+from tpfp._inputs.alignment import align
 from tpfp._inputs.batches import classes_last, flatten, read_batch, read_shaped
 from tpfp._inputs.class_scores import columns_of
 from tpfp._inputs.columns import Column
 from tpfp._inputs.foreign import is_sparse
+from tpfp._inputs.headings import (
+    column_order,
+    headings_of,
+    in_order,
+    is_numbering,
+    places_of,
+    warn_if_moved,
+)
 from tpfp._inputs.indicators import flag_indicators
 from tpfp._inputs.labels import read_label_list
 from tpfp._inputs.table import require_numbers
@@ -20,7 +29,9 @@ from tpfp._streaming.store import IGNORED, Batch, Store
 
 class _ByClass(Accumulating):
     _RESULT = ClassCounts
+    _MOVES_TRUTH: ClassVar[bool]  # whether y_true has the same columns as y_score
     _labels: Array | None
+    _headings: list[Any] | None  # the names of the columns in the first frame that had any
     _store: Store
 
     def __init__(
@@ -51,26 +62,52 @@ class _ByClass(Accumulating):
             raise ValueError(f"y_score has {columns} classes, but {source} {len(self._labels)}.")
         return np.arange(columns) if self._labels is None else self._labels
 
-    def _add(self, batch: Batch) -> None:
-        require_numbers("y_score", batch.scores)
+    def _order(self, headings: list[Any] | None, labels: Array, movable: bool) -> list[int] | None:
+        """Find the labels, or else the columns of earlier batches, among the `headings`."""
+        if headings is None:
+            return None
+        wanted = labels.tolist()
+        if places_of(headings, wanted) is None and self._headings is not None:
+            # Class numbers beside such columns may or may not have moved with them.
+            wanted, movable = self._headings, movable and self._MOVES_TRUTH
+        if movable:
+            return column_order("y_score", headings, wanted)
+        warn_if_moved("the batch", headings, wanted)
+        return None
+
+    def _add(self, batch: Batch, headings: list[Any] | None, movable: bool = True) -> None:
+        truth, scores, weights = batch
+        require_numbers("y_score", scores)
         with self._lock:
-            labels = self._labels_of(batch.scores.shape[1])
-            self._store.add(batch)
-            self._labels = labels
+            labels = self._labels_of(scores.shape[1])
+            order = self._order(headings, labels, movable)
+            truth = in_order(truth, order) if self._MOVES_TRUTH else truth
+            self._store.add(Batch(truth, in_order(scores, order), weights))
+            self._keep(labels, headings)
+
+    def _keep(self, labels: Array, headings: list[Any] | None) -> None:
+        """Columns that are named after the labels need no other names to be found again."""
+        self._labels = labels
+        if self._headings or not headings or is_numbering(headings):
+            return
+        if places_of(headings, labels.tolist()) is None:
+            self._headings = [*map(str, headings)]
 
     def _clear(self) -> None:
         labels = self._settings["labels"]
         self._labels = None if labels is None else read_label_list(labels)
-        self._store = Store(self._settings["max_thresholds"])
+        self._store, self._headings = Store(self._settings["max_thresholds"]), None
 
     def _snapshot(self) -> dict[str, Any]:
-        return {"tables": self._store.tables()}
+        return {"tables": self._store.tables(), "headings": self._headings}
 
     def _absorb(self, snapshot: dict[str, Any]) -> None:
-        if snapshot["tables"]:
-            labels = self._labels_of(len(snapshot["tables"]))
-            self._store.absorb(snapshot["tables"])
-            self._labels = labels
+        if tables := snapshot["tables"]:
+            labels, headings = self._labels_of(len(tables)), snapshot.get("headings")
+            if self._headings is not None and (order := self._order(headings, labels, True)):
+                tables = [tables[column] for column in order]
+            self._store.absorb(tables)
+            self._keep(labels, headings)
 
 
 class MulticlassAccumulator(_ByClass):
@@ -96,21 +133,28 @@ class MulticlassAccumulator(_ByClass):
     """
 
     __module__ = "tpfp"
-    _KIND = "MulticlassAccumulator"
+    _KIND, _MOVES_TRUTH = "MulticlassAccumulator", False
 
     def update(
         self, y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
     ) -> None:
         """Add labels, and scores with one more axis. A bad batch raises and changes nothing."""
+        y_true, y_score, sample_weight = align(
+            self._settings["class_axis"],
+            y_true=y_true,
+            y_score=y_score,
+            sample_weight=sample_weight,
+        )
         true, scores = read_shaped("y_true", y_true), read_shaped("y_score", y_score)
         if not (true.size or scores.size):
             return
-        matrix = classes_last("y_score", scores, self._find_axis(true.shape, scores.shape))
+        axis = self._find_axis(true.shape, scores.shape)
+        matrix = classes_last("y_score", scores, axis)
         columns = flatten("y_true", true, true), matrix
         table = read_batch(*columns, sample_weight, true.shape, self._settings["ignore_index"])
         if table is not None:
             truth = columns_of(table.first, self._labels_of(matrix.values.shape[1]))
-            self._add(Batch(truth, table.second, table.weights))
+            self._add(Batch(truth, table.second, table.weights), headings_of(y_score, axis))
 
     def _find_axis(self, true: tuple[int, ...], scores: tuple[int, ...]) -> int:
         named, ndim = self._settings["class_axis"], len(scores)
@@ -152,13 +196,19 @@ class MultilabelAccumulator(_ByClass):
     """
 
     __module__ = "tpfp"
-    _KIND = "MultilabelAccumulator"
+    _KIND, _MOVES_TRUTH = "MultilabelAccumulator", True
 
     def update(
         self, y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
     ) -> None:
         """Add indicators and scores. A bad batch raises and changes nothing."""
-        true = read_shaped("y_true", y_true.toarray() if is_sparse(y_true) else y_true)  # type: ignore[union-attr]
+        y_true, y_score, sample_weight = align(
+            self._settings["class_axis"],
+            y_true=y_true,
+            y_score=y_score,
+            sample_weight=sample_weight,
+        )
+        true = read_shaped("y_true", y_true.toarray() if is_sparse(y_true) else y_true)
         scores, axis = read_shaped("y_score", y_score), self._settings["class_axis"]
         if not (true.size or scores.size):
             return
@@ -185,7 +235,9 @@ class MultilabelAccumulator(_ByClass):
             labels, classes_last("y_score", scores, axis), sample_weight, shape, None
         )
         if table is not None and table.first.min() < IGNORED:
-            self._add(Batch(*table[:3]))
+            ours, theirs = headings_of(y_true, axis), headings_of(y_score, axis)
+            named = [names for names in (ours, theirs) if names and not is_numbering(names)]
+            self._add(Batch(*table[:3]), named[0] if named else None, movable=len(named) == 2)
 
 
 def _long(shape: tuple[int, ...]) -> list[int]:
