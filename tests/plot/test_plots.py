@@ -1,9 +1,10 @@
 import io
 import pickle
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from matplotlib import font_manager, pyplot
+from matplotlib import font_manager, pyplot, rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy import ndimage
@@ -230,3 +231,28 @@ def test_mistakes_are_explained_before_anything_is_drawn(counts, ax):
     with pytest.raises(ValueError, match="metrics must be one of"):
         tpfp.plot.thresholds(counts, metrics=["auc"], ax=ax)
     assert not ax.has_data()
+
+
+@pytest.mark.parametrize("fonts", ["path", "none"])
+def test_no_name_breaks_an_svg(fonts, counts):
+    name = "".join(map(chr, [*range(32), 0xD800, 0xFFFE, 0xFFFF])) + "]]>--<&"
+    left, middle, right = Figure().subplots(1, 3)
+    tpfp.plot.roc({name: counts}, ax=left)
+    tpfp.plot.thresholds({name: counts}, ax=middle)
+    tpfp.plot.confusion(tpfp.confusion(*[np.array([name], object)] * 2), ax=right)
+    with rc_context({"svg.fonttype": fonts}):
+        left.figure.savefig(saved := io.BytesIO(), format="svg")
+    assert ElementTree.fromstring(saved.getvalue()).tag.endswith("svg")
+    assert r"\ufffe" in legend(left)[0]
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+@pytest.mark.parametrize(("models", "size"), [(1, (3, 2.5)), (1, (12, 4)), (4, (6.4, 4.8))])
+def test_the_legend_of_thresholds_is_clear_of_the_curves(models, size, layout, counts):
+    ax = Figure(size, layout=layout).subplots()
+    tpfp.plot.thresholds({f"model {i}": counts for i in range(models)}, mark=0.5, ax=ax)
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert box.y0 > ax.transData.transform((0, 1))[1]
+    assert ax.bbox.x0 < box.x0 < box.x1 < ax.bbox.x1
+    assert ax.get_yticks().max() == pytest.approx(1)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
 from tpfp._counts.decisions import OperatingPoint
@@ -14,7 +15,7 @@ from tpfp._inputs.exact import python_number
 from tpfp._inputs.options import check_choice, read_number
 from tpfp._runtime.arrays import Array
 from tpfp.plot._line import ThinnedLine
-from tpfp.plot._text import verbatim
+from tpfp.plot._text import drawable, verbatim
 
 Models: TypeAlias = ThresholdCounts | Mapping[Any, ThresholdCounts]
 Mark: TypeAlias = float | OperatingPoint | Literal["break_even"]
@@ -66,7 +67,7 @@ def read_models(counts: Models, mark: Marks) -> list[Model]:
     marks = mark if isinstance(mark, Mapping) else dict.fromkeys(named, mark)
     if unknown := [name for name in marks if name not in named]:
         raise ValueError(f"mark names {unknown[0]!r}, but the models are {[*named]}.")
-    return [Model(str(name), one, _point(one, marks.get(name))) for name, one in named.items()]
+    return [Model(drawable(name), one, _point(one, marks.get(name))) for name, one in named.items()]
 
 
 def _point(counts: ThresholdCounts, mark: Mark | None) -> Point | None:
@@ -122,7 +123,7 @@ def _listed(line: Line2D) -> Line2D:
     return line
 
 
-def finish(ax: Axes, x_label: str, y_label: str, legend_at: Any) -> Axes:
+def finish(ax: Axes, x_label: str, y_label: str, legend_at: Any, columns: int = 1) -> Legend:
     """Label the axes, and list these curves with whatever the axes showed before."""
     ax.set(xlabel=x_label, ylabel=y_label, ylim=UNIT_RANGE)
     ax.grid(visible=True, alpha=0.25)
@@ -134,9 +135,13 @@ def finish(ax: Axes, x_label: str, y_label: str, legend_at: Any) -> Axes:
     }
     labels = [str(line.get_label()) for line in ours]
     legend = ax.legend(
-        [*ours, *others.values()], [*labels, *others], loc=legend_at, fontsize="small"
+        [*ours, *others.values()],
+        [*labels, *others],
+        loc=legend_at,
+        ncols=columns,
+        fontsize="small",
     )
     properties = verbatim(labels)
     for text in legend.get_texts()[: len(ours)]:
         text.set(**properties)
-    return ax
+    return legend

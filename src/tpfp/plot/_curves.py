@@ -115,4 +115,5 @@ def _finish_square(ax: Axes, x_label: str, y_label: str, legend_at: str) -> Axes
     if ax.get_xscale() == "linear":
         ax.set_xlim(UNIT_RANGE)
     ax.set_box_aspect(1)
-    return finish(ax, x_label, y_label, legend_at)
+    finish(ax, x_label, y_label, legend_at)
+    return ax

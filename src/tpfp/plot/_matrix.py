@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp.plot._chart import axes_or_new
-from tpfp.plot._text import verbatim
+from tpfp.plot._text import drawable, verbatim
 
 _MOST_CLASSES = 2000  # beyond this, a cell is smaller than a pixel
 _MOST_COUNTS_SHOWN, _MOST_NAMES_SHOWN = 15, 30
@@ -56,7 +56,7 @@ def confusion(matrix: ConfusionMatrix, *, ax: Axes | None = None) -> Axes:
             )  # fmt: skip
 
     ticks = range(0, size, -(-size // _MOST_NAMES_SHOWN))
-    names = [str(matrix.labels[tick]) for tick in ticks]
+    names = [drawable(matrix.labels[tick]) for tick in ticks]
     properties = verbatim(names)
     crowded = len(names) * max(map(len, names)) > 36
     ax.set_xticks(ticks, names, **properties | (_SLANTED if crowded else {}))

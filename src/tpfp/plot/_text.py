@@ -1,11 +1,20 @@
 """Show users' names as they were typed."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from matplotlib import font_manager, rcParams
+
+# XML forbids most of these, so an SVG file would not open, and no font draws the rest.
+_UNDRAWABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def drawable(name: object) -> str:
+    """Return a name as text, with what cannot be drawn spelled out. A line break stays one."""
+    return _UNDRAWABLE.sub(lambda found: ascii(found[0])[1:-1], str(name))
 
 
 def verbatim(names: Iterable[str]) -> dict[str, Any]:

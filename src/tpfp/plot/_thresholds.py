@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import AutoLocator
 from matplotlib.typing import LineStyleType
 
 from tpfp._counts.criteria import CRITERIA
@@ -16,9 +17,21 @@ from tpfp._inputs.exact import FLOAT64_INTEGERS, python_number
 from tpfp._inputs.options import check_choice
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
-from tpfp.plot._chart import Marks, Models, add_curve, add_dots, axes_or_new, finish, read_models
+from tpfp.plot._chart import (
+    UNIT_RANGE,
+    Marks,
+    Models,
+    add_curve,
+    add_dots,
+    axes_or_new,
+    finish,
+    read_models,
+)
 
 _FARTHEST = 1e300  # Matplotlib's arithmetic overflows on an axis much longer
+_MOST_LEGEND_COLUMNS = 4
+_LEGEND_WIDTH, _TALLEST_BAND = 0.95, 0.8  # as shares of the axes
+_LEGEND_SLACK = 1.2  # a layout engine may yet shrink the axes
 _LINE_STYLES: tuple[LineStyleType, ...] = "-", "--", ":", "-."
 
 
@@ -68,12 +81,28 @@ def thresholds(
             heights = [y[at] for y in columns if at < len(y)]
             places = [float(point.threshold - origin)] * len(heights)
             add_dots(ax, places, heights, point.label, style.get("color", "0.2"))
-    ax.autoscale()
-    lowest = ax.get_ylim()[0]
-    finish(ax, f"Threshold \N{MINUS SIGN} {origin}" if origin else "Threshold", "", "best")
-    if {"youden", "mcc"} & {*metrics}:
-        ax.set_ylim(bottom=min(lowest, ax.get_ylim()[0]))
+    ax.autoscale(axis="x")
+    _finish_under_legend(ax, f"Threshold \N{MINUS SIGN} {origin}" if origin else "Threshold")
     return ax
+
+
+class _TicksUpToOne(AutoLocator):
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks = np.asarray(super().tick_values(vmin, vmax))
+        return ticks[ticks.round(9) <= 1]
+
+
+def _finish_under_legend(ax: Axes, x_label: str) -> None:
+    """These curves may cross every corner, but none passes 1, so the legend gets a band above."""
+    for columns in range(_MOST_LEGEND_COLUMNS, 0, -1):
+        legend = finish(ax, x_label, "", "upper center", columns).get_window_extent()
+        if legend.width < _LEGEND_WIDTH * ax.bbox.width:
+            break
+    band = min(_LEGEND_SLACK * (ax.bbox.y1 - legend.y0) / ax.bbox.height, _TALLEST_BAND)
+    lowest, top = UNIT_RANGE
+    bottom = lowest + min(0, ax.dataLim.y0)  # Youden's J and MCC go below 0
+    ax.set_ylim(bottom, bottom + (top - bottom) / (1 - band))
+    ax.yaxis.set_major_locator(_TicksUpToOne())
 
 
 def _on_axis(ascending: Array) -> slice:
