@@ -2,8 +2,10 @@
 
 import gc
 import io
+import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from tpfp._inputs.extras import needs_extra
@@ -30,9 +32,15 @@ def main() -> NoReturn:
         with needs_extra("cli"):
             from tpfp._cli.commands import run
     except ModuleNotFoundError as error:
-        print(f"tpfp: {error}", file=sys.stderr)
+        with suppress(OSError):
+            os.write(2, f"tpfp: {error}\n".encode())
         sys.exit(2)
     code = run(sys.argv[1:])
+    try:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    except OSError:
+        os._exit(2)  # or Python would try again as it exits, and change the code to 120
     gc.freeze()  # or exiting would search all of Numba's objects for garbage
     sys.exit(code)
 

@@ -55,5 +55,5 @@ def any_batch_size(request, monkeypatch):
                     yield text.Block(lines[at], block.rows[at : at + 1])
 
         monkeypatch.setattr(text, "blocks", line_by_line)
-        monkeypatch.setattr(parquet, "BATCH_ROWS", 2)
-        monkeypatch.setattr(workbook, "BATCH_ROWS", 2)
+        monkeypatch.setattr(parquet, "PAGE_ROWS", 2)
+        monkeypatch.setattr(workbook, "PAGE_ROWS", 2)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 
 import openpyxl
@@ -38,6 +39,37 @@ def xlsx(**sheets):
             sheet.append(row)
     book.save(saved)
     return saved.getvalue()
+
+
+def edited(book, part="xl/worksheets/sheet1.xml", *, old, new):
+    """Replace some of a workbook's XML, to make what other programs write."""
+    saved = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(book)) as before,
+        zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as after,
+    ):
+        for name in before.namelist():
+            content, count = before.read(name), 1
+            if name == part:
+                content, count = re.subn(old, new, content)
+            assert count
+            after.writestr(name, content)
+    return saved.getvalue()
+
+
+def merged(rows, *ranges):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    for cells in ranges:
+        book.active.merge_cells(cells)
+    book.save(saved)
+    return saved.getvalue()
+
+
+def with_row_names(content, separator, quote='"'):
+    header, *lines = content.splitlines(keepends=True)
+    return header + "".join(f"{quote}{i}{quote}{separator}{x}" for i, x in enumerate(lines, 1))
 
 
 def zipped(**members):

@@ -263,7 +263,7 @@ def test_plot_writes_the_format_named(name, start, tpfp_on):
 
 
 def test_names_stay_text_in_an_svg(tpfp_on):
-    content = "label,_$x^$,p\n<b>--\x01,1,b\nb,2,b\n"
+    content = "label,_$x^$,p\n<b>--\x01,1,b\nb,b,b\n"
     assert tpfp_on(content, "--pred=p", "--pred=_$x^$", "--plot=a.svg").code == 0
     assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
     assert "_$x^$" in Path("a.svg").read_text()

@@ -2,7 +2,9 @@
 
 import bz2
 import gzip
+import io
 import lzma
+from csv import QUOTE_MINIMAL, QUOTE_NONE, writer
 from decimal import Decimal
 from pathlib import Path
 
@@ -16,9 +18,12 @@ from tests.cli.forms import (
     SCORES,
     comma,
     csv,
+    edited,
     jsonl,
+    merged,
     parquet,
     with_line,
+    with_row_names,
     xlsx,
     zipped,
 )
@@ -26,6 +31,9 @@ from tpfp._cli.files import text
 
 CLEAN = csv()
 ZSTD = pa.compress(CLEAN.encode(), "zstd", asbytes=True)
+TABS = csv(separator="\t", note="a")
+FORMULAS = xlsx(a=[ROWS[0], *([y, f"={x}"] for y, x in ROWS[1:])])
+UNSTORED = rb"<f>([^<]*)</f><v ?(/>|></v>)"
 CHINESE = csv("否是".__getitem__, header=["标签", "得分"])
 
 SAME = {
@@ -61,6 +69,25 @@ SAME = {
     "percentages": csv(score=lambda x: f"{Decimal(str(x)) * 100:f}%"),
     "French percentages": csv(score=lambda x: f"{comma(Decimal(str(x)) * 100)} %", separator=";"),
     "full-width digits": CLEAN.replace("0.3", "\uff10\uff0e\uff13"),
+    "TSV, a quote never closed": TABS.replace("0.7\ta", '0.7\t"a', 1),
+    "TSV, a quote on every row": csv(separator="\t", note='"a'),
+    "TSV, quotes rows apart": TABS.replace("5\ta", '5\t"a', 1).replace("07\ta", '07\ta"'),
+    "TSV, quotes cells apart": 'a\tb\t' + TABS.replace("\n", '\n"a\tb"\t', 8),
+    "TSV, real line breaks": csv(separator="\t", note='"one\n1\t0.5\ttwo\nthree"'),
+    "TSV, real line breaks and tabs": csv(separator="\t", note='"one\na\tb\tc"'),
+    "R's row names": with_row_names(csv(header=['"label"', '"score"']), ","),
+    "R's row names, bare": with_row_names(TABS, "\t", quote=""),
+    "R's row names, decimal commas": with_row_names(csv(score=comma, separator=";"), ";"),
+    "arrays of one": csv(score="[{}]".format),
+    "tensors": csv(score="tensor([[{}]])".format, header=["label", "y_pred"]),
+    "NumPy's scalars": csv(score="np.float64({})".format),
+    "pred_proba": csv(note="1", header=["label", "pred_proba"]).replace("note", "pred_label"),
+    "a score before pred_proba": csv(note="0.1").replace("note", "pred_proba"),
+    "an unused list of predictions": jsonl().replace("}", ', "pred": [1]}'),
+    "zstd after a skippable frame": b"\x5a\x2a\x4d\x18\x02\0\0\0ab" + ZSTD,
+    "xlsx with merged labels": merged([["Title"], *ROWS], "A1:B1", "A3:A4", "A7:A8"),
+    "xlsx with formulas": edited(FORMULAS, old=UNSTORED, new=rb"<f>\1</f><v>\1</v>"),
+    "xlsx with unused formulas": xlsx(a=[[*row, "=1"] for row in ROWS]),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -125,6 +152,17 @@ BROKEN = {
     "Parquet list": (parquet(score=[[x] for x in SCORES]), "column 'score': a cell must hold one"),
     "a Parquet null": (parquet(label=[*LABELS[:-1], None]), "row 8, column 'label': the value is"),
     "an Excel error": (xlsx(a=[*ROWS, [1, "#DIV/0!"]]), "p, sheet 'a', row 10, column 'score'"),
+    "a newer error": (xlsx(a=[*ROWS, ["#SPILL!", 1]]), "row 10, column 'label': the value is"),
+    "an error in text": (CLEAN + "1,#CALC!\n", "row 10, column 'score': the value is missing"),
+    "a formula alone": (xlsx(a=[*ROWS, ["=1", "=1"]]), "row 10, column 'label': the formula has"),
+    "formulas stored as 0": (edited(FORMULAS, old=UNSTORED, new=b"<f>1</f><v>0</v>"), "formula"),
+    "merged across": (merged(ROWS, "A3:B3"), "row 3, column 'score': the value is missing"),
+    "bare decimal commas": ("id,label,score\n7,1,0,5\n8,0,1,5\n", "row 2, column 4: the row has"),
+    "a separator too many": ("id;label;score\n7;1;1;\n8;0;0;\n", "row 2, column 4: the row has"),
+    "TSV, an open quote": (TABS + '1\t"0.5\n', "row 10: a quote opens here"),
+    "two numbers in brackets": (csv(score="[0.1 {}]".format), "'[0.1 0.5]' is not a number"),
+    "a label in brackets": (csv(label="[0.{}]".format), "'[0.1]' is not a class label"),
+    "no header": (CLEAN.partition("\n")[2], "If that is a row of data, add a header"),
     "two sheets": (xlsx(a=ROWS, b=ROWS), "the sheets 'a', 'b' all have the columns. Pass --sheet"),
     "two files in a zip": (zipped(a=CLEAN, b=CLEAN), "p is an archive of 'a', 'b'"),
     "xls": (b"\xd0\xcf\x11\xe0\xa1\xb1", "p is an xls"),
@@ -264,3 +302,59 @@ def test_a_folder_is_its_parquet_files_with_their_partitions(tpfp_on):
     groups = outcome.json["models"]["score"]["groups"]
     assert {name: group["rows"] for name, group in groups.items()} == {"1": 8, "2": 8}
     assert "left out 1 file not named as Parquet: 'out/notes.txt'" in outcome.err
+
+
+@pytest.mark.usefixtures("any_batch_size")
+@pytest.mark.parametrize("quoting", [QUOTE_NONE, QUOTE_MINIMAL])
+@pytest.mark.parametrize("seed", range(10))
+def test_no_row_of_a_tsv_is_lost_to_quotes(seed, quoting, tpfp_on, clean):
+    rng = np.random.default_rng(seed)
+    pieces = ['"', '"', "a", " ", *"\n" * (quoting == QUOTE_MINIMAL)]
+    texts = ["".join(rng.choice(pieces, rng.integers(4))) for _ in range(16)]
+    rows = [[texts.pop(), *row, texts.pop()] for row in ROWS[1:]]
+    saved, quote = io.StringIO(), '"' if quoting == QUOTE_MINIMAL else None
+    writer(saved, delimiter="\t", quoting=quoting, quotechar=quote).writerows(
+        [["before", *ROWS[0], "after"], *rows]
+    )
+    assert measured(tpfp_on(saved.getvalue(), "--json", "--threshold=0.7")) == clean
+
+
+def test_a_merged_group_covers_its_rows_and_no_more(tpfp_on):
+    rows = [[*row, name] for row, name in zip(ROWS, "gaaabbbcd", strict=True)]
+    groups = tpfp_on(merged(rows, "C2:C4", "C5:C7"), "--json", "--by=g").json["models"]["score"]
+    assert [group["rows"] for group in groups["groups"].values()] == [3, 3, 1, 1]
+    rows[4][2] = None
+    assert "row 5, column 'g': the value is" in tpfp_on(merged(rows, "C2:C4"), "--by=g").refusal
+
+
+@pytest.mark.parametrize(("line", "found"), [(1000, True), (1001, False)])
+def test_json_keys_come_from_a_thousand_lines_however_long(line, found, tpfp_on, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_SIZE", 500)
+    content = '{"label": 0}\n' * (line - 1) + jsonl()
+    outcome = tpfp_on(content, "--json", "--score=score", "--drop-missing")
+    assert outcome.json["rows"] == 8 if found else "no column 'score'" in outcome.refusal
+
+
+def test_wildcards_are_expanded_unless_a_file_has_that_name(tpfp_on):
+    for name in ("a[1].csv", "a[2].csv", "a1.csv"):
+        Path(name).write_text(CLEAN)
+    for pattern, rows in {"*.csv": 24, "a[?].csv": 16, "a[1].csv": 8}.items():
+        assert tpfp_on(None, "--json", files=[pattern]).json["rows"] == rows
+    assert "*.tsv: " in tpfp_on(None, files=["*.tsv"]).refusal
+
+
+@pytest.mark.parametrize("folder", ["lake", "lake/t", "lake/t/data/day=1"])
+@pytest.mark.parametrize(
+    ("marker", "name"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("snapshot/snapshot-1", "Paimon"),
+    ],
+)
+def test_a_table_format_is_not_a_plain_folder(marker, name, folder, tpfp_on):
+    for path in (Path("lake/t", marker), Path("lake/t/data/day=1/a.parquet")):
+        path.parent.mkdir(parents=True)
+        path.write_bytes(parquet())
+    assert name in tpfp_on(None, files=[folder]).refusal

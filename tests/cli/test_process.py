@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 from tests.cli.forms import ROWS, csv, parquet, xlsx
-from tpfp._cli.columns import LABEL_NAMES, PRED_NAMES, SCORE_NAMES
+from tpfp._cli.columns import LABEL_NAMES, MODEL_NAMES
 from tpfp._cli.commands import tpfp
-from tpfp._cli.files.text import LINE_LIMIT
+from tpfp._cli.limits import LINE_LIMIT
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = (ROOT / "docs" / "cli.md").read_text()
@@ -108,7 +108,7 @@ def test_the_manual_shows_what_is_printed(arguments, output, tpfp_on):
 
 def test_the_manual_is_complete():
     options = {name for one in tpfp.commands.values() for p in one.params for name in p.opts}
-    names = {*options, *LABEL_NAMES, *SCORE_NAMES, *PRED_NAMES} - {"files"}
+    names = {*options, *LABEL_NAMES, *sum(MODEL_NAMES, ())} - {"files"}
     assert EXAMPLES
     assert not [name for name in names if not re.search(f"`{name}[` ]", MANUAL)]
     assert f"{LINE_LIMIT:,}" in MANUAL

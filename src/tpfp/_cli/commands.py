@@ -2,8 +2,10 @@
 
 import json
 import math
+import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import click
 from tpfp import __version__
 from tpfp._cli import layout
 from tpfp._cli.messages import InputError, say
-from tpfp._cli.options import number, positive_number, shared_options
+from tpfp._cli.options import number, positive_number, shared_options, single_option
 from tpfp._cli.request import Request
 from tpfp._cli.requirements import Requirement, check, parse_requirement
 from tpfp._inputs.extras import needs_extra
@@ -39,12 +41,12 @@ def tpfp() -> None:
     "--pred", "preds", metavar="COL", multiple=True, help="A model's predicted labels. Repeatable."
 )
 @shared_options
-@click.option("--by", metavar="COL", help="Also report on each group in this column.")
-@click.option(
+@single_option("--by", metavar="COL", help="Also report on each group in this column.")
+@single_option(
     "--threshold", type=number, default="0.5", metavar="X",
     help="Scores from here up are predicted positive; by default 0.5.",
 )  # fmt: skip
-@click.option(
+@single_option(
     "--beta", type=positive_number, default="1", metavar="X",
     help="The beta of the F-score, which the best threshold maximises; by default 1.",
 )  # fmt: skip
@@ -99,23 +101,37 @@ def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **request: An
 
 def run(arguments: Sequence[str]) -> int:
     """Return the exit code. Only a verdict gives 1, so that CI never takes a crash for one."""
+    with suppress(InputError, OSError):  # from standard error itself, so nothing can be said
+        return _run_or_explain(arguments)
+    return BAD_INPUT
+
+
+def _run_or_explain(arguments: Sequence[str]) -> int:
     try:
+        if sys.stdout is None:  # click would drop the result
+            raise InputError("standard output is closed.")
         return int(tpfp.main(arguments, "tpfp", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
+        if sys.stderr is not None:
+            error.show()
     except (InputError, ModuleNotFoundError, OSError, ValueError) as error:
         say(str(error))
     except MemoryError:
         say("out of memory.")
+    except SystemExit as stop:  # click exits 1 for a broken pipe, where no signal ends us first
+        return BAD_INPUT if stop.code else PASSED
     except Exception:
-        traceback.print_exc()
+        click.echo(traceback.format_exc(), err=True, nl=False)
     return BAD_INPUT
 
 
 def _print(result: dict[str, Any] | str) -> None:
     if not isinstance(result, str):
         result = json.dumps(_finite(result), indent=2, allow_nan=False)
-    click.echo(result)
+    try:
+        click.echo(result)
+    except OSError as error:
+        raise InputError(f"standard output cannot be written: {error.strerror}.") from None
 
 
 def _finite(value: Any) -> Any:

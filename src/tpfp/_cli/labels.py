@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from decimal import Decimal
+from functools import cache, partial
 
 import numpy as np
 
+from tpfp._cli.limits import NAME_LIMIT
 from tpfp._cli.messages import InputError, listed, quoted, say
-from tpfp._cli.stretch import MISSING_WORDS, Stretch
+from tpfp._cli.stretch import MISSING_WORDS, SPREADSHEET_ERROR, WRAPPED_NUMBER, Stretch
 from tpfp._inputs.labels import is_plain_binary
 from tpfp._runtime.arrays import Array
 
@@ -27,13 +29,19 @@ class Vocabulary:
         self._by_spelling: dict[str, int] = {}
 
     def codes(self, cells: Stretch) -> Array:
+        cells.refuse_longer_than(NAME_LIMIT)
         encoded = cells.values.dictionary_encode(null_encoding="encode")
         indices = encoded.indices.to_numpy()
+        first_uses = cache(lambda: np.unique(indices, return_index=True)[1])
+
+        def place_of(index: int) -> str:
+            return cells.place(first_uses()[index])
+
         codes = []
         for index, value in enumerate(encoded.dictionary.to_pylist()):
             spelling = _spelled(value)
             if spelling not in self._by_spelling:
-                self._by_spelling[spelling] = self._learn(spelling, cells, indices, index)
+                self._by_spelling[spelling] = self._learn(spelling, partial(place_of, index))
             codes.append(self._by_spelling[spelling])
         by_row: Array = np.array(codes, np.int32).take(indices)
         return by_row
@@ -47,7 +55,7 @@ class Vocabulary:
 
         return sorted(range(len(self.names)), key=rank)
 
-    def _learn(self, spelling: str, cells: Stretch, indices: Array, index: int) -> int:
+    def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
         name = _tidied(spelling)
         return self._code(name, name) if name else MISSING
 
@@ -67,13 +75,13 @@ class Classes(Vocabulary):
         self._meanings: list[Hashable] = []
         self._places: list[str] = []
 
-    def _learn(self, spelling: str, cells: Stretch, indices: Array, index: int) -> int:
+    def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
         name = _tidied(spelling)
-        if name.casefold() in MISSING_WORDS:
+        if name.casefold() in MISSING_WORDS or re.match(SPREADSHEET_ERROR, name):
             return MISSING
         key = _key(name)
         if key not in self._by_key:
-            place = cells.place(int((indices == index).argmax()))
+            place = find_place()
             if is_fraction(name):
                 raise InputError(
                     f"{place}: {quoted(name)} is not a class label. Scores go with --score."
@@ -112,6 +120,26 @@ class Classes(Vocabulary):
                 f"The labels are {listed(self.names)}."
             )
 
+    def __contains__(self, name: str) -> bool:
+        return _key(_tidied(name)) in self._by_key
+
+    def require_shared(self, where: str, true: set[int], predicted: set[int]) -> None:
+        """Given the codes in each column, refuse predictions that name the classes otherwise."""
+        identities = self._meanings if self.has_two_sides() else self.names
+        ours, theirs = ({identities[code] for code in codes} for codes in (true, predicted))
+        shown = (listed([self.names[code] for code in sorted(one)]) for one in (true, predicted))
+        seen = "the true labels are {}, but the predicted ones are {}".format(*shown)
+        if ours.isdisjoint(theirs):
+            # A few rows of one class may all be wrong.
+            kinds = {isinstance(self._meanings[code], str) for code in true | predicted}
+            if len(ours | theirs) > 2 or len(kinds) > 1:
+                raise InputError(
+                    f"{where}: {seen}. They have no class in common. Spell the classes alike or, "
+                    "if these are scores, pass --score."
+                )
+        elif len(ours) == len(theirs) == 2 and ours != theirs and self._positive is None:
+            say(f"{where}: {seen}, so three classes are counted.")
+
     def mention_lookalikes(self) -> None:
         """With many classes, "a" and "A" may well be two, so they are kept apart."""
         earliest: dict[Hashable, str] = {}
@@ -121,8 +149,12 @@ class Classes(Vocabulary):
                 return
 
 
+def is_number(value: object) -> bool:
+    return bool(_NUMBER.fullmatch(_tidied(_spelled(value))))
+
+
 def is_fraction(value: object) -> bool:
-    key = _key(_tidied(_spelled(value)))
+    key = _key(re.sub(WRAPPED_NUMBER, r"\1", _tidied(_spelled(value))))
     return isinstance(key, Decimal) and key != key.to_integral_value()
 
 

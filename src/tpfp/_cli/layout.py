@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tpfp._cli.messages import counted, listed, printable, quoted
+from tpfp._cli.messages import counted, listed, printable, quoted, shortened
 
 _MOST_LISTED, _WIDEST_MATRIX = 50, 12
 _COUNTS = {"rows": "Rows", "positives": "Positives", "tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN"}
@@ -169,7 +169,7 @@ def _number(value: float, form: str) -> str:
 
 
 def _table(rows: Iterable[Sequence[str]], right: bool = True) -> list[str]:
-    cells = [[*map(printable, row)] for row in rows]
+    cells = [[printable(shortened(text)) for text in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(text: str, column: int) -> str:

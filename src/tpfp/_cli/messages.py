@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import click
 
-_LONGEST_QUOTE = 60
+_LONGEST_QUOTE, LONGEST_SHOWN = 60, 200
 _QUIET_SECONDS, _TERMINAL_SECONDS, _LOG_SECONDS = 2, 0.2, 10
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -20,7 +20,7 @@ class InputError(Exception):
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey rather than show."""
+    """Spell out the characters that a terminal would obey rather than show, or XML forbids."""
     if text.isprintable():
         return text
     return "".join(ascii(char)[1:-1] if _is_control(char) else char for char in text)
@@ -30,12 +30,19 @@ def _is_control(char: str) -> bool:
     return (
         unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp")
         or unicodedata.bidirectional(char) in _DIRECTION_CONTROLS
+        or char in "\ufffe\uffff"
     )
 
 
 def quoted(value: object) -> str:
     text = str(value)
     return f"'{text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)}'"
+
+
+def shortened(name: str) -> str:
+    """Keep both ends of a very long name, which would otherwise widen every row of its table."""
+    half = LONGEST_SHOWN // 2
+    return name if len(name) <= LONGEST_SHOWN else f"{name[: half - 3]}...{name[-half:]}"
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:
@@ -48,6 +55,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def say(message: str) -> None:
+    if sys.stderr is None:  # click would drop the message
+        raise InputError("standard error is closed.")
     Progress.erase()
     click.echo(f"tpfp: {printable(message)}", err=True)
 
@@ -74,7 +83,7 @@ class Progress:
         self.erase()
 
     def update(self, rows: int) -> None:
-        if time.monotonic() < self._due:
+        if time.monotonic() < self._due or sys.stderr is None:
             return
         line, live = f"tpfp: read {counted(rows, 'row')} so far", sys.stderr.isatty()
         click.echo(line + ("\r" if live else "\n"), err=True, nl=False)

@@ -1,4 +1,4 @@
-"""Read scores and weights as people write them: 0.5, 0,5, 50% or 1 234.5."""
+"""Read scores and weights as people write them: 0.5, 0,5, 50%, [0.5] or 1 234.5."""
 
 from contextlib import suppress
 from decimal import Decimal
@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tpfp._cli.limits import NUMBER_LIMIT
 from tpfp._cli.messages import InputError, quoted
-from tpfp._cli.stretch import MISSING_WORDS, Stretch, first
+from tpfp._cli.stretch import MISSING_WORDS, SPREADSHEET_ERROR, WRAPPED_NUMBER, Stretch, first
 from tpfp._inputs.exact import FLOAT64_INTEGERS, narrowest_exact
 from tpfp._runtime.arrays import Array
 
@@ -27,6 +28,8 @@ class NumberReader:
 
     def read(self, columns: list[Stretch]) -> list[tuple[Array, Array]]:
         """Return each column's numbers, and which of them are missing."""
+        for cells in columns:
+            cells.refuse_longer_than(NUMBER_LIMIT)
         if self._mark is None:
             self._find_mark([cells for cells in columns if cells.values.type == pa.string()])
         return [self._numbers(cells) for cells in columns]
@@ -94,7 +97,12 @@ def _tidied(values: pa.Array) -> pa.Array:
         wide = pc.match_substring_regex(values, r"^[ -~\x{ff01}-\x{ff5e}]+$")
         values = pc.if_else(wide, pc.utf8_normalize(values, "NFKC"), values)
         values = pc.replace_substring(values, "\N{MINUS SIGN}", "-")
-    text = pc.ascii_lower(pc.utf8_trim_whitespace(values))
+    text = pc.utf8_trim_whitespace(values)
+    if first(pc.starts_with(text, "#")) is not None:
+        text = pc.if_else(pc.match_substring_regex(text, f"(?i){SPREADSHEET_ERROR}"), None, text)
+    if first(pc.or_(pc.ends_with(text, "]"), pc.ends_with(text, ")"))) is not None:
+        text = pc.replace_substring_regex(text, WRAPPED_NUMBER, r"\1")
+    text = pc.ascii_lower(text)
     return pc.if_else(pc.is_in(text, pa.array([*MISSING_WORDS, "none"])), None, text)
 
 

@@ -2,32 +2,61 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
+from tpfp._cli.limits import NUMBER_LIMIT
+from tpfp._cli.messages import InputError, listed, printable, quoted, say
 from tpfp._inputs.extras import needs_extra
 
 PICTURE_SUFFIXES = ".png", ".svg", ".pdf"
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def number(text: str) -> float:
     """Keep a whole number whole, as a float could round it."""
+    if len(text) > NUMBER_LIMIT:
+        raise click.BadParameter(f"it is over the limit of {NUMBER_LIMIT:,} characters.")
     with suppress(ValueError):
         return int(text)
-    with suppress(ValueError):
-        if not math.isnan(value := float(text)):
-            return value
-    raise click.BadParameter(f"{text!r} is not a number.")
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if math.isnan(value):
+        raise click.BadParameter(f"{_shown(text)} is not a number.")
+    if math.isinf(value) and "inf" not in text.lower():
+        raise click.BadParameter(f"{_shown(text)} is beyond the range of float64.")
+    return value
 
 
 def positive_number(text: str) -> float:
     if not 0 < (value := number(text)) < 1e300:
-        raise click.BadParameter(f"{text!r} is not a finite number above 0.")
+        raise click.BadParameter(f"{_shown(text)} is not a finite number above 0 and below 1e300.")
     return value
+
+
+def _shown(text: str) -> str:
+    return printable(quoted(text))
+
+
+def single_option(*names: str, default: str | None = None, **settings: Any) -> Callable[[_F], _F]:
+    """Declare an option of one value. Given several, click would keep the last in silence."""
+    defaults = () if default is None else (default,)
+    return click.option(*names, multiple=True, default=defaults, callback=_only_value, **settings)
+
+
+def _only_value(_: click.Context, option: click.Parameter, values: Sequence[Any]) -> Any:
+    if len(distinct := [*dict.fromkeys(values)]) > 1:
+        problem = f"{option.opts[0]} takes one value, but was given {listed(distinct)}"
+        if option.metavar == "COL":
+            raise InputError(f"{problem}. Choose one.")
+        say(f"{problem}. Took the last.")  # scripts override their own defaults in this way
+    return values[-1] if values else None
 
 
 def _encoding(name: str) -> str:
@@ -54,19 +83,19 @@ def _picture_path(text: str) -> Path:
 
 _SHARED = [
     click.argument("files", nargs=-1, required=True, metavar="FILE..."),
-    click.option("--label", metavar="COL", help="The column of true labels."),
-    click.option(
+    single_option("--label", metavar="COL", help="The column of true labels."),
+    single_option(
         "--positive", metavar="LABEL", help="The positive class, unless it is 1, true or yes."
     ),
-    click.option("--weight", metavar="COL", help="A column of row weights."),
+    single_option("--weight", metavar="COL", help="A column of row weights."),
     click.option("--drop-missing", is_flag=True, help="Leave out rows with a missing value."),
-    click.option("--encoding", type=_encoding, metavar="NAME", help="Such as gb18030 or cp1252."),
-    click.option(
+    single_option("--encoding", type=_encoding, metavar="NAME", help="Such as gb18030 or cp1252."),
+    single_option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where it is in doubt."
     ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    single_option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
-    click.option(
+    single_option(
         "--plot", type=_picture_path, metavar="FILE", help="Draw to a .png, .svg or .pdf file."
     ),
 ]

@@ -1,12 +1,14 @@
 """The picture that --plot writes."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from tpfp import plot
-from tpfp._cli.messages import InputError, printable, warnings_about
+from tpfp._cli.messages import printable, shortened, warnings_about
+from tpfp._cli.output import write_whole
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp.plot._text import verbatim
@@ -32,16 +34,14 @@ def draw(
         )
     for name, matrix in matrices.items():
         ax = plot.confusion(_with_printable_labels(matrix), ax=next(panels))
-        ax.set_title(printable(name), **verbatim([name]))
-    try:
-        with warnings_about(str(path)):
-            figure.savefig(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+        ax.set_title(printable(shortened(name)), **verbatim([name]))
+    picture = io.BytesIO()
+    with warnings_about(str(path)):
+        figure.savefig(picture, format=path.suffix[1:].lower())
+    write_whole(path, picture.getvalue())
 
 
 def _with_printable_labels(matrix: ConfusionMatrix) -> ConfusionMatrix:
-    """A control character would make an SVG file invalid."""
     sides = {False: "negative", True: "positive"}
-    names = [sides.get(label) or printable(label) for label in matrix.labels.tolist()]
+    names = [sides.get(label) or printable(shortened(label)) for label in matrix.labels.tolist()]
     return ConfusionMatrix(matrix._cells._replace(labels=np.array(names, object)), None)

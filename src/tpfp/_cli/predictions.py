@@ -11,10 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tpfp._cli import doubts
 from tpfp._cli.columns import folded, position, with_obvious_columns
-from tpfp._cli.files.opening import file_names, open_table
-from tpfp._cli.files.source import Source
-from tpfp._cli.labels import MISSING, Classes, Vocabulary, is_fraction
+from tpfp._cli.files.opening import open_source
+from tpfp._cli.files.paths import file_names
+from tpfp._cli.files.source import Page, Source
+from tpfp._cli.labels import MISSING, Classes, Vocabulary, is_fraction, is_number
+from tpfp._cli.limits import COLUMN_LIMIT, EMPTY_ROW_LIMIT, EMPTY_ROWS_A_ROW
 from tpfp._cli.messages import InputError, Progress, counted, quoted, say
 from tpfp._cli.numbers import NumberReader
 from tpfp._cli.request import Request
@@ -44,17 +47,23 @@ class Predictions:
         self.rows = self.dropped_rows = 0
 
     def __iter__(self) -> Iterator[Records]:
+        paths = file_names(self.request.files)
         with Progress() as progress:
-            for path in file_names(self.request.files):
-                with open_table(path, self.request) as table:
-                    for rows in self._read(table):
-                        self.rows += len(rows.labels)
+            for path in paths:
+                with open_source(path, self.request) as source:
+                    for records in self._read(source):
+                        self.rows += len(records.labels)
                         progress.update(self.rows)
-                        yield rows
-        where = table.file if len(self.request.files) == 1 else "The files"
+                        yield records
+        self._where = source.file if len(paths) == 1 else "The files"
         if not self.rows:
-            raise InputError(f"{where}: there are no rows to count.")
-        self.classes.require_positive_seen(f"{where}, column {quoted(self.request.label)}")
+            raise InputError(f"{self._where}: there are no rows to count.")
+        self.classes.require_positive_seen(self.place(self.request.label))
+        doubts.mention_lookalike_groups(self.place(self.request.by), self.groups.names)
+
+    def place(self, column: str | None) -> str:
+        """Name a column of all the files, once they are read."""
+        return f"{self._where}, column {quoted(column)}"
 
     def summary(self) -> dict[str, Any]:
         """Say what was read, and which labels were taken for each side."""
@@ -72,37 +81,49 @@ class Predictions:
             "weight": self.request.weight,
         }
 
-    def _read(self, table: Source) -> Iterator[Records]:
-        self.request = with_obvious_columns(self.request, table.file, table.header)
+    def _read(self, source: Source) -> Iterator[Records]:
+        file = source.file
+        if len(source.header) > COLUMN_LIMIT:
+            raise InputError(f"{file}: the header is over the limit of {COLUMN_LIMIT:,} columns.")
+        self.request = with_obvious_columns(self.request, file, source.header)
         names = self.request.columns
-        positions = [position(name, table.file, table.header) for name in names]
-        _require_distinct_roles(self.request, table)
+        positions = [position(name, file, source.header) for name in names]
+        _require_distinct_roles(self.request, source)
+        if source.header_row not in (None, 1):
+            say(
+                f"{file}: took row {source.header_row} as the header and left out what is above it."
+            )
+        if not self.rows and (self.request.scores or not self._as_typed.preds):
+            doubts.mention_confidences(source, self.request)
         distinct = [*dict.fromkeys(positions)]
-        numbers = NumberReader(self.request.decimal, table.expects_point)
+        numbers = NumberReader(self.request.decimal, source.expects_point)
         skipped: Counter[str] = Counter()
-        for batch in table.read(distinct):
-            skipped["with nothing in any cell"] += batch.empty_rows
-            if not batch.rows:
-                continue
+        for page in _filled_pages(source, distinct):
             cells = {
-                name: Stretch(
-                    table.file, name, batch.rows, batch.columns[distinct.index(at)]
-                ).plain()
+                name: Stretch(file, name, page.rows, page.columns[distinct.index(at)]).plain()
                 for name, at in zip(names, positions, strict=True)
             }
             if not self.rows:
                 self._recognise_scores(cells)
-            if len((rows := self._convert(cells, numbers, skipped)).labels):
-                yield rows
+            if len((records := self._convert(cells, numbers, skipped)).labels):
+                yield records
         for reason, count in (+skipped).items():
-            say(f"{table.file}: left out {counted(count, 'row')} {reason}.")
+            say(f"{file}: left out {counted(count, 'row')} {reason}.")
+        doubts.mention_data_as_header(source, self.request, self.classes)
 
     def _recognise_scores(self, cells: dict[str, Stretch]) -> None:
-        """A column such as "y_pred", found unasked, holds scores if it holds fractions."""
+        """Columns such as "y_pred", found unasked, hold scores if one of them holds fractions."""
         preds = self.request.preds if not self._as_typed.preds else ()
-        samples = (cells[name].values[:_SAMPLE_ROWS].to_pylist() for name in preds)
-        if any(map(is_fraction, chain.from_iterable(samples))):
-            self.request = replace(self.request, scores=preds, preds=())
+        samples = {name: cells[name].values[:_SAMPLE_ROWS].to_pylist() for name in preds}
+        if not any(map(is_fraction, chain.from_iterable(samples.values()))):
+            return
+        words = tuple(
+            name
+            for name, values in samples.items()
+            if not any(is_number(value) or is_fraction(value) for value in values)
+        )
+        scores = tuple(name for name in preds if name not in words)
+        self.request = replace(self.request, scores=scores, preds=words)
 
     def _convert(
         self, cells: dict[str, Stretch], reader: NumberReader, skipped: Counter[str]
@@ -152,25 +173,41 @@ class Predictions:
         return count
 
 
-def _require_distinct_roles(request: Request, table: Source) -> None:
+def _filled_pages(source: Source, positions: list[int]) -> Iterator[Page]:
+    empty = filled = 0
+    for page in source.read(positions):
+        empty, filled = empty + page.empty_rows, filled + len(page.rows)
+        if empty > max(EMPTY_ROW_LIMIT, EMPTY_ROWS_A_ROW * filled):
+            raise InputError(
+                f"{source.file}: it is over the limit of {EMPTY_ROW_LIMIT:,} empty rows, with only "
+                f"{counted(filled, 'other row')}. Remove the empty ones."
+            )
+        if page.rows:
+            yield page
+    if empty:
+        say(f"{source.file}: left out {counted(empty, 'row')} with nothing in any cell.")
+
+
+def _require_distinct_roles(request: Request, source: Source) -> None:
     names = [name for name in (request.label, *request.scores, *request.preds) if name is not None]
-    uses = Counter(position(name, table.file, table.header) for name in names)
+    uses = Counter(position(name, source.file, source.header) for name in names)
     for at, count in uses.items():
         if count > 1:
             raise InputError(
-                f"{table.file}: the column {quoted(table.header[at])} is named more than once "
+                f"{source.file}: the column {quoted(source.header[at])} is named more than once "
                 "among --label, --score and --pred."
             )
 
 
 def _refuse_repeated_header(columns: list[Stretch]) -> None:
     """Files joined with `cat` repeat their header, which would pass for a row of new classes."""
-    if all(cells.values.type == pa.string() for cells in columns):
+    if all(cells.values.type == pa.string() and not is_number(cells.column) for cells in columns):
         repeats = (
             pc.equal(pc.utf8_lower(pc.utf8_trim_whitespace(cells.values)), folded(cells.column))
             for cells in columns
         )
-        columns[0].refuse(reduce(pc.and_, repeats), "repeats the header. Remove the row.")
+        problem = "repeats the header. Remove the row or, if the file has no header, add one."
+        columns[0].refuse(reduce(pc.and_, repeats), problem)
 
 
 def _checked_weights(cells: Stretch, numbers: Array, missing: Array) -> Array:

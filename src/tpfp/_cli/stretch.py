@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tpfp._cli.messages import InputError, quoted
 from tpfp._runtime.arrays import Array
 
 # What R, pandas, databases and spreadsheets write for a missing value, in lower case.
-MISSING_WORDS = (
-    "", "nan", "na", "n/a", "<na>", "null", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!",
-    "#name?", "#null!",
-)  # fmt: skip
+MISSING_WORDS = "", "nan", "na", "n/a", "<na>", "null", "\\n", "#n/a", "#getting_data"
+# These two patterns serve both Python and Arrow.
+SPREADSHEET_ERROR = "^#(DIV/0|[A-Z]{3,})[!?]$"  # such as #VALUE!, #NAME? and #SPILL!
+# One number as Python prints an array or a tensor of it: [0.9], tensor([0.9]) or np.float32(0.9).
+WRAPPED_NUMBER = r"^(?:(?:tensor|np\.float\d\d)\(\[*|\[+) *([-+.\deE]+|nan|-?inf) *[\])]+$"
 
 
 class Stretch(NamedTuple):
@@ -32,6 +34,12 @@ class Stretch(NamedTuple):
         """Raise an error for the first cell that is `wrong`, with its value before the problem."""
         if (index := first(wrong)) is not None:
             raise self.error(index, f"{quoted(self.values[index].as_py())} {problem}")
+
+    def refuse_longer_than(self, limit: int) -> None:
+        values = self.values
+        if values.type == pa.string() and (pc.max(pc.binary_length(values)).as_py() or 0) > limit:
+            too_long = pc.greater(pc.utf8_length(values), limit)
+            self.refuse(too_long, f"is over the limit of {limit:,} characters.")
 
     def plain(self) -> "Stretch":
         """Return the cells as integers, floats, booleans or valid text, whatever type they had."""

@@ -34,9 +34,14 @@ def tally(predictions: Predictions, keep_rows: bool) -> Tally:
             by_code[name].update(rows.labels, preds, sample_weight=rows.weights)
         if keep_rows:
             kept.append(rows)
+    matrices = {name: one.result() for name, one in by_code.items()}
+    for name, matrix in matrices.items():
+        codes, true, predicted, _ = matrix._cells
+        used = ({*codes[side].tolist()} for side in (true, predicted))
+        predictions.classes.require_shared(predictions.place(name), *used)
     return Tally(
         {name: one.result() for name, one in accumulators.items()},
-        {name: _named(one.result(), predictions.classes) for name, one in by_code.items()},
+        {name: _named(one, predictions.classes) for name, one in matrices.items()},
         all_rows(kept) if keep_rows else None,
     )
 

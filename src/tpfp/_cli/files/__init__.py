@@ -1,1 +1,1 @@
-"""One reader per format, each giving a header and batches of cells. None interprets a value."""
+"""One reader per format, each giving a header and pages of cells. None interprets a value."""

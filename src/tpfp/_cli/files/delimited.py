@@ -5,10 +5,10 @@ which is far slower but shows each row whole, so that an empty or broken one can
 """
 
 import csv
-from collections import deque
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tpfp._cli.columns import likeness_to_header
-from tpfp._cli.files.source import HEADER_ROWS, Page, Source, is_empty, mention_header, page_of
-from tpfp._cli.files.text import LINE_LIMIT, Block, parsed_ahead
-from tpfp._cli.messages import InputError, counted, quoted
+from tpfp._cli.files.quoting import RowSplitter
+from tpfp._cli.files.source import HEADER_ROWS, PEEK_ROWS, Page, Source, page_of
+from tpfp._cli.files.text import Block, parsed_ahead
+from tpfp._cli.limits import LINE_LIMIT
+from tpfp._cli.messages import InputError, counted, quoted, say
 from tpfp._cli.request import Request
 
 _DELIMITERS = ",;\t|"
@@ -31,24 +33,33 @@ class _Layout(NamedTuple):
     rows: range  # the lines of the header
 
 
-def table(file: str, first: Block, later: Iterator[Block], request: Request) -> Source:
+def source(file: str, first: Block, later: Iterator[Block], request: Request) -> Source:
     csv.field_size_limit(LINE_LIMIT)
     layout = max(_layouts(first), key=lambda layout: likeness_to_header(layout.header, request))
     body = Block(first.data.split(b"\n", layout.rows[-1])[-1], first.rows[layout.rows[-1] :])
+    if has_row_names := _has_row_names(layout, body):
+        layout = layout._replace(header=["", *layout.header])
+    splitter = partial(RowSplitter, file, layout.delimiter, len(layout.header))
+
+    def page_from(rows: Iterable[tuple[int, list[str]]], positions: list[int]) -> Page:
+        header = layout.header
+        return page_of((row, _chosen(file, row, cells, header, positions)) for row, cells in rows)
 
     def read(positions: list[int]) -> Iterator[Page]:
-        mention_header(file, layout.rows[0])
+        if has_row_names:
+            say(f"{file}: the header is one name short, so took the first column for row names.")
         parsed = parsed_ahead(partial(_parse_regular, layout, positions), chain([body], later))
-        for block, batch in parsed:
-            if batch is None:
-                records = _records(file, layout.delimiter, block, (block for block, _ in parsed))
-                batch = page_of(
-                    (row, _chosen(file, row, cells, layout.header, positions))
-                    for row, cells in records
-                )
-            yield batch
+        slowly, following = splitter(), (block for block, _ in parsed)
+        for block, page in parsed:
+            yield page or page_from(slowly.rows(block, following), positions)
+        for doubt in slowly.doubts.values():
+            say(doubt)
 
-    return Source(file, layout.header, read, expects_point=layout.delimiter != ";")
+    def peek(positions: list[int]) -> Page:
+        rows = islice(splitter().rows(body, iter(())), PEEK_ROWS)
+        return _parse_regular(layout, positions, body) or page_from(rows, positions)
+
+    return Source(file, layout.header, read, peek, layout.rows[0], layout.delimiter != ";")
 
 
 def _layouts(block: Block) -> Iterator[_Layout]:
@@ -61,7 +72,25 @@ def _layouts(block: Block) -> Iterator[_Layout]:
             row = reader.line_num + 1
 
 
+def _has_row_names(layout: _Layout, body: Block) -> bool:
+    """Tell whether every row begins with a name of its own that has no heading, as R writes."""
+    lines = body.lines(HEADER_ROWS)
+    rows = [*filter(None, csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True))]
+    if len(rows) > 1 and len(body.rows) > len(lines):
+        rows.pop()  # it may go on in the next line
+    if {*map(len, rows)} != {len(layout.header) + 1} or not any(row[-1].strip() for row in rows):
+        return False
+    # A bare decimal comma makes one cell too many as well.
+    if layout.delimiter == "," and not re.search(r'(?m)^"[^"]*",|\d\.\d', "\n".join(lines)):
+        return False
+    return len({row[0] for row in rows} - {""}) == len(rows)
+
+
 def _parse_regular(layout: _Layout, positions: list[int], block: Block) -> Page | None:
+    if block.data.isspace():
+        return Page([], [], len(block.rows))
+    if len(block.data) < len(block.rows) * len(layout.header):
+        return None  # Arrow would first fill out every empty line to the header's width
     data, names = block.data, [str(i) for i in range(len(layout.header))]
     if has_quotes := b'"' in data:
         if b' "' in data:  # Arrow takes a quote after a space for part of the value
@@ -100,39 +129,10 @@ def _may_have_empty_rows(columns: list[pa.Array]) -> bool:
     return bool(reduce(pc.and_, map(blank, columns)).true_count)
 
 
-def _records(
-    file: str, delimiter: str, block: Block, later: Iterator[Block]
-) -> Iterator[tuple[int, list[str]]]:
-    """Yield the block's rows with their numbers, going on into later blocks if a quote does."""
-    waiting, taken, row = deque(block.lines()), [], block.rows.start
-
-    def lines() -> Iterator[str]:
-        while True:
-            if not waiting:
-                if (following := next(later, None)) is None:
-                    raise csv.Error
-                waiting.extend(following.lines())
-            taken.append(waiting.popleft() + "\n")
-            yield taken[-1]
-
-    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
-    reader = split(lines())
-    while waiting:
-        try:
-            cells = next(reader)
-            if len(taken) > 1:  # a stray quote would swallow rows, so here quotes must be exact
-                next(split(taken, strict=True))
-        except csv.Error:
-            raise InputError(f"{file}, row {row}: a quote opens here and is not closed.") from None
-        yield row, cells
-        row += len(taken)
-        taken.clear()
-
-
 def _chosen(
     file: str, row: int, cells: list[str], header: list[str], positions: list[int]
 ) -> list[str | None] | None:
-    if is_empty(cells):
+    if not "".join(cells).strip():
         return None
     if len(cells) != len(header):
         short = len(cells) < len(header)

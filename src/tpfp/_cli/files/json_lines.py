@@ -6,8 +6,10 @@ other block goes to Python's `json`, which is far slower but takes mixed types a
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
+from types import NoneType
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +21,8 @@ from tpfp._cli.files.text import Block, parsed_ahead
 from tpfp._cli.messages import InputError, quoted
 from tpfp._inputs.exact import FLOAT64_INTEGERS
 
-_KEY_ROWS = 1000  # the keys of this many lines make the header
+# The keys of this many lines make the header. Those lines wait in memory, so their size is capped.
+KEY_ROWS, KEY_BYTES = 1000, 250_000_000
 _TYPES = {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
 
 
@@ -32,24 +35,43 @@ def recognises(block: Block) -> bool:
     return bool(re.match(rb'\s*((//|#|```).*\n\s*)?(\[\s*)?\{\s*"', block.data))
 
 
-def table(file: str, first: Block, blocks: Iterator[Block]) -> Source:
-    examples: dict[str, Any] = {}
-    for row, line in enumerate(first.lines(_KEY_ROWS), 1):
+def source(file: str, blocks: Iterator[Block]) -> Source:
+    start = _start(blocks)
+    kinds: dict[str, type] = {}
+    for row, line in islice(_lines(start), KEY_ROWS):
         for key, value in _object(file, row, line) or ():
-            if examples.get(key) is None:
-                examples[key] = value
-    header = [*examples]
+            if kinds.get(key, NoneType) is NoneType:
+                kinds[key] = type(value)
+    header = [*kinds]
 
-    def read(positions: list[int]) -> Iterator[Page]:
+    def read(positions: list[int], blocks: Iterable[Block]) -> Iterator[Page]:
         keys = [header[at] for at in positions]
-        schema = pa.schema((key, _TYPES.get(type(examples[key]), pa.string())) for key in keys)
-        for block, batch in parsed_ahead(partial(_parse_regular, schema), blocks):
-            yield batch or page_of(
+        schema = pa.schema((key, _TYPES.get(kinds[key], pa.string())) for key in keys)
+        for block, page in parsed_ahead(partial(_parse_regular, schema), blocks):
+            yield page or page_of(
                 (row, _chosen(file, row, _object(file, row, line), keys))
-                for row, line in zip(block.rows, block.lines(), strict=True)
+                for row, line in _lines([block])
             )
 
-    return Source(file, header, read)
+    def peek(positions: list[int]) -> Page:
+        return next(read(positions, start[:1]))
+
+    return Source(file, header, partial(read, blocks=chain(start, blocks)), peek)
+
+
+def _start(blocks: Iterator[Block]) -> list[Block]:
+    """Take the blocks whose keys make the header."""
+    start = [next(blocks)]
+    while start[-1].rows[-1] < KEY_ROWS and sum(len(one.data) for one in start) < KEY_BYTES:
+        if (block := next(blocks, None)) is None:
+            break
+        start.append(block)
+    return start
+
+
+def _lines(blocks: Iterable[Block]) -> Iterator[tuple[int, str]]:
+    for block in blocks:
+        yield from zip(block.rows, block.lines(), strict=True)
 
 
 def _parse_regular(schema: pa.Schema, block: Block) -> Page | None:

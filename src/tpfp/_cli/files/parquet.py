@@ -8,16 +8,16 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet
 
-from tpfp._cli.files.source import Page, Source
+from tpfp._cli.files.source import PEEK_ROWS, Page, Source
 
 SUFFIXES = ".parquet", ".parq", ".pq"
-BATCH_ROWS = 1 << 18
+PAGE_ROWS = 1 << 18
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def table(file: str, stream: Any) -> Source:
-    source = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
-    stored = source.schema_arrow.names
+def source(file: str, stream: Any) -> Source:
+    reader = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
+    stored = reader.schema_arrow.names
     folders = (unquote(part).split("=", 1) for part in Path(file).parent.parts if "=" in part)
     constants = {name: value for name, value in folders if name not in stored}
     header = [*stored, *constants]
@@ -27,11 +27,14 @@ def table(file: str, stream: Any) -> Source:
             return batch.column(name)
         return pa.repeat("" if constants[name] == _HIVE_NULL else constants[name], len(batch))
 
-    def read(positions: list[int]) -> Iterator[Page]:
+    def read(positions: list[int], size: int | None = None) -> Iterator[Page]:
         names, row = [header[at] for at in positions], 1
         wanted = [name for name in names if name in stored]
-        for batch in source.iter_batches(BATCH_ROWS, columns=wanted, use_threads=False):
+        for batch in reader.iter_batches(size or PAGE_ROWS, columns=wanted, use_threads=False):
             yield Page([column(batch, name) for name in names], range(row, row + len(batch)))
             row += len(batch)
 
-    return Source(file, header, read)
+    def peek(positions: list[int]) -> Page:
+        return next(read(positions, PEEK_ROWS), Page([], []))
+
+    return Source(file, header, read, peek)

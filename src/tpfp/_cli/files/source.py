@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from tpfp._cli.messages import say
-
 HEADER_ROWS = 100  # how far down the header is looked for
+PEEK_ROWS = 10_000
 
 
 class Page(NamedTuple):
@@ -19,27 +18,26 @@ class Page(NamedTuple):
 
 
 class Source(NamedTuple):
+    """`read` and `peek` take the positions of the columns wanted."""
+
     file: str
     header: list[str]
-    read: Callable[[list[int]], Iterator[Page]]  # once, given the positions of the columns
+    read: Callable[[list[int]], Iterator[Page]]  # once
+    peek: Callable[[list[int]], Page]  # some of the first rows, in silence, before `read`
+    header_row: int | None = None  # where the header is a row like any other
     expects_point: bool = True  # whether 1.234 is a fraction when nothing else tells
 
 
 def page_of(records: Iterable[tuple[int, Sequence[Any] | None]]) -> Page:
     """Gather numbered rows of Python values, in which None stands for an empty row."""
-    numbered = [*records]
-    filled = {row: cells for row, cells in numbered if cells is not None}
+    filled, empty_rows = {}, 0
+    for row, cells in records:
+        if cells is None:
+            empty_rows += 1
+        else:
+            filled[row] = cells
     columns = [_column(values) for values in zip(*filled.values(), strict=True)]
-    return Page(columns, [*filled], len(numbered) - len(filled))
-
-
-def mention_header(file: str, row: int) -> None:
-    if row > 1:
-        say(f"{file}: took row {row} as the header and left out what is above it.")
-
-
-def is_empty(cells: Iterable[Any]) -> bool:
-    return not any(cell is not None and str(cell).strip() for cell in cells)
+    return Page(columns, [*filled], empty_rows)
 
 
 def _column(values: Sequence[Any]) -> pa.Array:

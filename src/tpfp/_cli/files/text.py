@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tpfp._cli.files.source import Page
+from tpfp._cli.limits import LINE_LIMIT
 from tpfp._cli.messages import InputError
 from tpfp._cli.request import Request
 from tpfp._runtime.threads import thread_count
 
-LINE_LIMIT = 16_000_000  # characters
 BLOCK_SIZE = 1_000_000
 _MOST_THREADS = 8
 _MARKS = {
@@ -73,14 +73,14 @@ def blocks(file: str, stream: Any, encoding: str) -> Iterator[Block]:
 def parsed_ahead(
     parse: Callable[[Block], Page | None], blocks: Iterable[Block]
 ) -> Iterator[tuple[Block, Page | None]]:
-    """Yield each block with its batch, while threads parse the next few."""
+    """Yield each block with its page, while threads parse the next few."""
     threads = min(thread_count(), _MOST_THREADS)
     pending: deque[tuple[Block, Future[Page | None]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for block in blocks:
             pending.append((block, pool.submit(parse, block)))
             if len(pending) > 2 * threads:
-                oldest, batch = pending.popleft()
-                yield oldest, batch.result()
-        for block, batch in pending:
-            yield block, batch.result()
+                oldest, page = pending.popleft()
+                yield oldest, page.result()
+        for block, page in pending:
+            yield block, page.result()

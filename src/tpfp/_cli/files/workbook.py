@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
+from zipfile import ZipFile
 
 from tpfp._cli.columns import folded, likeness_to_header
-from tpfp._cli.files.source import HEADER_ROWS, Page, Source, is_empty, mention_header, page_of
+from tpfp._cli.files.sheet_markup import Markup, read_markup
+from tpfp._cli.files.source import HEADER_ROWS, Page, Source, page_of
+from tpfp._cli.limits import PACKING_LIMIT, PART_LIMIT, SHEET_ROW_LIMIT
 from tpfp._cli.messages import InputError, listed, quoted
 from tpfp._cli.request import Request
 from tpfp._inputs.extras import needs_extra
 
-BATCH_ROWS = 10_000
+PAGE_ROWS, _PEEK_ROWS = 10_000, 1_000
 
 
 class _Header(NamedTuple):
@@ -22,30 +25,69 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def table(file: str, stream: Any, request: Request) -> Source:
+def source(file: str, stream: Any, archive: ZipFile, request: Request) -> Source:
     with needs_extra("cli"):
         import openpyxl  # slow to import, and most files do not need it
 
+    _refuse_swollen_parts(file, archive)
     with _reading(file):
         sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
         headers = [_find_header(sheet, request) for sheet in sheets]
-    header = _choose_sheet(file, headers, request.sheet)
+        header = _choose_sheet(file, headers, request.sheet)
+        markup = read_markup(archive, header.sheet._worksheet_path)  # it has no public name
     where = f"{file}, sheet {quoted(header.sheet.title)}"
 
     def read(positions: list[int]) -> Iterator[Page]:
-        mention_header(where, header.row)
-        rows = header.sheet.iter_rows(min_row=header.row + 1, values_only=True)
-        records = (
-            (row, _chosen(cells, positions)) for row, cells in enumerate(rows, header.row + 1)
-        )
+        for at in positions:
+            if rows := [row for row in markup.uncalculated.get(at, ()) if row > header.row]:
+                raise InputError(
+                    f"{where}, row {rows[0]}, column {quoted(header.names[at])}: the formula has "
+                    "no stored value. Have a spreadsheet program recalculate and save the workbook."
+                )
+        records = _records(where, header, markup, positions)
         while True:
             with _reading(file):
-                batch = page_of(islice(records, BATCH_ROWS))
-            if not (batch.rows or batch.empty_rows):
+                page = page_of(islice(records, PAGE_ROWS))
+            if not (page.rows or page.empty_rows):
                 return
-            yield batch
+            yield page
 
-    return Source(where, header.names, read)
+    def peek(positions: list[int]) -> Page:
+        with _reading(file):
+            return page_of(islice(_records(where, header, markup, positions), _PEEK_ROWS))
+
+    return Source(where, header.names, read, peek, header.row)
+
+
+def _refuse_swollen_parts(file: str, archive: ZipFile) -> None:
+    """openpyxl holds a whole cell in memory, and all shared text, before we see any of it."""
+    for part in archive.infolist():
+        if part.file_size > max(PART_LIMIT, PACKING_LIMIT * part.compress_size):
+            raise InputError(
+                f"{file}: its part {quoted(part.filename)} unpacks to {part.file_size:,} bytes, "
+                f"over the limit of {PACKING_LIMIT} times its packed size. Save the sheet as CSV."
+            )
+
+
+def _records(
+    where: str, header: _Header, markup: Markup, positions: list[int]
+) -> Iterator[tuple[int, list[Any] | None]]:
+    """Yield each row's chosen cells. A cell merged down a column counts in each of its rows."""
+    merged: dict[int, tuple[int, Any]] = {}  # by column, the last row and the value
+    rows = header.sheet.iter_rows(min_row=header.row + 1, values_only=True)
+    for row, cells in enumerate(rows, header.row + 1):
+        if row > SHEET_ROW_LIMIT:
+            raise InputError(f"{where}: it has rows past Excel's limit of {SHEET_ROW_LIMIT:,}.")
+        if _is_empty(cells):
+            yield row, None
+            continue
+        chosen = [cells[at] if at < len(cells) else None for at in positions]
+        for index, at in enumerate(positions if markup.merged_down else ()):
+            if last := markup.merged_down.get((row, at)):
+                merged[at] = last, chosen[index]
+            if at in merged and row <= merged[at][0]:
+                chosen[index] = merged[at][1]
+        yield row, chosen
 
 
 @contextmanager
@@ -53,6 +95,8 @@ def _reading(file: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and such
             yield
+    except (InputError, MemoryError):
+        raise
     except Exception as error:  # openpyxl passes on whatever its XML and its lookups raise
         raise InputError(f"{file}: it cannot be read as an xlsx workbook ({error}).") from None
 
@@ -84,5 +128,7 @@ def _choose_sheet(file: str, headers: list[_Header], named: str | None) -> _Head
     return best
 
 
-def _chosen(cells: Sequence[Any], positions: list[int]) -> list[Any] | None:
-    return None if is_empty(cells) else [cells[at] if at < len(cells) else None for at in positions]
+def _is_empty(cells: Sequence[Any]) -> bool:
+    return cells.count(None) == len(cells) or not any(
+        cell is not None and str(cell).strip() for cell in cells
+    )

@@ -1,0 +1,31 @@
+"""Write a file whole or not at all."""
+
+import os
+import shutil
+from pathlib import Path
+
+from tpfp._cli.messages import InputError
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Put `content` at `path`. If that fails, what was there stays as it was."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device, which cannot be replaced
+            path.write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(path)), content)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _replace(target: Path, content: bytes) -> None:
+    draft = target.with_name(f".tpfp-{os.urandom(8).hex()}")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                target.open("ab").close()  # renaming would override a file's write protection
+                shutil.copymode(target, draft)
+            stream.write(content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
