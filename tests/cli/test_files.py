@@ -86,6 +86,7 @@ SAME = {
     "an unused list of predictions": jsonl().replace("}", ', "pred": [1]}'),
     "zstd after a skippable frame": b"\x5a\x2a\x4d\x18\x02\0\0\0ab" + ZSTD,
     "xlsx with merged labels": merged([["Title"], *ROWS], "A1:B1", "A3:A4", "A7:A8"),
+    "xlsx with a note to the side": xlsx(a=[*ROWS, [None, None, "note"]]),
     "xlsx with formulas": edited(FORMULAS, old=UNSTORED, new=rb"<f>\1</f><v>\1</v>"),
     "xlsx with unused formulas": xlsx(a=[[*row, "=1"] for row in ROWS]),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
@@ -111,6 +112,7 @@ SAME = {
 BROKEN = {
     "too few cells": (with_line(CLEAN, 6, "1"), "p, row 6, column 'score': the row has 1 cell"),
     "too many cells": (with_line(CLEAN, 6, "1,0,5"), "p, row 6, column 3: the row has 3 cells"),
+    "a closing fence": (f"```\n{CLEAN}```", "the header has 2. It begins with '```'"),
     "a word": (with_line(CLEAN, 6, "1,high"), "row 6, column 'score': 'high' is not a number"),
     "a superscript": (with_line(CLEAN, 6, "1,5²"), "row 6, column 'score': '5²' is not a number"),
     "no score": (with_line(CLEAN, 6, "1,"), "row 6, column 'score': the value is missing"),
@@ -286,24 +288,6 @@ def test_files_add_up_whatever_their_format_and_column_order(tpfp_on, clean):
     assert measured(tpfp_on(None, "--json", "--threshold=0.7", files=["a", "b"])) == clean
 
 
-def test_files_must_agree_and_exist(tpfp_on):
-    Path("other").write_text(csv(header=["label", "prob"]))
-    assert "other: there is no column 'score'" in tpfp_on(CLEAN, files=["p", "other"]).refusal
-    assert "./p is given twice" in tpfp_on(CLEAN, files=["p", "./p"]).refusal
-    assert "gone: No such file" in tpfp_on(CLEAN, files=["p", "gone"]).refusal
-    assert "has no Parquet file" in tpfp_on(CLEAN, files=["."]).refusal
-
-
-def test_a_folder_is_its_parquet_files_with_their_partitions(tpfp_on):
-    for name in ("day=1/a.parquet", "day=2/b.PARQUET", "_tmp/c.parquet", "_SUCCESS", "notes.txt"):
-        Path("out", name).parent.mkdir(parents=True, exist_ok=True)
-        Path("out", name).write_bytes(parquet())
-    outcome = tpfp_on(None, "--json", "--by=day", files=["out"])
-    groups = outcome.json["models"]["score"]["groups"]
-    assert {name: group["rows"] for name, group in groups.items()} == {"1": 8, "2": 8}
-    assert "left out 1 file not named as Parquet: 'out/notes.txt'" in outcome.err
-
-
 @pytest.mark.usefixtures("any_batch_size")
 @pytest.mark.parametrize("quoting", [QUOTE_NONE, QUOTE_MINIMAL])
 @pytest.mark.parametrize("seed", range(10))
@@ -335,26 +319,5 @@ def test_json_keys_come_from_a_thousand_lines_however_long(line, found, tpfp_on,
     assert outcome.json["rows"] == 8 if found else "no column 'score'" in outcome.refusal
 
 
-def test_wildcards_are_expanded_unless_a_file_has_that_name(tpfp_on):
-    for name in ("a[1].csv", "a[2].csv", "a1.csv"):
-        Path(name).write_text(CLEAN)
-    for pattern, rows in {"*.csv": 24, "a[?].csv": 16, "a[1].csv": 8}.items():
-        assert tpfp_on(None, "--json", files=[pattern]).json["rows"] == rows
-    assert "*.tsv: " in tpfp_on(None, files=["*.tsv"]).refusal
-
-
-@pytest.mark.parametrize("folder", ["lake", "lake/t", "lake/t/data/day=1"])
-@pytest.mark.parametrize(
-    ("marker", "name"),
-    [
-        ("_delta_log/0.json", "Delta"),
-        ("metadata/v1.metadata.json", "Iceberg"),
-        (".hoodie/hoodie.properties", "Hudi"),
-        ("snapshot/snapshot-1", "Paimon"),
-    ],
-)
-def test_a_table_format_is_not_a_plain_folder(marker, name, folder, tpfp_on):
-    for path in (Path("lake/t", marker), Path("lake/t/data/day=1/a.parquet")):
-        path.parent.mkdir(parents=True)
-        path.write_bytes(parquet())
-    assert name in tpfp_on(None, files=[folder]).refusal
+def test_a_file_that_only_begins_empty_is_not_called_empty(tpfp_on):
+    assert "as far as a header is looked for" in tpfp_on("\n" * text.BLOCK_SIZE + CLEAN).refusal

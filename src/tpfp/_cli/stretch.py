@@ -37,7 +37,10 @@ class Stretch(NamedTuple):
 
     def refuse_longer_than(self, limit: int) -> None:
         values = self.values
-        if values.type == pa.string() and (pc.max(pc.binary_length(values)).as_py() or 0) > limit:
+        if values.type != pa.string():
+            return
+        ends = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
+        if np.diff(ends).max(initial=0) > limit:  # bytes are far quicker to count than characters
             too_long = pc.greater(pc.utf8_length(values), limit)
             self.refuse(too_long, f"is over the limit of {limit:,} characters.")
 

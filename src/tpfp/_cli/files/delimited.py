@@ -137,9 +137,13 @@ def _chosen(
     if len(cells) != len(header):
         short = len(cells) < len(header)
         column = quoted(header[len(cells)].strip()) if short else len(header) + 1
-        hint = "" if short else " A value that holds the separator must be in quotes."
+        hint = (
+            f"It begins with {quoted(cells[0])}."
+            if short
+            else "A value that holds the separator must be in quotes."
+        )
         raise InputError(
             f"{file}, row {row}, column {column}: the row has {counted(len(cells), 'cell')}, "
-            f"but the header has {len(header):,}.{hint}"
+            f"but the header has {len(header):,}. {hint}"
         )
     return [cells[at] or None for at in positions]

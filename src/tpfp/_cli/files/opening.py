@@ -81,7 +81,8 @@ def _source(file: str, raw: Any, request: Request, stack: ExitStack, seekable: b
     blocks = text.blocks(file, stream, text.encoding_of(head, request))
     first = next(blocks, None)
     if first is None or first.data.isspace():
-        raise InputError(f"{file} is empty.")
+        more = next(blocks, None) is not None
+        raise InputError(f"{file} is empty{' as far as a header is looked for' * more}.")
     if json_lines.recognises(first):
         return json_lines.source(file, chain([first], blocks))
     return delimited.source(file, first, blocks, request)

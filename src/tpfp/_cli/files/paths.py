@@ -19,10 +19,14 @@ _TABLE_FORMATS = {
 
 def file_names(given: Sequence[str]) -> list[str]:
     """Replace each pattern by its matches, and each folder by the Parquet files in it."""
+    paths = [path for argument in given for path in _matches(argument)]
     names = []
-    for argument in given:
-        for path in _matches(argument):
-            names += _parquet_files(path) if os.path.isdir(path) else [path]
+    for path in paths:
+        names += _parquet_files(path) if os.path.isdir(path) else [path]
+    # Files named one by one may be just the current ones, or whatever the shell found.
+    parents = {os.path.dirname(path) for path in paths if _is_parquet(path)}
+    for table in sorted({*map(_table_format, parents)} - {""}):
+        say(f"{table}. Only the current files give the right result.")
     seen = set()
     for name in names:
         if (real := os.path.realpath(name)) in seen:
@@ -43,16 +47,14 @@ def _parquet_files(folder: str) -> list[str]:
     def fail(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}.")
 
-    part = Path(os.path.realpath(folder))
-    while "=" in part.name or part.name == "data":  # it may be one part of such a table
-        _refuse_table_format(part := part.parent)
+    _refuse_table_format(folder)
     visible = []
     for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
         if folders:
-            _refuse_table_format(Path(parent))
+            _refuse_table_format(parent)
         folders[:] = [name for name in folders if not _is_hidden(name)]
         visible += [os.path.join(parent, name) for name in files if not _is_hidden(name)]
-    found = sorted(name for name in visible if Path(name).suffix.lower() in parquet.SUFFIXES)
+    found = sorted(name for name in visible if _is_parquet(name))
     if not found:
         raise InputError(f"{folder}: the folder has no Parquet file. Name other files one by one.")
     if others := sorted(set(visible) - set(found)):
@@ -60,13 +62,25 @@ def _parquet_files(folder: str) -> list[str]:
     return found
 
 
-def _refuse_table_format(folder: Path) -> None:
-    for marker, kind in _TABLE_FORMATS.items():
-        if any(folder.glob(marker)):
-            raise InputError(
-                f"{folder} is {kind}, whose files include removed rows. Export its current rows "
-                "to Parquet or CSV."
-            )
+def _refuse_table_format(folder: str) -> None:
+    if table := _table_format(folder):
+        raise InputError(f"{table}. Export its current rows to Parquet or CSV.")
+
+
+def _table_format(folder: str) -> str:
+    """Describe the table that the folder is, or is a part of, if any."""
+    path = Path(os.path.realpath(folder))
+    for root in (path, *path.parents):
+        for marker, kind in _TABLE_FORMATS.items():
+            if any(root.glob(marker)):
+                return f"{root} is {kind}, whose files include removed rows"
+        if "=" not in root.name and root.name != "data":
+            break
+    return ""
+
+
+def _is_parquet(name: str) -> bool:
+    return Path(name).suffix.lower() in parquet.SUFFIXES
 
 
 def _is_hidden(name: str) -> bool:

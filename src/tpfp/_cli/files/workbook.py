@@ -74,14 +74,14 @@ def _records(
 ) -> Iterator[tuple[int, list[Any] | None]]:
     """Yield each row's chosen cells. A cell merged down a column counts in each of its rows."""
     merged: dict[int, tuple[int, Any]] = {}  # by column, the last row and the value
-    rows = header.sheet.iter_rows(min_row=header.row + 1, values_only=True)
+    rows = header.sheet.iter_rows(header.row + 1, max_col=len(header.names), values_only=True)
     for row, cells in enumerate(rows, header.row + 1):
         if row > SHEET_ROW_LIMIT:
             raise InputError(f"{where}: it has rows past Excel's limit of {SHEET_ROW_LIMIT:,}.")
         if _is_empty(cells):
             yield row, None
             continue
-        chosen = [cells[at] if at < len(cells) else None for at in positions]
+        chosen = [cells[at] for at in positions]
         for index, at in enumerate(positions if markup.merged_down else ()):
             if last := markup.merged_down.get((row, at)):
                 merged[at] = last, chosen[index]
