@@ -35,6 +35,7 @@ from tpfp._metrics.matrices import (
     matthews_corrcoef,
     multilabel_confusion_matrix,
 )
+from tpfp._metrics.named import list_metrics, measure
 from tpfp._metrics.probabilistic import brier_score_loss, log_loss, top_k_accuracy_score
 from tpfp._metrics.ranking import average_precision_score, roc_auc_score
 from tpfp._metrics.report import classification_report
@@ -81,8 +82,10 @@ __all__ = [
     "hamming_loss",
     "interval",
     "jaccard_score",
+    "list_metrics",
     "log_loss",
     "matthews_corrcoef",
+    "measure",
     "multilabel_confusion_matrix",
     "precision_recall_curve",
     "precision_recall_fscore_support",

@@ -1,27 +1,52 @@
 """How far two sets of labels agree beyond chance."""
 
 import math
-from fractions import Fraction
 from typing import Literal
 
 import numpy as np
 
-from tpfp._counts.cells import Cells, Outcomes
+from tpfp._counts.averages import mean_by_row
+from tpfp._counts.cells import Cells, Outcomes, outcomes
+from tpfp._counts.rates import RECALL
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.sums import running_total
 from tpfp._runtime.arrays import Array
 
+ALL_ONE_CLASS = "the true or the predicted labels are all one class"
 
-def matthews(outcomes: Outcomes) -> float:
-    """Return the MCC, or NaN. The arithmetic is exact, as its products overflow and cancel."""
-    exact = Fraction if outcomes.tp.dtype.kind == "f" else int
-    tp, fp, fn, tn = (np.array([*map(exact, counts.tolist())], object) for counts in outcomes)
-    covariance = (tp * tn - fp * fn).sum()
-    variances = ((tp + fp) * (fn + tn)).sum() * ((tp + fn) * (fp + tn)).sum()
-    if not variances:
-        return math.nan
-    size = min(1.0, math.sqrt(covariance * covariance / variances))
-    return size if covariance >= 0 else -size
+
+def matthews(outcomes: Outcomes) -> Array:
+    """Return the MCC over the last axis, or NaN. Its products overflow and cancel, so are exact."""
+    tp, fp, fn, tn = _as_integers(np.array(outcomes))
+    sums = (tp * tn - fp * fn), (tp + fp) * (fn + tn), (tp + fn) * (fp + tn)
+    covariance, called, actual = (np.array(terms.sum(axis=-1), object, ndmin=1) for terms in sums)
+    defined, variances = called * actual > 0, np.maximum(called * actual, 1)
+    size = np.minimum(1.0, np.sqrt((covariance * covariance / variances).astype(np.float64)))
+    return np.where(defined, np.where(covariance < 0, -size, size), math.nan)
+
+
+def _as_integers(counts: Array) -> Array:
+    """Return Python's integers in proportion to the counts."""
+    if counts.dtype.kind != "f":
+        return counts.astype(object)
+    mantissas, exponents = np.frexp(counts)
+    digits = np.ldexp(mantissas, 53).astype(np.int64).astype(object)
+    whole: Array = digits << (exponents - exponents.min()).astype(object)
+    return whole
+
+
+def mean_recall(outcomes: Outcomes) -> Array:
+    """Return the mean over the classes in `y_true`, for outcomes by group and class."""
+    with np.errstate(invalid="ignore"):
+        return mean_by_row(RECALL(outcomes), outcomes.tp + outcomes.fn > 0)
+
+
+def plain_kappa(outcomes: Outcomes) -> Array:
+    """Return 1 - the disagreement over that by chance, along the last axis; NaN if that is 0."""
+    with np.errstate(invalid="ignore"):
+        tp, _, fn, tn = outcomes / np.sum(outcomes, axis=0)
+        chance = ((tp + fn) * (fn + tn)).sum(axis=-1)
+        return np.asarray(np.maximum(-1.0, 1 - fn.sum(axis=-1) / chance))
 
 
 def kappa(cells: Cells, weights: Literal["linear", "quadratic"] | None) -> float:
@@ -32,11 +57,11 @@ def kappa(cells: Cells, weights: Literal["linear", "quadratic"] | None) -> float
     labels, first, second, counts = cells
     if not len(counts):
         return math.nan
+    if weights is None:
+        return float(plain_kappa(outcomes(cells)))
     total, distances = counts.sum(), np.abs(first - second).astype(np.float64)
     one, other = (sum_by(codes, counts, len(labels)) / total for codes in (first, second))
-    if weights is None:
-        costs, chance = distances > 0, one @ (_below(other) + _above(other))
-    elif weights == "linear":  # a pair pays 1 for each boundary between its classes
+    if weights == "linear":  # a pair pays 1 for each boundary between its classes
         costs = distances
         chance = _below(one)[1:] @ _above(other)[:-1] + _below(other)[1:] @ _above(one)[:-1]
     else:

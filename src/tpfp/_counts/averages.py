@@ -1,9 +1,10 @@
-"""The one way in which values by class, or by row, become a mean."""
+"""How values by class, or by row, become a mean."""
 
 import math
 
 import numpy as np
 
+from tpfp._kernels.labels import sum_by
 from tpfp._kernels.sums import exact_sum
 from tpfp._runtime.arrays import Array
 
@@ -20,3 +21,14 @@ def mean_of(values: Array, weights: Array | None = None) -> float:
     if weights is None:
         return float(exact_sum(values)) / len(values)
     return float(exact_sum(values * weights)) / float(exact_sum(weights))
+
+
+def mean_by_row(values: Array, weights: Array) -> Array:
+    """Return the weighted mean of each row of a matrix; NaN for one without weight."""
+    rows, columns = np.nonzero(weights)
+    amounts = weights[rows, columns].astype(np.float64)
+    total, weight = (
+        sum_by(rows, x, len(values)) for x in (values[rows, columns] * amounts, amounts)
+    )
+    means: Array = total / weight
+    return means

@@ -58,13 +58,19 @@ def count_cells(table: Table) -> Cells:
             with suppress(StrayLabelError):
                 labels = np.arange(low, low + span).astype(dtype)
                 return _tally_square(labels, true, predicted, weights, low)
+    labels, true, predicted = number_pairs(true, predicted)
+    if _fits_square(len(labels), len(true)):
+        return _tally_square(labels, true, predicted, weights, 0)
+    return _sort_into_cells(labels, true * len(labels) + predicted, weights)
+
+
+def number_pairs(true: Array, predicted: Array) -> tuple[Array, Array, Array]:
+    """Return the labels of either column, sorted, and both columns as indices into them."""
     (own, true), (others, predicted) = threads.each(encode, (true, predicted), len(true))
     labels, moved = encode(np.concatenate([own, others]))
     if not len(own) == len(others) == len(labels):
         true, predicted = moved[true], moved[len(own) :][predicted]
-    if _fits_square(len(labels), len(true)):
-        return _tally_square(labels, true, predicted, weights, 0)
-    return _sort_into_cells(labels, true * len(labels) + predicted, weights)
+    return labels, true, predicted
 
 
 def _sort_into_cells(labels: Array, places: Array, weights: Array | None) -> Cells:
@@ -137,20 +143,33 @@ def as_square(cells: Cells) -> Array:
 
 def outcomes(cells: Cells) -> Outcomes:
     """Return the outcomes of each class, then of one more that stands for any absent class."""
+    tp, fp, fn, tn = outcomes_in_groups(cells)
+    return Outcomes(tp[0], fp[0], fn[0], tn[0])
+
+
+def outcomes_in_groups(cells: Cells, groups: Array | None = None, count: int = 1) -> Outcomes:
+    """Return `outcomes` as `[group, class]`, given the group of each cell. Cells may repeat."""
     _, true, predicted, counts = cells
-    size, total = len(cells.labels) + 1, counts.sum()
+    width = len(cells.labels) + 1
+    rows, columns = true, predicted
+    if groups is not None:
+        rows, columns = groups * width + true, groups * width + predicted
     hits = counts * (true == predicted)
     misses = counts - hits
-    tp, fn, fp = (
-        sum_by(true, hits, size),
-        sum_by(true, misses, size),
-        sum_by(predicted, misses, size),
-    )
+    tp = sum_by(rows, hits, count * width).reshape(count, width)
+    fn = sum_by(rows, misses, count * width).reshape(count, width)
+    fp = sum_by(columns, misses, count * width).reshape(count, width)
+    total = counts.sum() if groups is None else sum_by(groups, counts, count)[:, None]
     tn = total - tp - fp - fn
     if counts.dtype.kind == "f":
         # Subtraction loses the light cells beside a heavy class, and at most three are that heavy.
-        for heavy in np.flatnonzero(tn < total / 2):
-            tn[heavy] = counts[(true != heavy) & (predicted != heavy)].sum()
+        groups, pending = 0 * true if groups is None else groups, tn < total / 2
+        while len(found := np.flatnonzero(pending.any(axis=1))):
+            heavy = pending.argmax(axis=1)
+            others = sum_by(
+                groups, counts * ((true != heavy[groups]) & (predicted != heavy[groups])), count
+            )
+            tn[found, heavy[found]], pending[found, heavy[found]] = others[found], False
     return Outcomes(tp, fp, fn, tn)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +12,9 @@ from tpfp._counts.interpolated import standardized_partial_auc
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_undefined
 from tpfp._inputs.labels import listed
 from tpfp._kernels import areas, engine
+from tpfp._kernels.areas import small_batch
 from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.groups import GroupAreas
 from tpfp._runtime.arrays import Array
 
 Average: TypeAlias = Literal["micro", "macro", "samples", "weighted"] | None
@@ -23,6 +26,8 @@ class Area(NamedTuple):
     of_rows: Callable[[Rows], float]  # both give NaN where the area is undefined
     of_points: Callable[[Points], float]
     undefined_when: str
+    of_groups: Callable[[GroupAreas], Array]
+    of_plain: Callable[[Any, Any, Any], float | None]  # unchecked labels, scores and weights
     fallback: float = math.nan
 
     def settle(self, value: float, where: str = "") -> float:
@@ -41,9 +46,18 @@ class Area(NamedTuple):
         return values if average is None else mean_of(values, weights)
 
 
-ROC_AUC = Area("ROC AUC", engine.roc_auc, areas.roc_auc, ONE_CLASS)
+ROC_AUC = Area(
+    "ROC AUC", engine.roc_auc, areas.roc_auc, ONE_CLASS, attrgetter("roc_auc"), small_batch.roc_auc
+)
 AVERAGE_PRECISION = Area(
-    "Average precision", engine.average_precision, areas.average_precision, NO_POSITIVES
+    "Average precision",
+    engine.average_precision,
+    areas.average_precision,
+    NO_POSITIVES,
+    lambda found: np.where(
+        found.positives > 0, np.nan_to_num(found.average_precision, nan=1), np.nan
+    ),
+    small_batch.average_precision,
 )
 
 

@@ -1,6 +1,5 @@
 """`confusion` and its result."""
 
-from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts import rates
-from tpfp._counts.agreement import matthews
+from tpfp._counts.agreement import ALL_ONE_CLASS, matthews
 from tpfp._counts.cells import (
     Cells,
     Outcomes,
@@ -27,6 +26,7 @@ from tpfp._inputs.labels import (
     listed,
     read_label_list,
     read_pos_label,
+    require_listed,
     require_present,
     same_kind,
 )
@@ -121,8 +121,7 @@ class ConfusionMatrix(Frozen):
 
     def mcc(self) -> float:
         """Return the Matthews correlation coefficient over all classes, from -1 to 1."""
-        reason = "the true or the predicted labels are all one class"
-        return warn_if_nan(matthews(self._outcomes), "MCC", reason)
+        return warn_if_nan(matthews(self._outcomes).item(), "MCC", ALL_ONE_CLASS)
 
     def to_array(self) -> Array:
         """Return the square table: a row per true class, a column per predicted class."""
@@ -239,16 +238,8 @@ def confusion(
 def matrix_from(cells: Cells, labels: Any, pos_label: Any) -> ConfusionMatrix:
     if labels is not None:
         wanted = read_label_list(labels)
-        require_listed(cells.labels, dict.fromkeys(wanted.tolist()))
+        require_listed(cells.labels.tolist(), dict.fromkeys(wanted.tolist()))
         cells = relabel(cells, wanted.copy())
     if pos_label is not None:
         require_present(pos_label, cells.labels.tolist())
     return ConfusionMatrix(cells, pos_label)
-
-
-def require_listed(present: Array, wanted: Collection[Any]) -> None:
-    if unlisted := [label for label in present.tolist() if label not in wanted]:
-        raise ValueError(
-            f"The rows have the labels {listed(unlisted)}, which are not in "
-            f"labels={listed([*wanted])}. List them, or drop those rows."
-        )

@@ -10,28 +10,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tpfp._counts import rates
 from tpfp._counts.cells import Outcomes
 from tpfp._counts.cuts import outcomes_by_cut
+from tpfp._counts.rates import share
 from tpfp._kernels.forms import Points
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 
 
 class Criterion(NamedTuple):
-    formula: Callable[..., Any]  # of TP, FP, FN, TN and the parameters
-    parameters: tuple[Fraction, ...] = ()
+    formula: Callable[[Outcomes], Any]
+    exact: Callable[[Outcomes], Any] | None = None  # the formula, if its constants are rounded
     signed: bool = False  # a difference, so its rounding error does not shrink with its value
     squared: bool = False  # the formula gives the value times its magnitude, which is rational
 
     def rounded(self, outcomes: Outcomes) -> Array:
         """Return the value at each cut; NaN where it is undefined."""
         with np.errstate(all="ignore"):
-            values: Array = self._root(self.formula(*outcomes, *map(float, self.parameters)))
+            values: Array = self._root(self.formula(outcomes))
         return values
 
     def merit(self, counts: Iterable[float]) -> Fraction:
         """Return an exact number that is ordered as the values are."""
-        return Fraction(self.formula(*map(Fraction, counts), *self.parameters))
+        return Fraction((self.exact or self.formula)(Outcomes._make(map(Fraction, counts))))
 
     def value(self, counts: Iterable[float]) -> float:
         return float(self._root(float(self.merit(counts))))
@@ -40,35 +42,38 @@ class Criterion(NamedTuple):
         return np.copysign(np.sqrt(np.abs(merit)), merit) if self.squared else merit
 
 
-def _share(part: Any, rest: Any) -> Any:
-    return part / (part + rest)
-
-
 def _share_or_zero(part: Any, rest: Any) -> Any:
     whole = part + rest
     return part / (whole + (whole == 0))
 
 
-def _youden(tp: Any, fp: Any, fn: Any, tn: Any, share: Callable[[Any, Any], Any] = _share) -> Any:
+def _youden(outcomes: Outcomes, of: Callable[[Any, Any], Any] = share) -> Any:
     """TPR - FPR, in a form that stays accurate where both are near 1."""
-    return share(tp, fn) * share(tn, fp) - share(fn, tp) * share(fp, tn)
+    tp, fp, fn, tn = outcomes
+    return of(tp, fn) * of(tn, fp) - of(fn, tp) * of(fp, tn)
 
 
-def _mcc_squared(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    """The product of Youden's J for the matrix and for its transpose; 0 if all are called alike."""
-    return _youden(tp, fp, fn, tn) * abs(_youden(tp, fn, fp, tn, _share_or_zero))
+def _mcc_squared(o: Outcomes) -> Any:
+    """The product of Youden's J for the matrix and for its transpose; 0 if all are called alike.
+
+    `matthews` multiplies counts, which floats cannot do at millions of cuts without loss.
+    """
+    return _youden(o) * abs(_youden(Outcomes(o.tp, o.fn, o.fp, o.tn), _share_or_zero))
 
 
 def fbeta(beta: Any) -> Criterion:
-    on_fp = Fraction(0) if beta == math.inf else 1 / (1 + _as_written(beta) ** 2)
-    return Criterion(lambda tp, fp, fn, tn, a, b: _share(tp, a * fp + b * fn), (on_fp, 1 - on_fp))
+    exact = beta if beta == math.inf else _as_written(beta)
+    return Criterion(rates.fbeta_rate(beta), rates.fbeta_in_kind(exact))
 
 
 def saving(cost_fp: Any, cost_fn: Any) -> Criterion:
     """Return minus the cost, in units that cannot overflow."""
-    on_fp, on_fn = _as_written(cost_fp), _as_written(cost_fn)
-    shares = _share(on_fp, on_fn), _share(on_fn, on_fp)
-    return Criterion(lambda tp, fp, fn, tn, a, b: -(a * fp + b * fn), shares)
+
+    def formula(on_fp: Any, on_fn: Any) -> Callable[[Outcomes], Any]:
+        return lambda o: -(on_fp * o.fp + on_fn * o.fn)
+
+    on_fp = share(_as_written(cost_fp), _as_written(cost_fn))
+    return Criterion(formula(float(on_fp), float(1 - on_fp)), formula(on_fp, 1 - on_fp))
 
 
 def _as_written(number: Any) -> Fraction:
@@ -78,12 +83,12 @@ def _as_written(number: Any) -> Fraction:
 
 
 CRITERIA = {
-    "precision": Criterion(lambda tp, fp, fn, tn: _share(tp, fp)),
-    "recall": Criterion(lambda tp, fp, fn, tn: _share(tp, fn)),
-    "specificity": Criterion(lambda tp, fp, fn, tn: _share(tn, fp)),
-    "fpr": Criterion(lambda tp, fp, fn, tn: _share(fp, tn)),
-    "accuracy": Criterion(lambda tp, fp, fn, tn: _share(tp + tn, fp + fn)),
-    "error_rate": Criterion(lambda tp, fp, fn, tn: _share(fp + fn, tp + tn)),
+    "precision": Criterion(rates.PRECISION),
+    "recall": Criterion(rates.RECALL),
+    "specificity": Criterion(rates.SPECIFICITY),
+    "fpr": Criterion(rates.FPR),
+    "accuracy": Criterion(rates.ACCURACY),
+    "error_rate": Criterion(rates.ERROR_RATE),
     "f1": fbeta(1),
     "youden": Criterion(_youden, signed=True),
     "mcc": Criterion(_mcc_squared, signed=True, squared=True),

@@ -96,6 +96,20 @@ def ks(points: Points) -> float:
     return max(best(side, "youden", None, []).value for side in (points, swapped))
 
 
+def recall_at_fpr(points: Points, max_fpr: float) -> float:
+    both_classes = points.tp[-1] and points.fp[-1]
+    return _highest_recall(points, read_limits(max_fpr)) if both_classes else math.nan
+
+
+def recall_at_precision(points: Points, least: float) -> float:
+    return _highest_recall(points, read_limits(None, least)) if points.tp[-1] else math.nan
+
+
+def _highest_recall(points: Points, limits: list[Limit]) -> float:
+    cut = best_cut(points, CRITERIA["recall"], limits)
+    return 0.0 if cut is None else CRITERIA["recall"].value(counts_at(points, cut))
+
+
 def _read_criterion(metric: Goal, beta: Any) -> Criterion:
     check_choice("metric", metric, get_args(Goal))
     if (metric == "fbeta") == (beta is None):

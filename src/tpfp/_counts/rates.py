@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -18,27 +19,44 @@ AVERAGES = ("binary", "micro", "macro", "weighted", None)
 _NOWHERE = "absent from y_true and never predicted"
 
 
-class Rate(NamedTuple):
+@dataclass(frozen=True)
+class Rate:
     """A share `part / (part + rest)`, which cannot leave [0, 1]."""
 
     name: str
     split: Callable[[Outcomes], tuple[Array, Array]]
     undefined_when: str
 
+    def __call__(self, outcomes: Outcomes) -> Any:
+        """Take arrays, which give NaN for 0 / 0, and exact fractions alike."""
+        return share(*self.split(outcomes))
+
+
+def share(part: Any, rest: Any) -> Any:
+    return part / (part + rest)
+
 
 PRECISION = Rate("Precision", lambda o: (o.tp, o.fp), "never predicted")
 RECALL = Rate("Recall", lambda o: (o.tp, o.fn), "absent from y_true")
 SPECIFICITY = Rate("Specificity", lambda o: (o.tn, o.fp), "the only class in y_true")
 FPR = Rate("The false positive rate", lambda o: (o.fp, o.tn), "the only class in y_true")
+ACCURACY = Rate("Accuracy", lambda o: (o.tp + o.tn, o.fp + o.fn), "without rows")
+ERROR_RATE = Rate("The error rate", lambda o: (o.fp + o.fn, o.tp + o.tn), "without rows")
 JACCARD = Rate("The Jaccard index", lambda o: (o.tp, o.fp + o.fn), _NOWHERE)
 
 
 def fbeta_rate(beta: Any) -> Rate:
-    """F-beta is TP / (TP + a weighted mean of FN and FP), a form in which nothing overflows."""
-    beta = float(read_number("beta", beta, low=0))
+    return fbeta_in_kind(float(read_number("beta", beta, low=0)))
+
+
+def fbeta_in_kind(beta: Any) -> Rate:
+    """F-beta is TP / (TP + a weighted mean of FN and FP), a form in which nothing overflows.
+
+    It computes in the kind of number that `beta` is.
+    """
     if beta in (0, math.inf):
         return RECALL if beta else PRECISION
-    on_fn, on_fp = (beta * beta, 1.0) if beta < 1 else (1.0, 1 / beta / beta)
+    on_fn, on_fp = (beta * beta, 1) if beta < 1 else (1, 1 / beta / beta)
 
     def split(o: Outcomes) -> tuple[Array, Array]:
         return o.tp, (on_fn * o.fn + on_fp * o.fp) / (on_fn + on_fp)

@@ -1,5 +1,6 @@
 """Change dtypes without changing values. Python's own numbers are the dtype of last resort."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tpfp._kernels.labels import extremes
+from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 
 FLOAT64_INTEGERS = 1 << 53  # float64 holds every integer up to here
@@ -45,6 +47,26 @@ def comparable(first: Array, second: Array) -> tuple[Array, Array]:
     if common.kind == "f" and _fits_float(first) and _fits_float(second):
         return first, second
     return as_python_numbers(first), as_python_numbers(second)
+
+
+def at_or_above(scores: Array, threshold: Any) -> Array:
+    """Compare without rounding: NumPy would round the threshold to the scores' dtype."""
+    kind = scores.dtype.kind
+    if kind == "f":
+        with np.errstate(over="ignore"):
+            least = scores.dtype.type(threshold)
+            rounded_down = python_number(least) < threshold
+            threshold = np.nextafter(least, scores.dtype.type(np.inf)) if rounded_down else least
+    elif kind in "biu":
+        low, high = (
+            (0, 1) if kind == "b" else (np.iinfo(scores.dtype).min, np.iinfo(scores.dtype).max)
+        )
+        if threshold > high:
+            return np.zeros(len(scores), np.bool_)
+        threshold = scores.dtype.type(math.ceil(max(threshold, low)))
+    flags = np.empty(len(scores), np.bool_)
+    threads.stream(lambda at: np.greater_equal(scores[at], threshold, out=flags[at]), len(scores))
+    return flags
 
 
 def concatenate(parts: Sequence[Array]) -> Array:

@@ -35,21 +35,21 @@ def read_models(
     y_true, *aligned, sample_weight = align(**given)
     labels = read_column("y_true", y_true)
     columns = [*map(read_column, scores, aligned)]
-    members = [*map(_read_members, groups, aligned[len(scores) :])]
+    members = [*map(read_members, groups, aligned[len(scores) :])]
     others = columns[1:] + [column for column, _ in members]
     table = read_table(labels, columns[0], sample_weight, nan_policy, others=others)
     positive = flag_positives(table.first, pos_label, named_and_present)
     kept = iter((table.second, *table.others))
     models = [Rows(positive, rankable(name, next(kept))[0], table.weights) for name in scores]
-    return models, [_grouping(next(kept), levels) for _, levels in members]
+    return models, [grouping_of(next(kept), levels) for _, levels in members]
 
 
-def _grouping(members: Array, levels: Array | None) -> Grouping:
+def grouping_of(members: Array, levels: Array | None) -> Grouping:
     present, codes = encode(members)
     return Grouping(present if levels is None else levels[present], codes)
 
 
-def _read_members(name: str, given: Any) -> tuple[Column, Array | None]:
+def read_members(name: str, given: Any) -> tuple[Column, Array | None]:
     """Beyond numbers and text, take dates and any objects that can be sorted.
 
     Ranks stand in for such objects, and the second result is then the object of each rank.

@@ -48,6 +48,16 @@ def places_of(headings: Sequence[Any] | None, wanted: Sequence[Any]) -> list[int
     return None
 
 
+def classes_named(headings: Sequence[Any] | None, present: Sequence[Any]) -> list[Any] | None:
+    """Return the classes, sorted, if the headings name all those `present` and perhaps more."""
+    if headings is not None and not is_numbering(headings):
+        for names in (list(headings), _as_numbers(headings)):
+            with suppress(TypeError):  # text beside numbers
+                if {*present} <= {*names} and len({*names}) == len(names):
+                    return sorted(names)
+    return None
+
+
 def in_order(matrix: Array, order: list[int] | None) -> Array:
     return matrix if order is None or order == sorted(order) else matrix[:, order]
 

@@ -14,6 +14,8 @@ from tpfp._inputs.table import Table, read_table, require_numbers
 from tpfp._kernels.labels import flag_one_of_two
 from tpfp._runtime.arrays import Array, compiles, layout_of
 
+IGNORED = 2  # a cell that does not count, in a matrix of 0 and 1
+
 
 class Multilabel(NamedTuple):
     true: Any  # boolean matrices: both NumPy's, or both SciPy's in CSR form

@@ -1,6 +1,6 @@
 """What counts as a class label, and which one is positive."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import Any
 
@@ -31,6 +31,14 @@ def require_present(pos_label: Any, present: Sequence[Any]) -> None:
     """With a single label present, the rows may simply all be negative."""
     if len(present) > 1 and pos_label not in present:
         raise ValueError(f"pos_label={pos_label!r} is not among the labels {listed(present)}.")
+
+
+def require_listed(present: Sequence[Any], wanted: Collection[Any]) -> None:
+    if unlisted := [label for label in present if label not in wanted]:
+        raise ValueError(
+            f"The rows have the labels {listed(unlisted)}, which are not in "
+            f"labels={listed([*wanted])}. List them, or drop those rows."
+        )
 
 
 def ask_for_pos_label(present: Sequence[Any]) -> ValueError:

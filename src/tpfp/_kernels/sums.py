@@ -1,9 +1,11 @@
 """Float sums whose error does not grow with the number of terms."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
 
+from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.intrinsics import add_in_any_order
 from tpfp._runtime.jit import helper, kernel
@@ -28,6 +30,17 @@ def total_of(terms: Array) -> float:
             tile_total = add_in_any_order(tile_total, tile[i])
         total, error = add_exactly(total, error, tile_total)
     return total + error
+
+
+_total_of = kernel(total_of)
+
+
+def sum_of(terms: Array) -> float:
+    """Add up flags or floats. An infinite term must be positive."""
+    if terms.dtype.kind == "b":
+        return int(np.count_nonzero(terms))
+    parts = threads.stream(lambda at: _total_of(np.ascontiguousarray(terms[at], float)), len(terms))
+    return math.inf if math.isnan(total := math.fsum(parts)) else total
 
 
 def running_total(steps: Array) -> Array:

@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.agreement import kappa, matthews
-from tpfp._counts.averages import mean_of
-from tpfp._counts.cells import Cells, as_square, count_cells, outcomes, relabel
+from tpfp._counts.agreement import kappa, matthews, mean_recall
+from tpfp._counts.cells import Cells, as_square, count_cells, outcomes, outcomes_in_groups, relabel
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn, warn_if_nan, warn_undefined
 from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import read_column
@@ -105,12 +104,12 @@ def balanced_accuracy_score(
     """
     check_flag("adjusted", adjusted)
     cells = count_cells(read_predicted(y_true, y_pred, sample_weight, keep_weightless=True))
-    tp, _, fn, _ = outcomes(cells).of(slice(-1))
-    occurs = tp + fn > 0
+    by_class = outcomes_in_groups(cells)
+    occurs = (by_class.tp + by_class.fn)[0, :-1] > 0
     if not occurs.all():
         absent = listed(cells.labels[~occurs].tolist())
         warn(f"y_true lacks the labels {absent}, so the mean recall omits them.", UserWarning)
-    score, count = mean_of(tp[occurs] / (tp + fn)[occurs]), int(occurs.sum())
+    score, count = float(mean_recall(by_class)[0]), int(occurs.sum())
     if not adjusted:
         return score
     score = (score * count - 1) / (count - 1) if count > 1 else math.nan
@@ -127,7 +126,9 @@ def matthews_corrcoef(
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
-    value = matthews(outcomes(count_cells(read_predicted(y_true, y_pred, sample_weight))))
+    value: float = matthews(
+        outcomes(count_cells(read_predicted(y_true, y_pred, sample_weight)))
+    ).item()
     return 0.0 if math.isnan(value) else value
 
 

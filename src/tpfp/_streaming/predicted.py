@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts.cells import Cells, count_cells, join_cells
-from tpfp._counts.confusion_matrix import ConfusionMatrix, matrix_from, require_listed
+from tpfp._counts.confusion_matrix import ConfusionMatrix, matrix_from
 from tpfp._counts.frozen import require_addable
 from tpfp._inputs.batches import read_flat_batch
-from tpfp._inputs.labels import same_kind
+from tpfp._inputs.labels import require_listed, same_kind
 from tpfp._inputs.predicted import as_labels
 from tpfp._streaming.contract import Accumulating, no_rows
 
@@ -63,7 +63,7 @@ class ConfusionAccumulator(Accumulating):
     def _add(self, cells: Cells) -> None:
         """Batches are joined once they outweigh the matrix, so each pays a fixed share of that."""
         if self._listed is not None:
-            require_listed(cells.labels, self._listed)
+            require_listed(cells.labels.tolist(), self._listed)
         if self._parts:
             same_kind("this batch", cells.labels[:1], "an earlier one", self._parts[0].labels[:1])
         require_addable(np.array(self._total), cells.counts)

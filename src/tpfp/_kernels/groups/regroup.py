@@ -25,7 +25,7 @@ def regroup(rows: Rows, codes: Array, groups: int) -> Regrouped:
     size, encoding = len(codes), encoding_of(rows.scores.dtype)
     bits = rows.scores.view(encoding.bits)
     # A thread takes one share of the rows and has its own counter for every run.
-    shares = threads.blocks(size, -(-size // min(threads.useful_count(size), size // groups)))
+    shares = threads.blocks(size, -(-size // min(threads.useful_count(size), size // groups or 1)))
     heads = np.zeros((len(shares), 2 * groups), index_dtype(size))
     scores, starts = np.empty(size, encoding.word), np.empty(2 * groups + 1, np.int64)
     weights = None if rows.weights is None else np.empty(size)

@@ -18,19 +18,27 @@ Result = TypeVar("Result")
 
 def _each_block(function: Callable[[slice, Array], Result], scores: Array) -> list[Result]:
     def run(at: slice) -> Result:
-        block = scores[at].astype(np.float32) if scores.dtype.char == "e" else scores[at]
-        return function(at, for_kernel(block))
+        return function(at, computable(scores[at]))
 
     return threads.each(run, row_blocks(scores), scores.size)
 
 
+def computable(block: Array) -> Array:
+    return for_kernel(block.astype(np.float32) if block.dtype.char == "e" else block)
+
+
 def survey(scores: Array) -> tuple[float, float, float]:
     """Return the least and the greatest score of a matrix, and the row sum furthest from 1."""
+    return join_surveys(_each_block(lambda _, block: survey_block(block), scores))
 
-    def look(_: slice, block: Array) -> tuple[Any, Any, float]:
-        return block.min(), block.max(), _furthest_sum(block)
 
-    least, most, sums = zip(*_each_block(look, scores), strict=True)
+def survey_block(scores: Array) -> tuple[Any, Any, float]:
+    scores = computable(scores)
+    return scores.min(), scores.max(), _furthest_sum(scores)
+
+
+def join_surveys(surveys: list[tuple[Any, Any, float]]) -> tuple[float, float, float]:
+    least, most, sums = zip(*surveys, strict=True)
     return min(least), max(most), max(sums, key=lambda total: abs(total - 1))
 
 
@@ -106,18 +114,25 @@ def _squared_errors(truth: Array, scores: Array, errors: Array) -> None:
 
 def in_top(truth: Array, scores: Array, k: int) -> Array:
     """Tell whether each row's true class is among its `k` best; a tie goes to the later class."""
-    hits = np.empty(len(truth), np.bool_)
-    _each_block(lambda at, block: _in_top(for_kernel(truth[at]), block, k, hits[at]), scores)
-    return hits
+    blocks = _each_block(lambda at, block: ranks(truth[at], block, first_wins=False) < k, scores)
+    return np.concatenate(blocks)
+
+
+def ranks(truth: Array, scores: Array, first_wins: bool) -> Array:
+    """Count the classes ahead of each row's true one, in one block of rows."""
+    ahead = np.empty(len(truth), np.int64)
+    _ranks(for_kernel(truth), computable(scores), first_wins, ahead)
+    return ahead
 
 
 @kernel
-def _in_top(truth: Array, scores: Array, k: int, hits: Array) -> None:
+def _ranks(truth: Array, scores: Array, first_wins: bool, ahead: Array) -> None:
     for i in range(len(truth)):
-        own, ahead = scores[i, np.uint64(truth[i])], 0
+        own, count = scores[i, np.uint64(truth[i])], 0
         for j in range(scores.shape[1]):
-            ahead += (scores[i, j] > own) | ((scores[i, j] == own) & (j > truth[i]))
-        hits[i] = ahead < k
+            wins_tie = j < truth[i] if first_wins else j > truth[i]
+            count += (scores[i, j] > own) | ((scores[i, j] == own) & wins_tie)
+        ahead[i] = count
 
 
 def row_areas(truth: Array, scores: Array) -> Array:

@@ -1,0 +1,18 @@
+"""Rows become small summaries that add, and every metric is a function of one summary."""
+
+from tpfp._counts.summaries.confusion import ByClass, Confusion
+from tpfp._counts.summaries.kind import ClassValues, Kind
+from tpfp._counts.summaries.sums import Sums, Terms, Totals
+from tpfp._counts.summaries.thresholds import Tables, Thresholds
+
+__all__ = [
+    "ByClass",
+    "ClassValues",
+    "Confusion",
+    "Kind",
+    "Sums",
+    "Tables",
+    "Terms",
+    "Thresholds",
+    "Totals",
+]

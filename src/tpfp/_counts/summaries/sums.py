@@ -1,0 +1,98 @@
+"""Sums over rows, or over bins of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tpfp._counts.samples import Sample
+from tpfp._counts.summaries.kind import Kind, count_groups
+from tpfp._inputs.grouping import Grouping
+from tpfp._kernels.labels import sum_by
+from tpfp._kernels.sums import add_exactly, sum_of
+from tpfp._runtime.arrays import Array
+
+
+class Terms(NamedTuple):
+    """What each row adds, and to which bin."""
+
+    values: Array
+    bins: Array | None = None
+    n_bins: int = 1
+    rows: Array | None = None  # each term's row, unless there is one term for each
+
+
+class Totals(NamedTuple):
+    sums: Array  # [0, group, bin] adds the weighted values, and [1, group, bin] the weights
+    errors: Array | float = 0.0  # what adding many totals has rounded away
+
+    @property
+    def total(self) -> Array:
+        return self._settled(0)
+
+    @property
+    def weight(self) -> Array:
+        return self._settled(1)
+
+    def mean(self, *_: Any) -> Array:
+        """Return each group's mean value, of terms that have one bin."""
+        means: Array = self.total[:, 0] / self.weight[:, 0]
+        return means
+
+    def _settled(self, part: int) -> Array:
+        sums: Array = self.sums[part]
+        return sums if isinstance(self.errors, float) else sums + self.errors[part]
+
+
+@dataclass(frozen=True)
+class Sums(Kind[Totals]):
+    name = "sums"
+    terms: Callable[..., Terms]  # of a sample and, if the metric's name has one, its number
+    reads: tuple[str, ...]
+    number: Any = None
+
+    def facts(self) -> tuple[str, ...]:
+        return self.reads
+
+    def given(self, number: Any, average: str | None) -> Self:
+        return self if number is None else replace(self, number=number)
+
+    def terms_of(self, sample: Sample) -> Terms:
+        return self.terms(sample) if self.number is None else self.terms(sample, self.number)
+
+    def of(self, sample: Sample, groups: Grouping | None) -> Totals:
+        return totals_of(self.terms_of(sample), sample.weights, groups)
+
+    def add(self, first: Totals, second: Totals) -> Totals:
+        return add_totals(first, second)
+
+
+def add_totals(first: Totals, second: Totals) -> Totals:
+    if first.sums.shape != second.sums.shape:
+        raise ValueError("The scores are for other classes than earlier ones were.")
+    parts: Any = first.sums, first.errors + second.errors, second.sums
+    with np.errstate(invalid="ignore"):  # an infinite loss stays infinite
+        sums, errors = add_exactly(*parts)
+    return Totals(np.asarray(sums), np.nan_to_num(errors))
+
+
+def totals_of(terms: Terms, weights: Array | None, groups: Grouping | None) -> Totals:
+    values, cells, n_bins, rows = terms
+    if weights is not None and rows is not None:
+        weights = weights[rows]
+    amounts = values if weights is None else values * weights
+    if groups is None and cells is None:
+        weight = len(values) if weights is None else sum_of(weights)
+        return Totals(np.array((sum_of(amounts), weight), np.float64).reshape(2, 1, 1))
+    size = count_groups(groups, n_bins) * n_bins
+    if groups is not None:
+        codes = groups.codes if rows is None else groups.codes[rows]
+        cells = codes if cells is None else codes * n_bins + cells
+    assert cells is not None
+    total = sum_by(cells, amounts.astype(np.float64, copy=False), size)
+    total[np.isnan(total)] = np.inf  # which a compensated sum makes of an infinite loss
+    weighed = (
+        np.bincount(cells, minlength=size) if weights is None else sum_by(cells, weights, size)
+    )
+    return Totals(np.stack([total, weighed]).reshape(2, -1, n_bins))

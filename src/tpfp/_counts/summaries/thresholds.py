@@ -1,0 +1,143 @@
+"""Counts by threshold, for each class against the rest."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from tpfp._counts.class_areas import Area
+from tpfp._counts.samples import ColumnSample, LabelSample, Sample
+from tpfp._counts.summaries.kind import ClassValues, Kind, count_groups, require_alike
+from tpfp._counts.sums import NO_POINTS, add_points
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.indicators import IGNORED
+from tpfp._inputs.scored import rankable
+from tpfp._inputs.shapes import Form
+from tpfp._kernels import engine
+from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.groups import areas_by_group
+from tpfp._kernels.rows import map_columns
+from tpfp._kernels.sums import sum_of
+from tpfp._runtime.arrays import Array
+
+Result = TypeVar("Result")
+_POSITIVE = np.array([True])  # the label of a lone column
+
+
+class Tables(NamedTuple):
+    labels: Array
+    pos_label: Any
+    form: Form
+    points: list[list[Points]]  # [class][group]
+    logits: bool  # whether the thresholds are log-odds
+
+
+@dataclass(frozen=True)
+class Thresholds(Kind[Tables]):
+    name = "thresholds"
+    pooled: bool = False  # all cells as one column
+
+    def facts(self) -> tuple[str, ...]:
+        return ("order",)
+
+    def given(self, number: Any, average: str | None) -> "Thresholds":
+        return Thresholds(pooled=average == "micro")
+
+    def of(self, sample: Sample, groups: Grouping | None) -> Tables:
+        def count(rows: Rows, codes: Array | None) -> list[Points]:
+            parts = [rows] if codes is None else _split(rows, codes, count_groups(groups))
+            return [engine.count(part) if len(part.scores) else NO_POINTS for part in parts]
+
+        points = self.each_column(count, sample, groups)
+        return Tables(*self._classes(sample), points, bool(sample.reading.logits))
+
+    def add(self, first: Tables, second: Tables) -> Tables:
+        require_alike(first, second, same_classes=True)
+        columns = zip(first.points, second.points, strict=True)
+        return first._replace(points=[[*map(add_points, *both)] for both in columns])
+
+    def by_class(
+        self, summary: Tables, function: Callable[[Any], Any], pooled: bool
+    ) -> ClassValues:
+        columns = summary.points
+        values = [
+            [function(one) if len(one.thresholds) else math.nan for one in c] for c in columns
+        ]
+        support = np.array([[points.tp[-1] for points in column] for column in columns])
+        return ClassValues(np.array(values).T, support.T, *summary[:3])
+
+    def areas(
+        self, area: Area, sample: Sample, groups: Grouping | None, with_support: bool
+    ) -> ClassValues:
+        """Return what `by_class` would of an area, but keep no counts, which halves the time."""
+
+        def measure(rows: Rows, codes: Array | None) -> tuple[Any, Any]:
+            if not len(rows.scores):
+                return np.full(count_groups(groups), math.nan), np.zeros(count_groups(groups))
+            if codes is not None:
+                found = areas_by_group(rows, codes, count_groups(groups))
+                return area.of_groups(found), found.positives
+            weighed = rows.positive if rows.weights is None else rows.weights * rows.positive
+            return [area.of_rows(rows)], [sum_of(weighed) if with_support else 1]
+
+        values, support = np.array(self.each_column(measure, sample, groups)).transpose(1, 2, 0)
+        return ClassValues(values, support, *self._classes(sample))
+
+    def each_column(
+        self,
+        function: Callable[[Rows, Array | None], Result],
+        sample: Sample,
+        groups: Grouping | None,
+    ) -> list[Result]:
+        """Apply `function` to each column's rows, and their groups."""
+        codes, weights = None if groups is None else groups.codes, sample.weights
+        scores, levels = rankable(sample.name, sample.order)
+        if isinstance(sample, ColumnSample):
+            return [function(Rows(sample.positive, scores, weights, levels), codes)]
+        true, width = sample.true, scores.shape[1]
+        if not self.pooled:
+            return map_rows(function, Rows(true, scores, weights, levels), codes)
+        flags = true if isinstance(sample, LabelSample) else true[:, None] == np.arange(width)
+        weights, codes = (None if a is None else a.repeat(width) for a in (weights, codes))
+        return [_of_cells(function, Rows(flags.ravel(), scores.ravel(), weights, levels), codes)]
+
+    def _classes(self, sample: Sample) -> tuple[Array, Any, Form]:
+        if sample.form == "column" or sample.classes is None:
+            return _POSITIVE, True, sample.form
+        return sample.classes, sample.reading.pos_label, sample.form
+
+
+def map_rows(
+    function: Callable[[Rows, Array | None], Result], rows: Rows, codes: Array | None = None
+) -> list[Result]:
+    """Split a matrix of scores by column. Beside it are each row's class, or a matrix of flags."""
+
+    def apply(flags: Array, scores: Array) -> Result:
+        return _of_cells(function, Rows(flags, scores, rows.weights, rows.levels), codes)
+
+    return map_columns(apply, rows.positive, rows.scores)
+
+
+def _of_cells(
+    function: Callable[[Rows, Array | None], Result], rows: Rows, codes: Array | None
+) -> Result:
+    flags, scores, weights, levels = rows
+    if flags.dtype.kind == "b":
+        return function(rows, codes)
+    kept = slice(None) if flags.max() < IGNORED else np.flatnonzero(flags < IGNORED)
+    weights, codes = (None if column is None else column[kept] for column in (weights, codes))
+    return function(Rows(flags[kept].view(np.bool_), scores[kept], weights, levels), codes)
+
+
+def _split(rows: Rows, codes: Array, count: int) -> list[Rows]:
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")  # by radix, if few
+    flags, scores = rows.positive[order], rows.scores[order]
+    weights = None if rows.weights is None else rows.weights[order]
+    stretches = (slice(*ends) for ends in pairwise([0, *np.bincount(codes, None, count).cumsum()]))
+    return [
+        Rows(flags[at], scores[at], None if weights is None else weights[at], rows.levels)
+        for at in stretches
+    ]

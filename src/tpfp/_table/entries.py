@@ -1,0 +1,160 @@
+"""Every metric that has a name. docs/architecture.md says how to add one."""
+
+import math
+from functools import partial
+
+from tpfp._counts import agreement, decisions, interpolated, rates
+from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC
+from tpfp._counts.summaries import Confusion, Sums, Thresholds, Totals
+from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS
+from tpfp._inputs.options import read_count, read_number
+from tpfp._inputs.shapes import Form
+from tpfp._table import functions
+from tpfp._table.entry import Entry
+
+HIGHER, LOWER = True, False
+SHARE, SIGNED, POSITIVE = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf)
+SINGLE_LABEL: tuple[Form, ...] = ("column", "classes")
+
+_share = partial(read_number, low=0, high=1)
+_count = partial(read_count, least=1)
+
+
+def _above_zero(name: str, given: float) -> float:
+    if not _share(name, given):
+        raise ValueError(f"{name} must be above 0, or there is no area to measure.")
+    return float(given)
+
+
+def _of_order(name: str, **fields: object) -> Entry:
+    usual = Entry(name, Thresholds(), float, HIGHER, SHARE, "", ONE_CLASS, None, "macro by default")
+    return usual._replace(**fields)  # type: ignore[arg-type]
+
+
+def _of_rate(name: str, rate: rates.Rate, about: str, better: bool | None = HIGHER) -> Entry:
+    cause = f"the class is {rate.undefined_when}"
+    return Entry(name, Confusion(), rate, better, SHARE, about, cause, None, "need an average")
+
+
+ENTRIES = [
+    _of_order(
+        "roc_auc",
+        function=ROC_AUC.of_points,
+        area=ROC_AUC,
+        about="The chance that a positive outscores a negative, a tie counting half",
+    ),
+    _of_order(
+        "average_precision",
+        function=AVERAGE_PRECISION.of_points,
+        area=AVERAGE_PRECISION,
+        about="The mean precision at the positives' scores",
+        undefined_when=NO_POSITIVES,
+    ),
+    _of_order(
+        "pr_auc",
+        function=interpolated.pr_auc,
+        about="The area under the interpolated precision-recall curve",
+        undefined_when=NO_POSITIVES,
+    ),
+    _of_order("ks", function=decisions.ks, about="The widest gap between TPR and FPR"),
+    _of_order(
+        "partial_auc@0.1",
+        function=interpolated.standardized_partial_auc,
+        number=_above_zero,
+        range=(-math.inf, 1.0),
+        about="The ROC AUC up to this FPR, scaled so that chance is 0.5",
+    ),
+    _of_order(
+        "recall_at_fpr@0.01",
+        function=decisions.recall_at_fpr,
+        number=_share,
+        about="The highest recall within this FPR",
+    ),
+    _of_order(
+        "recall_at_precision@0.9",
+        function=decisions.recall_at_precision,
+        number=_share,
+        about="The highest recall with at least this precision; 0 if none reaches it",
+        undefined_when=NO_POSITIVES,
+    ),
+    Entry(
+        "accuracy",
+        Sums(functions.right, ("predicted",)),
+        Totals.mean,
+        HIGHER,
+        SHARE,
+        "The share of rows predicted right; a multilabel row needs all its labels right",
+    ),
+    Entry(
+        "error_rate",
+        Sums(functions.wrong, ("predicted",)),
+        Totals.mean,
+        LOWER,
+        SHARE,
+        "The share of rows predicted wrong",
+    ),
+    Entry(
+        "accuracy@5",
+        Sums(functions.in_top, ("rank",)),
+        Totals.mean,
+        HIGHER,
+        SHARE,
+        "The share of rows whose class is among this many best; the first of equals ranks higher",
+        number=_count,
+        forms=("classes",),
+    ),
+    Entry(
+        "balanced_accuracy",
+        Confusion(),
+        lambda summary: agreement.mean_recall(summary.outcomes),
+        HIGHER,
+        SHARE,
+        "The mean recall of the classes in y_true",
+        forms=SINGLE_LABEL,
+    ),
+    _of_rate("precision", rates.PRECISION, "TP / (TP + FP)"),
+    _of_rate("recall", rates.RECALL, "TP / (TP + FN)"),
+    _of_rate("specificity", rates.SPECIFICITY, "TN / (TN + FP)"),
+    _of_rate("fpr", rates.FPR, "FP / (FP + TN)", LOWER),
+    _of_rate("f1", rates.F1, "The harmonic mean of precision and recall"),
+    _of_rate("fbeta@2", rates.F1, "The F-score in which recall counts this many times")._replace(
+        function=lambda outcomes, beta: rates.fbeta_rate(beta)(outcomes),
+        number=partial(read_number, low=0),
+    ),
+    Entry(
+        "mcc",
+        Confusion(),
+        lambda summary: agreement.matthews(summary.outcomes),
+        HIGHER,
+        SIGNED,
+        "Matthews' correlation of the true and the predicted labels",
+        agreement.ALL_ONE_CLASS,
+        forms=SINGLE_LABEL,
+    ),
+    Entry(
+        "kappa",
+        Confusion(),
+        lambda summary: agreement.plain_kappa(summary.outcomes),
+        HIGHER,
+        SIGNED,
+        "Cohen's agreement beyond chance",
+        "only one label is in use",
+        forms=SINGLE_LABEL,
+    ),
+    Entry(
+        "log_loss",
+        Sums(functions.log_losses, ("log_loss",)),
+        Totals.mean,
+        LOWER,
+        POSITIVE,
+        "The mean of minus the log of the true class's probability",
+    ),
+    Entry(
+        "brier",
+        Sums(functions.squared_errors, ("squared_error",)),
+        Totals.mean,
+        LOWER,
+        (0.0, 2.0),
+        "The mean squared error of the probabilities; at most 1 for two classes",
+    ),
+]
