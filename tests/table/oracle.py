@@ -99,6 +99,7 @@ OF_OUTCOMES |= {
     "specificity": lambda tp, fp, fn, tn: tn / (tn + fp),
     "fpr": lambda tp, fp, fn, tn: fp / (tn + fp),
     "f1": lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn),
+    "iou": lambda tp, fp, fn, tn: tp / (tp + fp + fn),
     "fbeta@": lambda tp, fp, fn, tn, b: (1 + b * b) * tp / ((1 + b * b) * tp + b * b * fn + fp),
 }
 

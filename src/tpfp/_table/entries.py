@@ -121,6 +121,7 @@ ENTRIES = [
         function=lambda outcomes, beta: rates.fbeta_rate(beta)(outcomes),
         number=partial(read_number, low=0),
     ),
+    _of_rate("iou", rates.JACCARD, "TP / (TP + FP + FN): the intersection over the union"),
     Entry(
         "mcc",
         Confusion(),
