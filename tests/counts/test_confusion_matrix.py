@@ -136,3 +136,17 @@ def test_adding_refuses_matrices_that_mean_different_things():
         plain + tpfp.confusion(["0"], ["1"])
     with pytest.raises(TypeError):
         plain + 1
+
+
+def test_several_classes_print_as_a_table():
+    assert repr(
+        tpfp.confusion(["a", "b", "c\n", "b"], ["a", "c\n", "c\n", "c\n"])
+    ).splitlines() == [
+        "ConfusionMatrix(classes=3, accuracy=0.5)",
+        "true \\ predicted  a  b  c\\n",
+        "a                 1  0    0",
+        "b                 0  0    2",
+        "c\\n               0  0    1",
+    ]
+    many = repr(tpfp.confusion(range(50_000), range(50_000))).splitlines()
+    assert (many[1].split(), many[-1]) == (["class", "tp", "fp", "fn", "tn"], "... and 49,990 more")

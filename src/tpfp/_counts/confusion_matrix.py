@@ -18,6 +18,7 @@ from tpfp._counts.cells import (
     relabel,
 )
 from tpfp._counts.frozen import Frozen, require_addable
+from tpfp._counts.printing import as_table
 from tpfp._counts.rates import Average
 from tpfp._counts.undefined import warn_if_nan
 from tpfp._inputs.labels import (
@@ -34,6 +35,8 @@ from tpfp._inputs.options import check_choice
 from tpfp._inputs.predicted import read_predicted
 from tpfp._inputs.table import NanPolicy
 from tpfp._runtime.arrays import Array, read_only
+
+_WIDEST_SQUARE = 12
 
 
 class ConfusionMatrix(Frozen):
@@ -155,8 +158,12 @@ class ConfusionMatrix(Frozen):
     def __repr__(self) -> str:
         if self._positive is not None:
             return f"ConfusionMatrix(tp={self.tp}, fp={self.fp}, fn={self.fn}, tn={self.tn})"
-        labels = listed(self.labels.tolist())
-        return f"ConfusionMatrix(labels={labels}, accuracy={self.accuracy():.4g})"
+        title = f"ConfusionMatrix(classes={len(self.labels)}, accuracy={self.accuracy():.4g})"
+        if len(self.labels) > _WIDEST_SQUARE:
+            by_class = self._outcomes.of(slice(-1))._asdict()
+            return as_table(title, {"class": self.labels, **by_class})
+        square = dict(zip(self.labels.tolist(), self.to_array().T, strict=True))
+        return as_table(title, {"true \\ predicted": self.labels, **square}, _WIDEST_SQUARE)
 
     @cached_property
     def _outcomes(self) -> Outcomes:
