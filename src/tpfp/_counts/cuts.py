@@ -23,6 +23,7 @@ def counts_at(points: Points, cut: int) -> tuple[Any, Any, Any, Any]:
 
 def matrix_of(tp: float, fp: float, fn: float, tn: float) -> ConfusionMatrix:
     square = np.array([[tn, fp], [fn, tp]])
+    square = square.astype(np.promote_types(square.dtype, np.int64))  # 32 bits on old Windows
     true, predicted = square.nonzero()
     return ConfusionMatrix(Cells(np.arange(2), true, predicted, square[true, predicted]), None)
 

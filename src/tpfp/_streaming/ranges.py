@@ -78,7 +78,7 @@ def plan_ranges(
     positive_label = rule(reduce(join_labels, labels), pos_label)
     scores = concatenate(parts)
     order = np.argsort(scores, kind="stable")[::-1]
-    reach = np.repeat(strides, [*map(len, parts)])[order].cumsum()
+    reach = np.repeat(strides, [*map(len, parts)])[order].cumsum(dtype=np.int64)
     shares = np.arange(1, len(samples)) / len(samples)
     return Plan(positive_label, scores[order[reach.searchsorted(shares * reach[-1])]])
 
@@ -125,7 +125,8 @@ def totals(run: Run) -> tuple[Any, Any]:
 
 def offsets(range_totals: Sequence[tuple[Any, Any]]) -> Points:
     """Count each range as one threshold, so that `tp[r]` and `fp[r]` lie above range r."""
-    steps = np.array(range_totals).T.copy()
+    steps = np.array(range_totals).T
+    steps = steps.astype(np.promote_types(steps.dtype, np.int64), order="C")
     require_addable(*steps)
     return points_from_steps(np.arange(len(range_totals), 0, -1), *steps)
 

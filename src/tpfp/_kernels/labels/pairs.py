@@ -29,7 +29,8 @@ def tally_two(true: Array, predicted: Array) -> Array | None:
     if any(both < 0 for _, _, both in parts):
         return None
     actual, called, both = map(sum, zip(*parts, strict=True))
-    return np.array([[len(true) - actual - called + both, called - both], [actual - both, both]])
+    neither = len(true) - actual - called + both
+    return np.array([[neither, called - both], [actual - both, both]], np.int64)
 
 
 @kernel

@@ -40,7 +40,7 @@ def sample_keys(scores: Array) -> Array:
     count = _SAMPLES_PER_BUCKET * min(
         max(size // sizes.BUCKET_ROWS, _MIN_BUCKETS), sizes.MAX_BUCKETS
     )
-    strides = np.arange(count)
+    strides = np.arange(count, dtype=np.int64)  # NumPy 1 defaults to 32 bits on Windows
     noise = strides * 0x2545F4914F6CDD1D
     noise = ((noise ^ (noise >> 29)) * 0x5851F42D4C957F2D >> 20) % size
     bits = scores.view(encoding.bits)[(strides * size + noise) // count]

@@ -61,7 +61,7 @@ def partition(rows: Rows, buckets: Buckets) -> Partition:
 
     totals = np.sum(threads.share(work, range(len(blocks)), size), axis=0)
     tp, fp = running_total(totals[1::2]), running_total(totals[::2])
-    starts = np.array([block.start for block in blocks])
+    starts = np.array([block.start for block in blocks], np.int64)
     return Partition(words, moved_weights, buckets.lows, starts, pieces, tp, fp)
 
 
