@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import numpy as np
@@ -11,7 +12,7 @@ from tests.samples import close, sample
 da, dd = map(pytest.importorskip, ["dask.array", "dask.dataframe"])
 distributed = pytest.importorskip("distributed")
 from tpfp._streaming import ranges  # noqa: E402
-from tpfp.integrations import _chunks  # noqa: E402
+from tpfp.integrations import _chunks, _shuffles  # noqa: E402
 from tpfp.integrations import dask as ours  # noqa: E402
 
 AREAS = ["roc_auc_score", "average_precision_score"]
@@ -54,7 +55,7 @@ def test_chunks_of_one_class_and_text_labels():
     assert_exact((lazy.y, lazy[["score"]]), (frame.y, score), pos_label="fraud")
     assert ours.roc_auc_score(lazy.y, lazy.score) == tpfp.roc_auc_score(frame.y, score)
     assert ours.confusion(lazy.y, frame.y.to_numpy()[::-1]) == tpfp.confusion(
-        frame.y, frame.y[::-1]
+        frame.y, frame.y.to_numpy()[::-1]
     )
 
 
@@ -149,3 +150,60 @@ def test_columns_that_would_be_shuffled_apart_are_refused(method, client):
             ours.roc_auc_score(*columns)
     frame = frame.persist()
     assert ours.roc_auc_score(frame.y.values, frame.score.values) == tpfp.roc_auc_score(y, score)
+
+
+def users(n=200):
+    y, score, _ = sample("smooth", n=n)
+    frame = pd.DataFrame({"y": y, "score": score, "user": np.arange(n) % 7, "id": np.arange(n)})
+    return dd.from_pandas(frame, 4), tpfp.roc_auc_score(y, score)
+
+
+@pytest.mark.parametrize("method", ["disk", "p2p"])
+def test_series_of_separate_shuffles_are_refused(method, client):
+    frame, _ = users()
+    first = frame.shuffle("user", shuffle_method=method)
+    backwards = frame.map_partitions(lambda part: part[::-1]).clear_divisions()
+    second = backwards.shuffle("user", shuffle_method=method)
+    renumbered = [shuffled.reset_index(drop=True) for shuffled in (first, second)]
+    by_user = [f.set_index("user", shuffle_method=method) for f in (frame, backwards)]
+    for a, b in [(first, second), (frame, second), renumbered, by_user]:
+        with pytest.raises(ValueError, match="separate shuffles"):
+            ours.roc_auc_score(a.y, b.score)
+
+
+def test_columns_that_do_line_up_are_not_refused():
+    frame, expected = users()
+    merged = frame[["id", "y"]].merge(frame[["id", "score"]], on="id", broadcast=False)
+    shuffled = frame.shuffle("user")
+    by_id = [
+        frame[["id", name]].shuffle("id").set_index("id", divisions=[0, 90, 199])[name]
+        for name in ("y", "score")
+    ]
+    for y, score in [
+        (merged.y, merged.score),
+        (shuffled.y, shuffled.score / shuffled.score.abs().max()),
+        (frame.y, frame.score * frame.user.drop_duplicates(split_out=2).count()),
+        (frame.y.values, (frame.score - frame.score.mean()).values),
+        (frame.y.repartition(npartitions=2), frame.score),
+        by_id,
+    ]:
+        assert ours.roc_auc_score(y, score) == expected
+
+
+def test_a_renamed_shuffle_is_still_refused(monkeypatch):
+    monkeypatch.setattr(_shuffles, "_UNORDERED", re.compile("a name of the past"))
+    frame, expected = users()
+    first = frame.shuffle("user")
+    second = frame.map_partitions(lambda part: part[::-1]).shuffle("user")
+    for columns in [(first.y.values, first.score.values), (first.y, second.score)]:
+        with pytest.raises(ValueError, match="separate shuffles"):
+            ours.roc_auc_score(*columns)
+    assert ours.roc_auc_score(frame.y.values, frame.score.values) == expected
+    assert ours.roc_auc_score(first.y, first.score) == expected
+
+
+def test_series_with_one_index_in_two_orders_warn():
+    frame, _ = users()
+    for other in (frame.shuffle("user", shuffle_method="tasks"), frame.shuffle("user").persist()):
+        with pytest.warns(UserWarning, match="same index labels"):
+            ours.roc_auc_score(frame.y, other.score)

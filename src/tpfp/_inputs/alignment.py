@@ -112,13 +112,17 @@ def _warn_of_row_order(indexes: dict[str, Any]) -> None:
             distinct[name] = index
     for first, second in combinations(distinct, 2):
         if _hold_same_labels(distinct[first], distinct[second]):
-            warn(
-                f"{first} and {second} have the same index labels in different orders, but their "
-                f"rows are paired by position. To pair them by label, pass {second}.loc[{first}"
-                ".index]. If the positions are right, pass arrays.",
-                UserWarning,
-            )
+            warn_of_index(first, second)
             return
+
+
+def warn_of_index(first: str, second: str) -> None:
+    warn(
+        f"{first} and {second} have the same index labels in different orders, but their rows are "
+        "paired by position. To pair them by label, put both in one frame. If the positions are "
+        "right, pass arrays.",
+        UserWarning,
+    )
 
 
 def _is_reordered(first: Any, second: Any) -> bool:

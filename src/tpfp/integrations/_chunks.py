@@ -1,6 +1,5 @@
 """Line up Dask arrays and series, however they are chunked, as tasks that each give some rows."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -11,10 +10,9 @@ import dask.array
 from dask.delayed import delayed
 
 from tpfp._inputs.batches import read_shaped
+from tpfp.integrations import _shuffles
 
 MAX_ROWS = 1 << 21  # a task's scratch memory is some 60 bytes a row
-# The tasks of those shuffles that keep rows in the order of their arrival.
-_UNORDERED = re.compile("shuffle-partition|shuffle-transfer|hash-join-transfer")
 
 
 def aligned_chunks(**columns: Any) -> list[list[Any]]:
@@ -26,7 +24,8 @@ def aligned_chunks(**columns: Any) -> list[list[Any]]:
     if len({tuple(n for n in shape if n != 1) for shape in shapes.values() if len(shape) > 1}) > 1:
         raise ValueError(f"The arrays must have one shape; got {shapes}.")
     flat = [c.ravel() if name in shapes else c for name, c in given.items()]
-    lengths = [tuple(found) for found in dask.compute(*map(_lengths, flat))]
+    surveys = dict(zip(given, dask.compute(*map(_survey, flat)), strict=True))
+    lengths = [tuple(part[0] for part in found) for found in surveys.values()]
     if len({sum(found) for found in lengths}) > 1:
         sizes = ", ".join(
             f"{name} {sum(found):,}" for name, found in zip(given, lengths, strict=True)
@@ -36,6 +35,7 @@ def aligned_chunks(**columns: Any) -> list[list[Any]]:
         )
 
     parts = _parts(flat, together=not shapes and len(set(lengths)) == 1)
+    _shuffles.warn_of_row_order({n: c for n, c in given.items() if n not in shapes}, surveys)
     starts = [[0, *accumulate(found)] for found in lengths]
     edges = sorted({edge for own in starts for edge in own})
     return [
@@ -61,38 +61,42 @@ def _as_collection(name: str, column: Any) -> Any:
     return column
 
 
-def _lengths(column: Any) -> Sequence[Any]:
-    if isinstance(column, dask.array.Array) and column.size == column.size:  # NaN if unknown
-        return tuple(column.chunks[0])
-    return [delayed(len)(part) for part in column.to_delayed()]
+def _survey(column: Any) -> Sequence[Any]:
+    """Return for each part a tuple that begins with its length."""
+    if not isinstance(column, dask.array.Array):
+        return [*map(delayed(_shuffles.survey), column.to_delayed())]
+    if column.size == column.size:  # NaN if unknown
+        return [(length,) for length in column.chunks[0]]
+    return [(delayed(len)(part),) for part in column.to_delayed()]
 
 
 def _parts(columns: list[Any], together: bool) -> list[Sequence[Any]]:
     """Optimised apart, two columns of a shuffled frame would each get their own order of rows."""
     if not together:
         apart = [column.to_delayed(optimize_graph=False) for column in columns]
-        if len({_shuffles_behind(parts[0]) for parts in apart}) > 1:
-            raise ValueError(
-                "The columns come from separate shuffles of a dataframe, so their rows would not "
-                "line up. Pass series of one frame rather than arrays, or persist() it first."
-            )
+        if _shuffles.are_shuffled_apart(apart):
+            raise _shuffles.refusal()
         return apart
-    from dask.dataframe import map_partitions
-
-    meta = _side_by_side(*(column._meta for column in columns))
-    frame = map_partitions(_side_by_side, *columns, meta=meta, enforce_metadata=False)
-    parts = frame.to_delayed()
+    # A shuffle on disk is named anew in every graph, so count them: shared ones add none.
+    graphs = [parts := _joined(columns, doubted=False), *(c.to_delayed() for c in columns)]
+    if _shuffles.are_shuffled_apart(graphs, key=len):
+        parts = _joined(columns, doubted=True)
     return [[part[str(number)] for part in parts] for number in range(len(columns))]
 
 
-def _shuffles_behind(part: Any) -> frozenset[str]:
-    names = {key[0] if isinstance(key, tuple) else key for key in part.__dask_graph__()}
-    return frozenset(name for name in map(str, names) if _UNORDERED.search(name))
+def _joined(columns: list[Any], doubted: bool) -> Any:
+    from dask.dataframe import map_partitions
 
+    ordered = all(column.known_divisions for column in columns)
 
-def _side_by_side(*series: Any) -> Any:
-    columns = {str(i): column.reset_index(drop=True) for i, column in enumerate(series)}
-    return columns["0"].to_frame("0").assign(**columns)
+    def side_by_side(*series: Any) -> Any:
+        if doubted:
+            _shuffles.require_same_rows(series, ordered)
+        named = {str(i): column.reset_index(drop=True) for i, column in enumerate(series)}
+        return named["0"].to_frame("0").assign(**named)
+
+    meta = side_by_side(*(column._meta for column in columns))
+    return map_partitions(side_by_side, *columns, meta=meta, enforce_metadata=False).to_delayed()
 
 
 def _piece(parts: Sequence[Any], starts: list[int], low: int, high: int) -> Any:
