@@ -16,6 +16,8 @@ from tpfp._kernels.counts import steps_of
 from tpfp._kernels.forms import Points
 from tpfp._runtime.arrays import Array
 
+_MAX_STEPS = 10_000_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Gains(Record):
@@ -49,7 +51,7 @@ class Gains(Record):
 
 
 def top(points: Points, k: Any) -> ConfusionMatrix:
-    wanted = read_number("k", k, low=0)
+    wanted = read_number("k", k, low=0, any_size=isinstance(k, int))
     wanted = wanted if isinstance(wanted, int) else float(wanted)
     if points.steps is None and 0 < wanted < 1:
         raise ValueError(
@@ -75,7 +77,7 @@ def top(points: Points, k: Any) -> ConfusionMatrix:
 
 
 def gains(points: Points, n: Any) -> Gains:
-    bins = read_count("n", n, least=1)
+    bins = read_count("n", n, least=1, most=max(_MAX_STEPS, len(points.thresholds)))
     counted = np.arange(1.0, bins + 1)
     called = points.tp + points.fp
     # Multiplying first keeps whole numbers whole, and only their exponent could overflow.

@@ -92,7 +92,7 @@ def read_study(
         decisions.read_limits(max_fpr),
         _choose_method(method, metric, cluster, sample_weight),
         read_level(level),
-        read_count("n_resamples", n_resamples, least=2),
+        read_count("n_resamples", n_resamples, least=2, most=10_000_000),
         rng,
     )
     groups = {} if cluster is None else {"cluster": cluster}

@@ -37,6 +37,13 @@ def classes_last(name: str, values: Array, axis: int) -> Column:
     return column._replace(values=column.values.reshape(matrix.shape))
 
 
+def equal_to(values: Array, label: Any) -> Array:
+    try:
+        return np.asarray(values == label)
+    except OverflowError:  # no value of this dtype is that large
+        return np.zeros(values.shape, np.bool_)
+
+
 def read_batch(
     true: Column, second: Column, sample_weight: Any, shape: tuple[int, ...], ignore_index: Any
 ) -> Table | None:
@@ -47,7 +54,7 @@ def read_batch(
         if weights.shape == shape[:1] and len(shape) > 1:  # one for each image or sequence
             weights = weights.repeat(math.prod(shape[1:])).reshape(shape)
         weight = flatten("sample_weight", weights, np.broadcast_to(0, shape))
-    ignored = None if ignore_index is None else np.asarray(true.values == ignore_index)
+    ignored = None if ignore_index is None else equal_to(true.values, ignore_index)
     if ignored is not None and true.missing is not None:
         ignored &= ~true.missing
     try:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.exact import narrowest_exact
+from tpfp._inputs.exact import is_nan, narrowest_exact
 from tpfp._inputs.foreign import to_numpy, with_gaps
 from tpfp._inputs.headings import headings_of
 from tpfp._kernels.labels import has_nan, number_objects
@@ -117,4 +117,4 @@ def _item(value: Any) -> Any:
 
 
 def is_missing(value: Any) -> bool:
-    return type(value).__name__ in _NULL_TYPES or (isinstance(value, _NUMBERS) and value != value)
+    return type(value).__name__ in _NULL_TYPES or (isinstance(value, _NUMBERS) and is_nan(value))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -20,6 +21,11 @@ def python_number(value: Any) -> Any:
     if isinstance(value, np.longdouble):
         return Fraction(*value.as_integer_ratio()) if np.isfinite(value) else float(value)
     return value.item() if isinstance(value, np.generic) else value
+
+
+def is_nan(number: Any) -> bool:
+    """A signalling NaN of `Decimal` raises if it is compared."""
+    return number.is_nan() if isinstance(number, Decimal) else bool(number != number)
 
 
 def as_python_numbers(values: Array) -> Array:

@@ -1,6 +1,7 @@
 """What counts as a class label, and which one is positive."""
 
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -80,7 +81,7 @@ def require_discrete(name: str, values: Array) -> None:
     def fractions(at: slice) -> Array:
         block: Array = values[at]
         if block.dtype.kind == "O":
-            return np.array([x for x in block if abs(x) == np.inf or x != int(x)], dtype=object)
+            return np.array([x for x in block if not _is_whole(x)], dtype=object)
         return block[(block != np.floor(block)) | np.isinf(block)][:1]  # type: ignore[no-any-return]
 
     for found in threads.stream(fractions, len(values)):
@@ -89,6 +90,12 @@ def require_discrete(name: str, values: Array) -> None:
                 f"{name} must hold class labels, but holds continuous values such as {found[0]}. "
                 "Check the order of the arguments, or apply a threshold to the scores first."
             )
+
+
+def _is_whole(number: Any) -> bool:
+    if isinstance(number, Decimal):  # int() would write out 1e999999999
+        return number.is_finite() and number == number.to_integral_value()
+    return bool(abs(number) != np.inf and number == int(number))
 
 
 def same_kind(name: str, values: Array, other_name: str, other: Array) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """What the metrics by class share: the classes that the options choose, and the rule for 0 / 0."""
 
-import math
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -96,6 +95,6 @@ def _read_zero_division(given: object) -> float:
     value = read_scalar(given)
     if isinstance(value, str) and value == "warn":
         return 0.0
-    if isinstance(value, int | float) and (value in (0, 1) or math.isnan(value)):
+    if isinstance(value, int | float) and (value in (0, 1) or value != value):
         return float(value)
     raise ValueError(f"zero_division must be 'warn', 0, 1 or nan; got {given!r}.")

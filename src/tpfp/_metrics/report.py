@@ -52,7 +52,7 @@ def classification_report(
     weighted avg       0.83      0.67      0.67         3
     <BLANKLINE>
     """
-    digits = read_count("digits", digits, least=0)
+    digits = read_count("digits", digits, least=0, most=1000)
     check_flag("output_dict", output_dict)
     targets = read_targets(y_true, y_pred, sample_weight, keep_weightless=True)
     chosen = each_class(targets, labels)

@@ -79,7 +79,11 @@ def _point(counts: ThresholdCounts, mark: Mark | None) -> Point | None:
         cut = bisect_left(range(len(tp)), tp[-1], key=lambda i: tp[i] + fp[i])
         threshold = python_number(counts.thresholds[cut])
         return Point(f"break-even {value:.3f}", threshold, value * tp[-1], (1 - value) * tp[-1])
-    threshold = mark.threshold if isinstance(mark, OperatingPoint) else read_number("mark", mark)
+    threshold = (
+        mark.threshold
+        if isinstance(mark, OperatingPoint)
+        else read_number("mark", mark, any_size=True)
+    )
     matrix = counts.at(threshold)
     shown = f"{threshold:.4g}" if isinstance(threshold, float) else threshold
     return Point(f"threshold {shown}", threshold, matrix.tp, matrix.fp)
