@@ -1,6 +1,7 @@
 """The counts of several columns of scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from operator import add
 from typing import Any, Literal, TypeAlias
 
@@ -9,6 +10,7 @@ import numpy as np
 from tpfp._counts import bounds
 from tpfp._counts.averages import mean_of
 from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC, Area
+from tpfp._counts.consistency import require, stored_labels
 from tpfp._counts.frozen import Frozen
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._counts.undefined import warn_undefined
@@ -39,17 +41,24 @@ class ClassCounts(Frozen):
         return {"labels": self._labels, "columns": self._columns}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        ClassCounts.__init__(self, state["labels"], state["columns"])
+        labels, columns = stored_labels(state["labels"]), state["columns"]
+        kinds = [*map(type, columns)]
+        require(kinds == [ThresholdCounts] * len(labels), "its labels and counts do not match")
+        ClassCounts.__init__(self, labels, columns)
 
     @property
     def labels(self) -> Array:
         """The class of each column."""
         return read_only(self._labels)
 
+    @cached_property
+    def _by_label(self) -> dict[Any, ThresholdCounts]:
+        return dict(zip(self._labels.tolist(), self._columns, strict=True))
+
     def __getitem__(self, label: Any) -> ThresholdCounts:
-        if (label := read_scalar(label)) not in (labels := self._labels.tolist()):
-            raise KeyError(f"{label!r} is not among the labels {listed(labels)}.")
-        counts: ThresholdCounts = self._columns[labels.index(label)]
+        if not isinstance(label := read_scalar(label), Hashable) or label not in self._by_label:
+            raise KeyError(f"{label!r} is not among the labels {listed([*self._by_label])}.")
+        counts = self._by_label[label]
         if not len(counts.thresholds):
             raise ValueError(f"Every row of the label {label!r} was ignored, so it has no counts.")
         return counts

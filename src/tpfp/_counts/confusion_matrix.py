@@ -17,6 +17,7 @@ from tpfp._counts.cells import (
     outcomes,
     relabel,
 )
+from tpfp._counts.consistency import stored_cells
 from tpfp._counts.frozen import Frozen, require_addable
 from tpfp._counts.printing import as_table
 from tpfp._counts.rates import Average
@@ -60,8 +61,8 @@ class ConfusionMatrix(Frozen):
         return {**self._cells._asdict(), "pos_label": self._pos_label}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        cells = Cells(*(state[field] for field in Cells._fields))
-        ConfusionMatrix.__init__(self, cells, state["pos_label"])
+        cells = Cells(*stored_cells(*(state[field] for field in Cells._fields)))
+        ConfusionMatrix.__init__(self, cells, read_pos_label(state["pos_label"]))
 
     @property
     def labels(self) -> Array:

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
+from tpfp._counts.consistency import refusing_damage
 from tpfp._inputs.exact import as_python_numbers
 from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._runtime.arrays import Array
@@ -30,9 +31,12 @@ class Frozen:
         return {"format": self._FORMAT, **self._state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > self._FORMAT:
+        with refusing_damage(what := f"This pickled {type(self).__name__}"):
+            newer = state["format"] > self._FORMAT
+        if newer:
             raise ValueError(f"This {type(self).__name__} was saved by a newer tpfp. Upgrade tpfp.")
-        self._restore(state)
+        with refusing_damage(what):
+            self._restore(state)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tpfp._counts.consistency import refusing_damage, require
 from tpfp._counts.frozen import Frozen
 from tpfp._runtime.arrays import Array, read_only
 
@@ -23,6 +24,12 @@ class Record(Frozen):
         for field in fields(self):
             value = state[field.name]
             vars(self)[field.name] = read_only(value) if isinstance(value, np.ndarray) else value
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        arrays = [value for value in self._state().values() if isinstance(value, np.ndarray)]
+        with refusing_damage(f"This pickled {type(self).__name__}"):
+            require(len({*map(len, arrays)}) <= 1, "its arrays differ in length")
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._counts import bounds, curves, decisions, dominance, interpolated
 from tpfp._counts.confusion_matrix import ConfusionMatrix
+from tpfp._counts.consistency import stored_highs, stored_points
 from tpfp._counts.criteria import tabulate
 from tpfp._counts.curves import PrCurve, RocCurve
 from tpfp._counts.cuts import counts_at, matrix_of
@@ -23,7 +24,7 @@ from tpfp._inputs.options import check_choice, check_flag, read_number, read_sca
 from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import NanPolicy
 from tpfp._kernels import areas, engine
-from tpfp._kernels.counts import points_from_steps, steps_of
+from tpfp._kernels.counts import steps_of
 from tpfp._kernels.forms import Points
 from tpfp._runtime.arrays import Array, read_only
 
@@ -50,8 +51,8 @@ class ThresholdCounts(Frozen):
         return state if self._highs is None else state | {"highs": self._highs}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        points = points_from_steps(state["thresholds"], state["positive"], state["negative"])
-        ThresholdCounts.__init__(self, points, state.get("highs"))
+        points = stored_points(state["thresholds"], state["positive"], state["negative"])
+        ThresholdCounts.__init__(self, points, stored_highs(state.get("highs"), points.thresholds))
 
     @property
     def thresholds(self) -> Array:
@@ -149,7 +150,7 @@ class ThresholdCounts(Frozen):
         points, value = self._points, read_scalar(threshold)
         if isinstance(value, float) and math.isnan(value) and points.thresholds[0] == math.inf:
             return matrix_of(*counts_at(points, 0))  # how `best` predicts nothing on such scores
-        value = read_number("threshold", threshold)
+        value = read_number("threshold", threshold, any_size=True)
         cut = bisect_left(points.thresholds, True, key=lambda score: python_number(score) < value)
         if self._highs is not None and cut < len(self._highs):
             low, high = (python_number(ends[cut]) for ends in (points.thresholds, self._highs))

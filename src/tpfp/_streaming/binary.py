@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tpfp._counts.consistency import require, stored_labels
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.alignment import align
 from tpfp._inputs.batches import read_flat_batch, read_shaped
@@ -127,6 +128,13 @@ class Accumulator(Accumulating):
 
     def _snapshot(self) -> dict[str, Any]:
         return {"seen": self._seen, "tables": self._emptied().tables()}
+
+    def _checked(self, content: dict[str, Any]) -> dict[str, Any]:
+        seen, tables = content["seen"], self._store.checked(content["tables"])
+        require(type(seen) is list and len(tables) == bool(seen), "its labels and counts disagree")
+        if seen:
+            stored_labels(np.fromiter(seen, object))
+        return content
 
     def _absorb(self, snapshot: dict[str, Any]) -> None:
         if snapshot["seen"]:

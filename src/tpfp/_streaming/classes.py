@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts.class_counts import ClassCounts
+from tpfp._counts.consistency import require
 from tpfp._inputs.alignment import align
-from tpfp._inputs.batches import classes_last, flatten, read_batch, read_shaped
+from tpfp._inputs.batches import classes_last, equal_to, flatten, read_batch, read_shaped
 from tpfp._inputs.class_scores import columns_of
 from tpfp._inputs.columns import Column
 from tpfp._inputs.foreign import is_sparse
@@ -100,6 +101,12 @@ class _ByClass(Accumulating):
 
     def _snapshot(self) -> dict[str, Any]:
         return {"tables": self._store.tables(), "headings": self._headings}
+
+    def _checked(self, content: dict[str, Any]) -> dict[str, Any]:
+        tables, headings = self._store.checked(content["tables"]), content.get("headings")
+        named = type(headings) is list and [*map(type, headings)] == [str] * len(tables)
+        require(headings is None or named, "its headings and counts disagree")
+        return content
 
     def _absorb(self, snapshot: dict[str, Any]) -> None:
         if tables := snapshot["tables"]:
@@ -222,7 +229,7 @@ class MultilabelAccumulator(_ByClass):
         if labels.missing is None:  # or else read_batch says where
             marks = labels.values
             if self._settings["ignore_index"] is not None:
-                ignored = marks == self._settings["ignore_index"]
+                ignored = equal_to(marks, self._settings["ignore_index"])
                 marks, scores = np.where(ignored, 1, marks), scores.copy()
                 in_place = np.moveaxis(scores, axis, -1)
                 in_place[ignored.reshape(in_place.shape)] = 0  # so that none is missing

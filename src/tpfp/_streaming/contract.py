@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
+from tpfp._counts.consistency import refusing_damage, require
 from tpfp._inputs.labels import read_label_list, read_pos_label
 from tpfp._inputs.options import read_count, read_scalar
 from tpfp._inputs.table import NoRowsError
@@ -15,7 +16,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "pos_label": read_pos_label,
     "ignore_index": lambda given: read_pos_label(given, "ignore_index"),
     "max_thresholds": lambda given: read_count("max_thresholds", given, least=2),
-    "class_axis": lambda given: read_count("class_axis", given, least=-64),
+    "class_axis": lambda given: read_count("class_axis", given, least=-64, most=64),
     "labels": lambda given: [*map(read_scalar, read_label_list(given).tolist())],
 }
 
@@ -43,6 +44,10 @@ class Accumulating:
 
     def _absorb(self, snapshot: dict[str, Any]) -> None:
         raise NotImplementedError
+
+    def _checked(self, content: dict[str, Any]) -> dict[str, Any]:
+        """Return saved content as a snapshot, or raise if no accumulator could have saved it."""
+        return content
 
     def _empty_copy(self, **settings: Any) -> Self:
         empty = object.__new__(type(self))
@@ -78,8 +83,12 @@ class Accumulating:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the counts by saved ones. Options left at None take the saved values."""
         content = saved.unpack(state)
-        if content["kind"] != self._KIND:
-            raise ValueError(f"The state is a {content['kind']}'s, and this is a {self._KIND}.")
+        with refusing_damage("The state"):
+            require(isinstance(kind := content["kind"], str), "it names no kind of accumulator")
+        if kind != self._KIND:
+            raise ValueError(f"The state is a {kind}'s, and this is a {self._KIND}.")
+        with refusing_damage("The state"):
+            content |= self._empty_copy(**{n: content[n] for n in self._settings})._settings
         settings = dict(self._settings)
         for name, ours in self._settings.items():
             if ours is None:
@@ -90,7 +99,8 @@ class Accumulating:
                     f"{name}={ours!r}. Make it with the same, or leave the option out."
                 )
         loaded = self._empty_copy(**settings)
-        loaded._absorb(content)
+        with refusing_damage("The state"):
+            loaded._absorb(loaded._checked(content))
         with self._lock:
             vars(self).update(vars(loaded), _lock=self._lock)
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._counts.cells import Cells, count_cells, join_cells
 from tpfp._counts.confusion_matrix import ConfusionMatrix, matrix_from
+from tpfp._counts.consistency import stored_cells
 from tpfp._counts.frozen import require_addable
 from tpfp._inputs.batches import read_flat_batch
 from tpfp._inputs.labels import require_listed, same_kind
@@ -87,6 +88,9 @@ class ConfusionAccumulator(Accumulating):
 
     def _snapshot(self) -> dict[str, Any]:
         return {"cells": self._joined()}
+
+    def _checked(self, content: dict[str, Any]) -> dict[str, Any]:
+        return {"cells": None if content["cells"] is None else stored_cells(*content["cells"])}
 
     def _absorb(self, snapshot: dict[str, Any]) -> None:
         if snapshot["cells"] is not None:

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from tpfp._counts.consistency import refusing_damage, require, stored_points
 from tpfp._inputs.exact import python_number
-from tpfp._kernels.counts import Binned, narrow_steps, points_from_steps
+from tpfp._kernels.counts import Binned, narrow_steps
 from tpfp._runtime.arrays import Array
 
 VERSION = 1
+_EXACT = -1  # the shift of a table without pools
 _FIELDS = {"version": int, "header": str, "arrays": bytes, "checksum": int}
 
 
@@ -45,8 +47,19 @@ def unpack(state: Any) -> dict[str, Any]:
             )
     if version != VERSION or state["checksum"] != _sum(state["header"], state["arrays"]):
         raise ValueError("The state is damaged: it does not match its version and checksum.")
-    with np.load(io.BytesIO(state["arrays"]), allow_pickle=False) as arrays:
+    with refusing_damage("The state"):
+        arrays = _read_arrays(state["arrays"])
         return {key: _decode(value, arrays) for key, value in json.loads(state["header"]).items()}
+
+
+def _read_arrays(data: bytes) -> dict[str, Array]:
+    import zipfile  # as NumPy does: at the top it would slow `import tpfp` down
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    require(size <= len(data), "its arrays claim more bytes than it has")
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        return dict(arrays)
 
 
 def _sum(header: str, data: bytes) -> int:
@@ -72,20 +85,22 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     return float(value) if abs(value) == np.inf else {"fraction": str(Fraction(value))}
 
 
-def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
+def _decode(value: Any, arrays: dict[str, Array]) -> Any:
+    """A table comes back checked. What other values must be is for their reader to check."""
     match value:
         case {"table": parts}:
-            shift, scores, *steps = _decode(parts, arrays)
-            return Binned(points_from_steps(scores, *steps), shift)
+            shift, scores, positive, negative = _decode(parts, arrays)
+            require(type(shift) is int and _EXACT <= shift <= 64, "a table has no valid shift")
+            return Binned(stored_points(scores, positive, negative, shift != _EXACT), shift)
         case {"objects": items}:
             return np.array(_decode(items, arrays), object)
         case {"array": name}:
-            array = arrays[name]
+            array = arrays.pop(name)  # so that a short header cannot multiply one array
             return array.astype(array.dtype.newbyteorder("="), copy=False)
         case {"bytes": digits}:
             return bytes.fromhex(digits)
         case {"fraction": text}:
-            return Fraction(text)
+            return Fraction(*map(int, text.split("/")))
         case list():
             return [_decode(item, arrays) for item in value]
     return value

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tpfp._counts.consistency import require
 from tpfp._counts.frozen import require_addable
 from tpfp._counts.sums import NO_POINTS, add_points
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.scored import rankable
 from tpfp._kernels import engine
-from tpfp._kernels.counts import Binned, bins_of, coarsen
+from tpfp._kernels.counts import Binned, add_in_pairs, bins_of, coarsen
 from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.rows import map_columns
 from tpfp._runtime import sizes
@@ -20,6 +21,7 @@ from tpfp._runtime.arrays import Array
 IGNORED = 2  # in a multilabel matrix of 0 and 1
 _BATCH_OVERHEAD = 64  # a waiting batch takes the memory of this many rows besides its own
 _ROWS_PER_THRESHOLD = 4  # so that waiting rows take about as much memory as the tables
+_SAFE_COUNT = 2**62  # below this no later merge can overflow
 
 
 class Batch(NamedTuple):
@@ -50,16 +52,31 @@ class Store:
         self.weight += weight
 
     def tables(self) -> list[Binned]:
-        if self._waiting:
+        if self._waiting or self._merged:
             self._count(self._waiting)
         return self._tables
 
-    def absorb(self, others: Sequence[Binned]) -> None:
-        if others:
-            weight = max(float(table.points.tp[-1] + table.points.fp[-1]) for table in others)
-            require_addable(np.array(self.weight), np.array(weight))
+    def absorb(self, others: list[Binned]) -> None:
+        """Take another store's tables, which wait as batches do; or raise and change nothing."""
+        if not others:
+            return
+        weight = max(float(table.points.tp[-1] + table.points.fp[-1]) for table in others)
+        require_addable(np.array(self.weight), np.array(weight))
+        cells = _ROWS_PER_THRESHOLD * _size(others) + _BATCH_OVERHEAD * len(others)
+        if cells < self._room and self.weight + weight < _SAFE_COUNT:
+            self._merged.append(others)
+            self._room -= cells
+        else:
             self._keep(self._joined(self.tables(), others))
-            self.weight += weight
+        self.weight += weight
+
+    def checked(self, tables: Any) -> list[Binned]:
+        """Return saved tables, if a store like this one could have held them."""
+        require(type(tables) is list and {*map(type, tables)} <= {Binned}, "it holds no tables")
+        require(not tables or _size(tables), "its tables are empty")
+        pooled = any(table.shift >= 0 for table in tables)
+        require(self.most or not pooled, "its scores are pooled, but it has no max_thresholds")
+        return list(tables)
 
     def results(self) -> list[ThresholdCounts]:
         return [ThresholdCounts(*bins_of(table)) for table in self.tables()]
@@ -69,6 +86,8 @@ class Store:
         for batch in batches:
             kinds[batch.scores.dtype, batch.weights is None].append(batch)
         tables = self._tables
+        if self._merged:
+            tables = self._joined(tables, add_in_pairs(self._joined, self._merged))
         for alike in kinds.values():
             counted = _count_columns(*map(_join, zip(*alike, strict=True)))
             tables = self._joined(tables, [*map(Binned, counted)])
@@ -80,12 +99,17 @@ class Store:
         return [table if self.most is None else coarsen(table, self.most) for table in sums]
 
     def _keep(self, tables: list[Binned]) -> None:
-        size = sum(len(table.points.thresholds) for table in tables)
+        size = _size(tables)
         room = max(
             sizes.WAITING_ROWS, sizes.BATCH_ROWS // 2 * len(tables), _ROWS_PER_THRESHOLD * size
         )
         waiting: list[Batch] = []
-        self._tables, self._waiting, self._room = tables, waiting, room
+        merged: list[list[Binned]] = []
+        self._tables, self._waiting, self._merged, self._room = tables, waiting, merged, room
+
+
+def _size(tables: Sequence[Binned]) -> int:
+    return sum(len(table.points.thresholds) for table in tables)
 
 
 def _copy(batch: Batch) -> Batch:
