@@ -10,20 +10,19 @@ from tests.runtime.processes import finish, run, start
 
 AUC, RIGHT = "print(tpfp.roc_auc_score(y, score))", str(8 / 9)
 COUNT_COMPILATIONS = """
-from numba.core import event
-with event.install_recorder("numba:run_pass") as passes:
-    print(tpfp.roc_auc_score(y, score), "compiled" if passes.buffer else "loaded")
+import sys
+print(tpfp.roc_auc_score(y, score), "compiled" if "numba" in sys.modules else "loaded")
 """
 
 
-@pytest.fixture
-def install(tmp_path):
-    """A copy of the package, and the variables that make a process use it and its own folders."""
+@pytest.fixture(autouse=True)
+def install(tmp_path, monkeypatch):
+    """A copy of the package without any compiled code, which new processes use."""
     package = tmp_path / "site" / "tpfp"
-    ignore = shutil.ignore_patterns("__pycache__")
+    ignore = shutil.ignore_patterns("__pycache__", "precompiled")
     shutil.copytree(Path(tpfp.__file__).parent, package, ignore=ignore)
-    variables = {"NUMBA_CACHE_DIR": None, "XDG_CACHE_HOME": None, "PYTHONDONTWRITEBYTECODE": 1}
-    return package, variables | {"PYTHONPATH": package.parent, "HOME": tmp_path / "home"}
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    return package, {"NUMBA_CACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": tmp_path / "home"}
 
 
 def test_a_second_process_compiles_nothing(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import tpfp
 from tests.runtime.processes import finish, run, start
 from tests.samples import sample
-from tpfp._runtime import threads
+from tpfp._runtime import cpus, threads
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -42,9 +42,12 @@ def test_kernels_are_right_as_plain_python():
 def test_the_number_of_threads_follows_its_precedence(monkeypatch):
     monkeypatch.setattr(threads, "chosen_count", None)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2}, raising=False)
+    monkeypatch.setattr(cpus, "quotas", lambda: [])
     monkeypatch.setenv("TPFP_NUM_THREADS", "")
     monkeypatch.setenv("OMP_NUM_THREADS", "many")
     assert threads.thread_count() == 3
+    monkeypatch.setattr(cpus, "quotas", lambda: [8, 2])
+    assert threads.thread_count() == 2
     monkeypatch.setenv("OMP_NUM_THREADS", "5,2")
     assert threads.thread_count() == 5
     monkeypatch.setenv("TPFP_NUM_THREADS", "7")
@@ -53,6 +56,26 @@ def test_the_number_of_threads_follows_its_precedence(monkeypatch):
     assert threads.thread_count() == 9
     tpfp.set_num_threads(None)
     assert threads.thread_count() == 7
+
+
+@pytest.mark.parametrize(
+    ("group", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, [2]),
+        ("0::/", {"cpu.max": "max 100000"}, []),
+        ("0::/pod/app", {"pod/cpu.max": "50000 100000", "pod/app/cpu.max": "max 100000"}, [1]),
+        ("3:cpuset:/\n2:cpu,cpuacct:/docker/1f", {"cpu,cpuacct/cpu.cfs_quota_us": 300000}, [3]),
+        ("2:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": -1}, []),
+        ("nonsense", {"cpu.max": "100000 100000"}, []),
+    ],
+)
+def test_a_container_limits_the_processors(tmp_path, group, files, expected):
+    files = {"cpu,cpuacct/cpu.cfs_period_us": 100000} | files
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": group}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert cpus.quotas(str(tmp_path)) == expected
 
 
 def test_work_really_runs_on_several_threads(use_path):

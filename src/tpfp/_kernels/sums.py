@@ -7,7 +7,6 @@ import numpy as np
 
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._runtime.intrinsics import add_in_any_order
 from tpfp._runtime.jit import helper, kernel
 
 TILE = 512  # terms added plainly, for an error under 6e-14; the sums of tiles are compensated
@@ -25,10 +24,13 @@ def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
 def total_of(terms: Array) -> float:
     total = error = 0.0
     for start in range(0, len(terms), TILE):
-        tile, tile_total = terms[start : start + TILE], 0.0
-        for i in range(len(tile)):
-            tile_total = add_in_any_order(tile_total, tile[i])
-        total, error = add_exactly(total, error, tile_total)
+        tile, a, b, c, d = terms[start : start + TILE], 0.0, 0.0, 0.0, 0.0
+        for i in range(len(tile) >> 2):  # four sums overlap in time, and round alike everywhere
+            four = tile[4 * i :]
+            a, b, c, d = a + four[0], b + four[1], c + four[2], d + four[3]
+        for i in range(len(tile) & ~3, len(tile)):
+            a += tile[i]
+        total, error = add_exactly(total, error, (a + b) + (c + d))
     return total + error
 
 
@@ -48,7 +50,7 @@ def running_total(steps: Array) -> Array:
     totals = np.empty(len(steps) + 1, steps.dtype)
     totals[0] = 0
     if steps.dtype.kind == "f":
-        _accumulate(steps, totals[1:])
+        _accumulate(for_kernel(steps), totals[1:])
     else:
         steps.cumsum(out=totals[1:])
     return totals

@@ -1,4 +1,4 @@
-"""The array type the layers share, and the one form in which kernels see users' arrays."""
+"""The array type the layers share, and the few forms in which kernels see users' arrays."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+Widening: TypeAlias = dict[np.dtype[Any], np.dtype[Any]]
 PLAIN_LABELS = frozenset(map(np.dtype, "?bBhiqlfd"))
 
 
@@ -16,12 +17,29 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def for_kernel(array: Array) -> Array:
-    """Return the array contiguous and read-only, as each other form would be compiled anew.
+def widening(*dtypes: Any) -> Widening:
+    """Map each real dtype to the first of `dtypes` that holds it, or else to the last."""
+    return {
+        dtype: np.dtype(next((wide for wide in dtypes if np.can_cast(dtype, wide)), dtypes[-1]))
+        for dtype in map(np.dtype, "?bBhHiIlLqQefd")
+    }
+
+
+# Each dtype that reaches a kernel is compiled apart, so kernels take only a few.
+SCORES = widening(np.float32, np.int64, np.uint64, np.float64)
+WHOLE_NUMBERS = widening(np.uint8, np.int32, np.int64)
+WORDS = widening(np.int32, np.int64)
+
+
+def for_kernel(array: Array, dtypes: Widening | None = None) -> Array:
+    """Return the array contiguous, and in the dtype that `dtypes` has for its own.
 
     Pass a block at a time, so that a strided input such as `proba[:, 1]` is never copied whole.
     """
-    return read_only(np.ascontiguousarray(array))
+    flags = array.flags
+    if dtypes is None:
+        return array if flags.c_contiguous and flags.aligned else array.copy()
+    return array.astype(dtypes[array.dtype], "C", copy=not flags.aligned)
 
 
 def layout_of(matrix: Array) -> Literal["C", "F"]:
@@ -37,8 +55,3 @@ def compiles(dtype: np.dtype[Any]) -> bool:
 def index_dtype(most: int) -> type[np.unsignedinteger]:
     """Return a dtype that holds `most`. Narrow indices halve the cache misses."""
     return np.uint32 if most < 1 << 32 else np.uint64
-
-
-def usual(array: Array) -> Array:
-    """Copy a strided or read-only array, which would need a compilation of its own."""
-    return array if array.flags.carray else array.copy()

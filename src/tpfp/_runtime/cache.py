@@ -1,55 +1,85 @@
-"""Compiled kernels on disk: one checksummed file per kernel, signature and source version.
+"""Compiled kernels on disk: one checksummed object file per kernel, signature and target.
 
 A file is named by a hash of all that went into it and appears by an atomic rename, so stale
 code is never found and processes cannot race. Whatever fails here only costs a compilation.
 """
 
 import hashlib
+import logging
 import os
-import uuid
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from tpfp._runtime.sources import FOLDER, SOURCES
+from tpfp._runtime import loader, targets
+from tpfp._runtime.signatures import Signature
+from tpfp._runtime.sources import FOLDER, SOURCES, why_not_precompiled
+
+PRECOMPILED = Path(FOLDER, "precompiled")  # only a wheel has this folder
+_SOURCE_HASH = hashlib.sha256(SOURCES).hexdigest()
+_UNSTORED = "unstored_"
 
 
-def load(identity: str, chosen_folder: str) -> bytes | None:
-    for path in _paths(identity, chosen_folder):
+def name_of(function: Callable[..., Any], signature: Signature, target: targets.Target) -> str:
+    """Name both the file and the symbol that it exports."""
+    # Without the source, as in a frozen app, an edit or an upgrade could go unnoticed.
+    if not (SOURCES and function.__module__.startswith("tpfp._kernels.")):
+        return _UNSTORED + os.urandom(16).hex()
+    kernel = function.__module__, function.__qualname__, signature, _SOURCE_HASH
+    checked = bool(os.environ.get("NUMBA_BOUNDSCHECK", "").strip("0"))
+    # Builds for one platform differ in the vendor, as in x86_64-conda-linux-gnu.
+    platform = targets.TRIPLE.partition("-")[0], sys.platform, target.name, loader.HEADER
+    digest = hashlib.sha256(repr((kernel, checked, platform)).encode()).hexdigest()
+    return f"{function.__name__.lstrip('_')}_{digest[:32]}"
+
+
+def load(name: str) -> bytes | None:
+    for folder in (PRECOMPILED, *_folders()):
         with suppress(OSError):
-            stored = path.read_bytes()
-            checksum, payload = stored[:32], stored[32:]
-            if checksum == _checksum(path, payload):
-                return payload
+            stored = (folder / f"{name}.kernel").read_bytes()
+            checksum, code = stored[:32], stored[32:]
+            if checksum == _checksum(name, code):
+                return code
     return None
 
 
-def save(identity: str, payload: bytes, chosen_folder: str) -> None:
-    for path in _paths(identity, chosen_folder):
-        draft = path.with_suffix(f".{uuid.uuid4().hex}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(_checksum(path, payload) + payload)
-            draft.replace(path)
+def save(name: str, code: bytes) -> None:
+    for folder in () if name.startswith(_UNSTORED) else _folders():
+        with suppress(OSError):
+            write(folder, name, code)
             return
-        except OSError:
-            with suppress(OSError):
-                draft.unlink()
 
 
-def _checksum(path: Path, payload: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + payload).digest()
+def write(folder: Path, name: str, code: bytes) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = folder / f"{name}.{os.urandom(16).hex()}"
+    try:
+        draft.write_bytes(_checksum(name, code) + code)
+        draft.replace(folder / f"{name}.kernel")
+    finally:
+        draft.unlink(missing_ok=True)
 
 
-def _paths(identity: str, chosen_folder: str) -> Iterator[Path]:
-    """Yield where the file may be, best place first. Never a shared temporary folder."""
-    if not SOURCES:  # without the source, as in a frozen app, an upgrade could go unnoticed
+@cache
+def explain_compiling() -> None:
+    """Repeat once what the build said, since pip hides that."""
+    if reason := why_not_precompiled():
+        logging.getLogger("tpfp").warning(reason)
+
+
+def _checksum(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
+
+
+def _folders() -> Iterator[Path]:
+    """Yield where compiled code is kept, best place first. Never a shared temporary folder."""
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen, "tpfp")
         return
-    name = hashlib.sha256(identity.encode() + SOURCES).hexdigest()[:32] + ".kernel"
-    if chosen_folder:
-        yield Path(chosen_folder, "tpfp", name)
-        return
-    yield Path(FOLDER, "__pycache__", name)
+    yield Path(FOLDER, "__pycache__")
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     if user_cache.is_absolute():
-        yield user_cache / "tpfp" / name
+        yield user_cache / "tpfp"

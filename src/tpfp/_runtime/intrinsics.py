@@ -1,4 +1,7 @@
-"""Operations that a plain loop cannot express, defined here as Python and in `lowering` as LLVM."""
+"""Operations that a plain loop cannot express, defined here as Python and in `lowering` as LLVM.
+
+Numba must be able to compile these definitions too, for when it cannot take the LLVM.
+"""
 
 from typing import Any
 
@@ -11,7 +14,10 @@ LANES = 16
 
 def count_below(values: Array, start: Any, limit: Any) -> int:
     """Count the `LANES` values from `start` on that are below `limit`, without a branch."""
-    return int(np.count_nonzero(values[start : start + LANES] < limit))
+    count = 0
+    for lane in range(LANES):
+        count += 1 if values[start + lane] < limit else 0
+    return count
 
 
 def prefetch(values: Array, index: Any) -> None:
@@ -20,9 +26,15 @@ def prefetch(values: Array, index: Any) -> None:
 
 def bit_length(value: Any) -> int:
     """Return the bits needed to write a 64-bit integer that is not negative."""
-    return int(value).bit_length()
+    rest, bits = np.uint64(value), 0
+    while rest:
+        rest, bits = rest >> np.uint64(1), bits + 1
+    return bits
 
 
-def add_in_any_order(total: float, term: float) -> float:
-    """Add, letting the compiler regroup a loop of such sums into vector lanes."""
-    return total + term
+def vector_bytes() -> int:
+    """Return the width of the target's vectors, as a constant. No result may depend on it."""
+    return 16
+
+
+ALL = count_below, prefetch, bit_length, vector_bytes

@@ -1,19 +1,28 @@
-"""How kernels are declared. Numba itself is imported only when the first one is called."""
+"""How kernels are declared, and how a call finds its machine code.
 
+The first call loads llvmlite. Numba is imported only if the code is not on disk.
+"""
+
+import logging  # noqa: F401  (see below)
 import os
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
+import numpy as np
+
+from tpfp._runtime.signatures import Signature, form_of, with_python_scalars
+
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-_unregistered_helpers: list[Callable[..., Any]] = []
+unregistered_helpers: list[Callable[..., Any]] = []
 _compiling = threading.RLock()
 
 if hasattr(os, "register_at_fork"):
     # A child forked in mid-compilation would inherit locks that nobody will ever release.
+    # The latest hook runs first. Ours must precede that of logging, whose lock Numba needs.
     os.register_at_fork(
         before=_compiling.acquire,
         after_in_parent=_compiling.release,
@@ -23,7 +32,7 @@ if hasattr(os, "register_at_fork"):
 
 def helper(function: F) -> F:
     """Let kernels call this function. From Python it stays an ordinary function."""
-    _unregistered_helpers.append(function)
+    unregistered_helpers.append(function)
     return function
 
 
@@ -33,21 +42,40 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self.function = function
         self.__doc__ = function.__doc__
-        self.run: Callable[P, R] = self._first_run
+        self.run: Callable[P, R] = self._miss  # each signature's entry is put in front of this
+        self._by_signature: dict[Signature, Callable[..., R]] = {}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.run(*args, **kwargs)
 
-    def _first_run(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        with _compiling:
+    def _miss(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if kwargs:
+            raise TypeError(f"A kernel takes no keywords, but got {[*kwargs]}.")
+        values = with_python_scalars(args)
+        signature = tuple(map(form_of, values))
+        if signature not in self._by_signature:
+            with _compiling:
+                if signature not in self._by_signature:
+                    self._by_signature[signature] = self._specialise(signature)
+        return self._by_signature[signature](*values)
+
+    def _specialise(self, signature: Signature) -> Callable[..., R]:
+        if os.environ.get("NUMBA_DISABLE_JIT", "").strip("0"):
+            return np.errstate(all="ignore")(self.function)
+        from tpfp._runtime import cache, loader, targets
+
+        name = cache.name_of(self.function, signature, targets.chosen())
+        code = cache.load(name) if loader.works() else None
+        if code is None:
             from tpfp._runtime import compiler
 
-            while _unregistered_helpers:
-                compiler.register_helper(_unregistered_helpers[-1])
-                _unregistered_helpers.pop()
-            if self.run == self._first_run:
-                self.run = compiler.dispatcher(self.function, _compiling)
-        return self.run(*args, **kwargs)
+            cache.explain_compiling()
+            code = compiler.try_object_file(self.function, signature, name)
+            if code is None:
+                return compiler.plain(self.function, _compiling)
+            cache.save(name, code)
+        self.run = loader.load(code, name, signature, self.run)
+        return self.run
 
 
 kernel = Kernel

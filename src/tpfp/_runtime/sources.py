@@ -2,8 +2,10 @@
 
 import os  # pathlib would add a quarter to the time of `import tpfp`
 from collections.abc import Iterator
+from contextlib import suppress
 
 FOLDER = os.path.dirname(__file__)
+NOTE = os.path.join(FOLDER, "precompiled", "absent.txt")
 
 
 def _read(layer: str) -> Iterator[bytes]:
@@ -15,3 +17,10 @@ def _read(layer: str) -> Iterator[bytes]:
 
 
 SOURCES = b"".join([*_read("_runtime"), *_read("_kernels")])
+
+
+def why_not_precompiled() -> str:
+    """Return the note that a wheel without kernels has in their place."""
+    with suppress(OSError), open(NOTE, encoding="utf-8") as file:
+        return file.read()
+    return ""

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from tpfp._runtime import sizes
+from tpfp._runtime import cpus, sizes
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -35,9 +35,7 @@ def thread_count() -> int:
         outermost = os.environ.get(variable, "").partition(",")[0].strip()  # OpenMP allows "4,2"
         if outermost.isdecimal() and int(outermost) > 0:
             return int(outermost)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return cpus.available()
 
 
 def blocks(rows: int, most: int) -> list[slice]:

@@ -17,13 +17,15 @@ from tpfp._kernels.areas.of_points import (
 )
 from tpfp._kernels.areas.weighted import pair_shares
 from tpfp._kernels.counts import sweep_counts, sweep_weights
+from tpfp._kernels.labels import flag_ones
 from tpfp._kernels.sort import SHORT_RUN, encoding_of, sort_rows, sort_tables
 from tpfp._kernels.sums import accumulate
 from tpfp._runtime import sizes
-from tpfp._runtime.arrays import PLAIN_LABELS, Array, usual
+from tpfp._runtime.arrays import PLAIN_LABELS, Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 _FLOATS = frozenset(map(np.dtype, "fd"))
+_INT64 = np.dtype(np.int64)  # the usual labels, which skip the pass that makes flags
 _MAX_WEIGHT = 1e200
 _GROUP = 8  # positives compared at once, sharing each load and each sum across lanes
 _PAD = 32  # negatives are compared in whole multiples of this, which leaves no scalar remainder
@@ -33,8 +35,9 @@ def roc_auc(labels: Any, scores: Any, weights: Any) -> float | None:
     if not (size := _plain_size(labels, scores, weights)):
         return None
     if weights is None and size <= sizes.PAIR_ROWS:  # twice as fast as sorting at 256 rows
+        labels = for_kernel(labels) if labels.dtype is _INT64 else flag_ones(labels)
         spare = np.empty(2 * size + _GROUP + _PAD, scores.dtype)
-        area = _compare_pairs.run(usual(labels), usual(scores), spare)
+        area = -1 if labels is None else _compare_pairs.run(labels, for_kernel(scores), spare)
     else:
         area = _sort_and_sum(labels, scores, weights, False)[0]
     return area if area >= 0 else None
@@ -68,6 +71,8 @@ def _plain_size(labels: Any, scores: Any, weights: Any) -> int:
 def _sort_and_sum(
     labels: Array, scores: Array, weights: Array | None, precision: bool
 ) -> tuple[float, int, int]:
+    if (positive := flag_ones(labels)) is None:
+        return -1.0, 0, 0
     size = len(scores)
     dtype, _, _, magnitude, infinity = encoding_of(scores.dtype)
     if weights is None:
@@ -75,7 +80,7 @@ def _sort_and_sum(
     else:
         columns, weights = np.empty((5, size + 1)), weights.astype(np.float64)
     return _sum_batch.run(
-        usual(labels), usual(scores.view(dtype)), weights, magnitude, infinity, precision,
+        positive, for_kernel(scores.view(dtype)), weights, magnitude, infinity, precision,
         np.empty(2 * size + SHORT_RUN, dtype), sort_tables(size), columns,
     )  # fmt: skip
 
@@ -88,8 +93,8 @@ def _sum_batch(
     """Return the AUC, or the positives and their precision sum; -1 if the input is not plain."""
     size, plain, found = len(bits), True, 0
     for i in range(size):
-        plain &= ((labels[i] == 0) | (labels[i] == 1)) & (bits[i] & magnitude <= infinity)
-        found += labels[i] == 1
+        plain &= bits[i] & magnitude <= infinity
+        found += labels[i]
         if weights is not None:
             plain &= (weights[i] > 0) & (weights[i] < _MAX_WEIGHT)
     if not (plain and 0 < found < size):

@@ -8,7 +8,7 @@ from tpfp._kernels.counts.steps import pool_steps
 from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.sort import encoding_of
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.arrays import WORDS, Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 _SLOTS_PER_SCORE = 32  # a collision is a mispredicted branch, so keep the table sparse
@@ -23,13 +23,14 @@ def count_few_scores(rows: Rows, sample: Array) -> Points | None:
         return None
     slot_bits = (min(max(distinct * _SLOTS_PER_SCORE, 1024), sizes.MAX_SLOTS) - 1).bit_length()
     bits = rows.scores.view(encoding_of(rows.scores.dtype).bits)
-    full, scratch = False, (bits.itemsize + 16) << slot_bits
+    word = WORDS[bits.dtype]
+    full, scratch = False, (word.itemsize + 16) << slot_bits
 
     def work(blocks: Iterator[slice]) -> tuple[Array, Array]:
         nonlocal full
-        slots, counts = np.zeros(1 << slot_bits, bits.dtype), np.zeros(2 << slot_bits, np.int64)
+        slots, counts = np.zeros(1 << slot_bits, word), np.zeros(2 << slot_bits, np.int64)
         for block in blocks:
-            columns = for_kernel(bits[block]), for_kernel(rows.positive[block])
+            columns = for_kernel(bits[block], WORDS), for_kernel(rows.positive[block])
             if full or not _count_block(*columns, slot_bits, slots, counts):
                 full = True
                 return slots, counts
@@ -40,7 +41,7 @@ def count_few_scores(rows: Rows, sample: Array) -> Points | None:
     if full:
         return None
     slots, counts = map(np.concatenate, zip(*tables, strict=True))
-    return pool_steps(slots.view(rows.scores.dtype), counts[:, 1], counts[:, 0])
+    return pool_steps(slots.astype(bits.dtype).view(rows.scores.dtype), counts[:, 1], counts[:, 0])
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from tpfp._kernels.counts.steps import points_from_steps, pool_steps, steps_of
 from tpfp._kernels.forms import Points
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, compiles, for_kernel
+from tpfp._runtime.arrays import SCORES, Array, compiles, for_kernel
 from tpfp._runtime.jit import kernel
 
 Item = TypeVar("Item")
@@ -37,7 +37,7 @@ def merge(first: Points, second: Points) -> Points:
     (a, a_tp, a_fp), (b, b_tp, b_fp) = _columns(first, weighted), _columns(second, weighted)
     size = len(a) + len(b)
     scores, tp, fp = (
-        np.empty(size, dtype),
+        np.empty(size, a.dtype),
         np.empty(size + 1, a_tp.dtype),
         np.empty(size + 1, a_tp.dtype),
     )
@@ -61,12 +61,13 @@ def merge(first: Points, second: Points) -> Points:
         count += written.stop - written.start
     outputs = scores[:count], tp[: count + 1], fp[: count + 1]
     scores, tp, fp = (column.copy() if 4 * count < 3 * size else column for column in outputs)
+    scores = scores.astype(dtype, copy=False)
     return points_from_steps(scores, tp[1:], fp[1:]) if weighted else Points(scores, tp, fp)
 
 
 def _columns(points: Points, weighted: bool) -> list[Array]:
     counts = (np.asarray(s, np.float64) for s in steps_of(points)) if weighted else points[1:3]
-    return [for_kernel(column) for column in (points.thresholds, *counts)]
+    return [for_kernel(points.thresholds, SCORES), *map(for_kernel, counts)]
 
 
 @kernel

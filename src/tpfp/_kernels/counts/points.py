@@ -18,7 +18,7 @@ from tpfp._kernels.sort import (
     sort_words,
 )
 from tpfp._runtime import threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.arrays import WORDS, Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 # A *ledger* has a column per bucket and one for the totals. Its rows are the bucket's lowest key
@@ -39,7 +39,7 @@ def points_in_cache(rows: Rows) -> Points:
             np.empty(size),
         )
     _sort_in_cache(
-        for_kernel(rows.scores.view(bits_dtype)), for_kernel(rows.positive), source_weights,
+        for_kernel(rows.scores.view(bits_dtype), WORDS), for_kernel(rows.positive), source_weights,
         flip, magnitude, words, weights, spare_weights, sort_tables(size), ledger,
     )  # fmt: skip
     return _sweep(words[:size], weights, ledger, [(0, 2)], dtype)
@@ -113,7 +113,7 @@ def _sweep(
 ) -> Points:
     size = ledger.item(_POINTS, -1)
     bits_dtype, _, flip, magnitude, _ = encoding_of(dtype)
-    bits = np.empty(size, bits_dtype)
+    bits = np.empty(size, words.dtype)
     if weights is None:
         tp, fp = np.empty(size + 1, np.int64), np.empty(size + 1, np.int64)
         tp[0] = fp[0] = 0
@@ -126,9 +126,8 @@ def _sweep(
             _sweep_buckets(words, weights, ledger, first, last, flip, magnitude, bits, *outputs)
 
     threads.share(work, ranges, len(words))
-    if weights is None:
-        return Points(bits.view(dtype), tp, fp)
-    return points_from_steps(bits.view(dtype), *outputs)
+    scores = bits.astype(bits_dtype, copy=False).view(dtype)
+    return Points(scores, tp, fp) if weights is None else points_from_steps(scores, *outputs)
 
 
 @kernel

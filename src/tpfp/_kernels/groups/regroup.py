@@ -8,7 +8,7 @@ import numpy as np
 from tpfp._kernels.forms import Rows
 from tpfp._kernels.sort import encoding_of, key_of
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel, index_dtype
+from tpfp._runtime.arrays import WORDS, Array, for_kernel, index_dtype
 from tpfp._runtime.jit import kernel
 
 
@@ -42,7 +42,7 @@ def regroup(rows: Rows, codes: Array, groups: int) -> Regrouped:
     def move(share: int) -> None:
         for at in blocks_of(share):
             _move(
-                for_kernel(codes[at]), for_kernel(rows.positive[at]), for_kernel(bits[at]),
+                for_kernel(codes[at]), for_kernel(rows.positive[at]), for_kernel(bits[at], WORDS),
                 None if rows.weights is None else for_kernel(rows.weights[at]),
                 encoding.flip, encoding.magnitude, heads[share], scores, weights,
             )  # fmt: skip

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.arrays import WHOLE_NUMBERS, Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 _FIRST_SLOT_BITS, _GROWTH_BITS = 10, 4
@@ -14,12 +14,16 @@ _SHARED_OBJECTS = 1024
 def number_range(values: Array, low: int, span: int) -> tuple[Array, Array]:
     """For whole numbers in [low, low + span): the offsets that occur, and each row's rank."""
     seen = np.zeros(span, np.bool_)
-    threads.stream(lambda at: _mark(for_kernel(values[at]), low, seen), len(values))
+
+    def block(at: slice) -> Array:
+        return for_kernel(values[at], WHOLE_NUMBERS)
+
+    threads.stream(lambda at: _mark(block(at), low, seen), len(values))
     offsets = np.flatnonzero(seen)
     if low == 0 and len(offsets) == span and values.dtype == np.int64:
         return offsets, values
     ranks, codes = seen.cumsum() - 1, np.empty(len(values), np.int64)
-    threads.stream(lambda at: _look_up(for_kernel(values[at]), low, ranks, codes[at]), len(values))
+    threads.stream(lambda at: _look_up(block(at), low, ranks, codes[at]), len(values))
     return offsets, codes
 
 

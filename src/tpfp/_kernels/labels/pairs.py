@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tpfp._kernels.labels.scan import flag_ones, signed
 from tpfp._kernels.sums import add_exactly
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.arrays import WHOLE_NUMBERS, Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 _TILE = 16_384  # a wrong guess at the labels is noticed within this many rows
@@ -17,7 +18,9 @@ class StrayLabelError(Exception):
 
 
 def _blocks(at: slice, true: Array, predicted: Array) -> tuple[Array, Array]:
-    return for_kernel(true[at]), for_kernel(predicted[at])
+    """Return a block of both columns of whole numbers, in one dtype."""
+    dtype = WHOLE_NUMBERS[np.promote_types(true.dtype, predicted.dtype)]
+    return np.ascontiguousarray(true[at], dtype), np.ascontiguousarray(predicted[at], dtype)
 
 
 def tally_two(true: Array, predicted: Array) -> Array | None:
@@ -25,7 +28,14 @@ def tally_two(true: Array, predicted: Array) -> Array | None:
 
     Three sums in vector registers are three times as fast as a table on the "F1" benchmark row.
     """
-    parts = threads.stream(lambda at: _sum_two(*_blocks(at, true, predicted)), len(true))
+
+    def add_up(at: slice) -> tuple[int, int, int]:
+        if true.dtype == predicted.dtype:
+            return _sum_two(for_kernel(signed(true[at])), for_kernel(signed(predicted[at])))
+        left, right = flag_ones(true[at]), flag_ones(predicted[at])
+        return (0, 0, -1) if left is None or right is None else _sum_two(left, right)
+
+    parts = threads.stream(add_up, len(true))
     if any(both < 0 for _, _, both in parts):
         return None
     actual, called, both = map(sum, zip(*parts, strict=True))
@@ -105,6 +115,6 @@ def sum_by(groups: Array, values: Array, count: int) -> Array:
         np.add.at(totals, groups, values)
         return totals
     sums = np.zeros((count, 2))
-    zeros = for_kernel(np.zeros(len(groups), groups.dtype))
-    _weigh_pairs(zeros, for_kernel(groups), for_kernel(values), 0, count, sums)
+    groups = for_kernel(groups, WHOLE_NUMBERS)
+    _weigh_pairs(np.zeros_like(groups), groups, for_kernel(values), 0, count, sums)
     return sums[:, 0] + sums[:, 1]

@@ -9,6 +9,7 @@ from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 _TILE = 16_384  # a wrong guess at the labels is noticed within this many rows
+_ONE_AND_ZERO = {np.dtype(code): np.array((1, 0), code) for code in "bhilqfd"}
 
 
 def has_nan(values: Array) -> bool:
@@ -37,8 +38,22 @@ def flag_one_of_two(labels: Array, flagged: Any, other: Any) -> tuple[Array, int
     """Return `labels == flagged` and how many are, or None if some label is neither value."""
     flags = np.empty(len(labels), np.bool_)
     pair = np.array((flagged, other), labels.dtype)
+    labels, pair = signed(labels), signed(pair)
     counts = threads.stream(lambda at: _flag(for_kernel(labels[at]), pair, flags[at]), len(labels))
     return None if min(counts) < 0 else (flags, int(sum(counts)))
+
+
+def flag_ones(labels: Array) -> Array | None:
+    """Return `labels == 1` for one block, or None if some label is neither 0 nor 1."""
+    if labels.dtype.kind == "b":
+        return for_kernel(labels)
+    labels, flags = for_kernel(signed(labels)), np.empty(len(labels), np.bool_)
+    return flags if _flag.run(labels, _ONE_AND_ZERO[labels.dtype], flags) >= 0 else None
+
+
+def signed(labels: Array) -> Array:
+    """Unsigned labels are equal if their bits are, so they need no kernels of their own."""
+    return labels.view(f"i{labels.itemsize}") if labels.dtype.kind == "u" else labels
 
 
 @kernel

@@ -3,8 +3,10 @@
 import numpy as np
 
 from tpfp._runtime import sizes
-from tpfp._runtime.arrays import PLAIN_LABELS, Array, usual
+from tpfp._runtime.arrays import PLAIN_LABELS, Array, for_kernel, widening
 from tpfp._runtime.jit import kernel
+
+_LABELS = widening(np.bool_, np.int64, np.float32, np.float64)
 
 
 class Tray:
@@ -25,9 +27,8 @@ class Tray:
         plain = type(labels) is type(scores) is np.ndarray and labels.ndim == scores.ndim == 1
         if not (plain and scores.dtype == self.dtype and labels.dtype in PLAIN_LABELS):
             return False
-        size = _append.run(
-            usual(labels), usual(scores), self.known, self.positive, self.scores, self.size
-        )
+        labels, scores = for_kernel(labels, _LABELS), for_kernel(scores)
+        size = _append.run(labels, scores, self.known, self.positive, self.scores, self.size)
         self.size = max(size, self.size)
         return size >= 0
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.resample.ranks import placements
+from tpfp._kernels.sums import TILE, total_of
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._runtime.intrinsics import add_in_any_order
 from tpfp._runtime.jit import kernel
 
 _LIMB_BITS = 16
@@ -24,7 +24,9 @@ def variance(points: Points, auc: float) -> float:
     def of_class(own: Array, other: Array, mean: float) -> float:
         def squares(at: slice) -> float:
             cuts = slice(at.start, at.stop + 1)
-            return _squared_deviations(own[cuts], other[cuts], 2.0 * other[-1], mean)
+            return _squared_deviations(
+                own[cuts], other[cuts], 2.0 * other[-1], mean, np.zeros(TILE)
+            )
 
         rows, total = own.item(-1), math.fsum(threads.stream(squares, len(own) - 1))
         return total / (rows * (rows - 1)) if rows > 1 else math.nan
@@ -33,12 +35,16 @@ def variance(points: Points, auc: float) -> float:
 
 
 @kernel
-def _squared_deviations(own: Array, other: Array, twice_others: float, mean: float) -> float:
-    total = 0.0
-    for i in range(len(own) - 1):
-        deviation = (float(other[i]) + float(other[i + 1])) / twice_others - mean
-        total = add_in_any_order(total, (own[i + 1] - own[i]) * deviation * deviation)
-    return total
+def _squared_deviations(
+    own: Array, other: Array, twice_others: float, mean: float, sums: Array
+) -> float:
+    """A row of `sums` takes the terms in turn, so any width of vector adds in the same order."""
+    for start in range(0, len(own) - 1, TILE):
+        owns, others = own[start : start + TILE + 1], other[start:]
+        for i in range(len(owns) - 1):
+            deviation = (float(others[i]) + float(others[i + 1])) / twice_others - mean
+            sums[i] += (owns[i + 1] - owns[i]) * deviation * deviation
+    return total_of(sums)
 
 
 def paired(first: Rows, second: Rows) -> tuple[float, float, float]:

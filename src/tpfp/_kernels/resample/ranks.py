@@ -19,7 +19,7 @@ from tpfp._kernels.sort import (
     sort_words,
 )
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel, index_dtype
+from tpfp._runtime.arrays import WORDS, Array, for_kernel, index_dtype
 from tpfp._runtime.jit import kernel
 
 # Takes a bucket's sorted words, their row numbers, and the positives and negatives before it.
@@ -70,8 +70,9 @@ def _visit_sorted_buckets(rows: Rows, visit: _Visitor) -> None:
     if size <= sizes.CACHE_ROWS:
         words, (numbers, spare) = np.empty(2 * size + SHORT_RUN, encoding.word), np.empty((2, size))
         split = _sort_rows(
-            for_kernel(rows.scores.view(encoding.bits)), for_kernel(rows.positive), row_numbers,
-            encoding.flip, encoding.magnitude, words, numbers, spare, sort_tables(size),
+            for_kernel(rows.scores.view(encoding.bits), WORDS), for_kernel(rows.positive),
+            row_numbers, encoding.flip, encoding.magnitude,
+            words, numbers, spare, sort_tables(size),
         )  # fmt: skip
         for start, stop in ((0, split), (split, size)):
             if start < stop:

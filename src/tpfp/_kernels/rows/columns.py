@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 Result = TypeVar("Result")
@@ -25,8 +25,8 @@ def map_columns(
     width = max(_LINE_BYTES // scores.itemsize, 8 * sizes.BLOCK_ROWS // rows)
 
     def apply_to(group: slice) -> list[Result]:
-        columns = _transposed(scores[:, group])
-        flags = None if truth.ndim == 1 else _transposed(truth[:, group])
+        columns = _transposed(scores, group)
+        flags = None if truth.ndim == 1 else _transposed(truth, group)
 
         def apply(j: int) -> Result:
             return function(truth == group.start + j if flags is None else flags[j], columns[j])
@@ -38,21 +38,27 @@ def map_columns(
     return [result for group in threads.blocks(count, width) for result in apply_to(group)]
 
 
-def _transposed(matrix: Array) -> Array:
+def _transposed(matrix: Array, group: slice) -> Array:
     if matrix.strides[0] == matrix.itemsize:
-        return matrix.T
+        return matrix[:, group].T
     bits = matrix.view(f"u{matrix.itemsize}")
-    columns = np.empty(matrix.shape[::-1], bits.dtype)
-    blocks = threads.blocks(len(matrix), sizes.STREAM_ROWS // matrix.shape[1] + 1)
-    threads.each(lambda at: _transpose(bits[at], columns, at.start), blocks, matrix.size)
+    columns = np.empty((group.stop - group.start, len(matrix)), bits.dtype)
+    bits, left = (bits, group.start) if bits.flags.c_contiguous else (bits[:, group], 0)
+
+    def copy(at: slice) -> None:
+        _transpose(for_kernel(bits[at]), left, columns, at.start)
+
+    blocks = threads.blocks(len(matrix), sizes.STREAM_ROWS // len(columns) + 1)
+    threads.each(copy, blocks, columns.size)
     return columns.view(matrix.dtype)
 
 
 @kernel
-def _transpose(block: Array, columns: Array, first: int) -> None:
+def _transpose(block: Array, left: int, columns: Array, first: int) -> None:
+    """Copy the block's columns from `left` on, to `columns` from row `first` on."""
     for start in range(0, len(block), _TILE):
         tile = block[start : start + _TILE]
-        for j in range(block.shape[1]):
+        for j in range(len(columns)):
             target = columns[j, first + start :]
             for i in range(len(tile)):
-                target[i] = tile[i, j]
+                target[i] = tile[i, np.uint64(left + j)]

@@ -10,7 +10,7 @@ import numpy as np
 from tpfp._kernels.labels import row_blocks
 from tpfp._kernels.sums import exact_sum
 from tpfp._runtime import threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.arrays import SCORES, Array, for_kernel
 from tpfp._runtime.jit import kernel
 
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ def _each_block(function: Callable[[slice, Array], Result], scores: Array) -> li
 
 
 def computable(block: Array) -> Array:
-    return for_kernel(block.astype(np.float32) if block.dtype.char == "e" else block)
+    return for_kernel(block, SCORES)
 
 
 def survey(scores: Array) -> tuple[float, float, float]:

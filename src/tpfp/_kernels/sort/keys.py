@@ -15,7 +15,7 @@ from tpfp._runtime.jit import helper
 
 
 class Encoding(NamedTuple):
-    """How scores of one dtype become keys. All dtypes of one width share their kernels."""
+    """How scores of one dtype become keys. All dtypes with one word share their kernels."""
 
     bits: np.dtype[Any]
     word: np.dtype[Any]

@@ -15,7 +15,7 @@ from tpfp._kernels.sort.buckets import Buckets, cell_of, find_buckets
 from tpfp._kernels.sort.keys import encoding_of, key_of, word_of
 from tpfp._kernels.sums import running_total
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.arrays import WORDS, Array, for_kernel
 from tpfp._runtime.intrinsics import prefetch
 from tpfp._runtime.jit import helper, kernel
 
@@ -49,7 +49,7 @@ def partition(rows: Rows, buckets: Buckets) -> Partition:
         for index in indices:
             block = blocks[index]
             greatest = _partition_block(
-                for_kernel(bits[block]), for_kernel(positive[block]),
+                for_kernel(bits[block], WORDS), for_kernel(positive[block]),
                 None if weights is None else for_kernel(weights[block]),
                 encoding.flip, encoding.magnitude, *buckets, staged, bins, heads, totals,
                 words[block], None if moved_weights is None else moved_weights[block],

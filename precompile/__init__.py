@@ -1,0 +1,1 @@
+"""Compile the kernels that a wheel ships. Nothing in this folder is installed."""

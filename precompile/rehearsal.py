@@ -1,0 +1,174 @@
+"""Call the whole public API on tiny inputs. The kernels that this reaches are the wheel's.
+
+A new function needs a line in `of_scores`, `of_classes` or `of_labels`, by what it takes. Every
+method of its result that needs no argument is then called too.
+"""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from itertools import product
+from unittest.mock import patch
+
+import numpy as np
+
+import tpfp
+from tpfp._runtime import sizes
+
+ROWS = 12
+FLOATS = ["float32", "float64", "float16"]
+WHOLE = ["int64", "bool", "int8", "int16", "int32", "uint64"]
+WIDENED = ["uint8", "uint16", "uint32", "longlong"]
+TEXT = ["U", "S", "O"]
+# Shrunken sizes send these rows down the paths of larger inputs.
+SIZES = [
+    {},
+    {"PAIR_ROWS": 0, "MAX_CELLS": 0},
+    {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2},
+]
+NAMES_BY_CASE: dict[str, list[str]] = {}
+
+
+def of_scores(y, score, weight) -> Iterator[object]:
+    """Labels 0 and 1, and a score for each row."""
+    rows, weighted = (y, score), {"sample_weight": weight}
+    yield tpfp.roc_auc_score(*rows, **weighted), tpfp.average_precision_score(*rows, **weighted)
+    yield tpfp.roc_auc_score(*rows, max_fpr=0.5, **weighted)
+    yield tpfp.log_loss(*rows, **weighted), tpfp.brier_score_loss(*rows, **weighted)
+    yield tpfp.auc(*tpfp.roc_curve(*rows, **weighted)[:2])
+    yield tpfp.precision_recall_curve(*rows, **weighted), tpfp.det_curve(*rows, **weighted)
+    yield tpfp.confusion_matrix_at_thresholds(*rows, **weighted)
+    yield from measured(*rows, weight)
+
+    yield (counts := tpfp.evaluate(*rows, **weighted))
+    yield counts + tpfp.evaluate(*rows), counts.dominates(counts), counts.partial_auc(fpr=(0, 0.5))
+    yield counts.at(0.5), counts.top(2)
+    yield counts.best("f1")
+    yield from accumulated(tpfp.Accumulator(), rows, weighted)
+    yield from accumulated(tpfp.Accumulator(max_thresholds=4), rows, weighted)
+
+    yield tpfp.by_group(*rows, np.arange(ROWS) % 2, **weighted)
+    yield tpfp.interval(*rows, n_resamples=2, rng=0, **weighted)
+    yield tpfp.compare(*rows, score[::-1], n_resamples=2, rng=0, **weighted)
+    bootstrap = {"method": "bootstrap", "n_resamples": 2, "rng": 0, **weighted}
+    yield tpfp.interval(*rows, **bootstrap)
+    yield tpfp.interval(*rows, cluster=np.arange(ROWS) // 2, **bootstrap)
+
+
+def of_classes(y, scores, weight) -> Iterator[object]:
+    """Labels 0, 1 and 2, and three probabilities for each row."""
+    weighted, indicators = {"sample_weight": weight}, y[:, None] == np.unique(y)
+    for truth in (y, indicators):
+        yield tpfp.log_loss(truth, scores, **weighted)
+        yield tpfp.brier_score_loss(truth, scores, **weighted)
+    yield tpfp.top_k_accuracy_score(y, scores, **weighted)
+    yield tpfp.roc_auc_score(y, scores, multi_class="ovr", average="weighted", **weighted)
+    yield tpfp.roc_auc_score(indicators, scores, average="samples", **weighted)
+    yield from measured(y, scores, weight)
+    yield from measured(indicators, scores, weight, task="multilabel")
+    yield from accumulated(tpfp.MulticlassAccumulator(), (y, scores), weighted)
+    yield from accumulated(tpfp.MultilabelAccumulator(), (indicators, scores), weighted)
+
+
+def of_labels(y, predicted, weight) -> Iterator[object]:
+    """True and predicted labels of two or more classes."""
+    rows, weighted = (y, predicted), {"sample_weight": weight}
+    yield tpfp.confusion(*rows, **weighted)
+    yield from accumulated(tpfp.ConfusionAccumulator(), rows, weighted)
+    yield tpfp.confusion_matrix(*rows, **weighted), tpfp.cohen_kappa_score(*rows, **weighted)
+    yield tpfp.balanced_accuracy_score(*rows, **weighted), tpfp.error_rate(*rows, **weighted)
+    yield tpfp.matthews_corrcoef(*rows, **weighted)
+    yield tpfp.class_likelihood_ratios(y == y[0], predicted == y[0], **weighted)
+    indicators = [labels[:, None] == y[:3] for labels in rows]
+    yield tpfp.multilabel_confusion_matrix(*indicators, samplewise=True, **weighted)
+    for pair in (rows, indicators):
+        yield tpfp.accuracy_score(*pair, **weighted), tpfp.zero_one_loss(*pair, **weighted)
+        yield tpfp.hamming_loss(*pair, **weighted), tpfp.classification_report(*pair, **weighted)
+    macro = {"average": "macro", **weighted}
+    yield tpfp.precision_score(*rows, **macro), tpfp.recall_score(*rows, **macro)
+    yield tpfp.f1_score(*rows, **macro), tpfp.fbeta_score(*rows, beta=2, **macro)
+    yield tpfp.jaccard_score(*rows, **macro), tpfp.precision_recall_fscore_support(*rows, **macro)
+
+
+def measured(y, score, weight, **options) -> Iterator[object]:
+    """Every metric of the table that applies to such rows."""
+    for logits, query in product((None, True), (None, np.arange(ROWS) % 2)):
+        call = partial(tpfp.measure, y, score, logits=logits, query=query, sample_weight=weight)
+        case = repr((y.ndim, score.ndim, score.dtype.kind, logits, query, weight, options))
+        if case not in NAMES_BY_CASE:
+            NAMES_BY_CASE[case] = [name for name in _names() if _applies(call, name, options)]
+        if names := NAMES_BY_CASE[case]:
+            yield call(names, **options)
+
+
+def _names() -> Iterator[str]:
+    table = tpfp.list_metrics()
+    for name, averages in zip(table["name"].tolist(), table["averages"], strict=True):
+        stem, at, number = name.partition("@")
+        for average in ("", "_macro", "_micro", "_weighted") if averages else ("",):
+            yield stem + average + at + number
+
+
+def _applies(call, name, options) -> bool:
+    with suppress(ValueError):
+        call(name, **options)
+        return True
+    return False
+
+
+def accumulated(accumulator, rows, weighted) -> Iterator[object]:
+    for _ in range(2):  # the first batch opens a quicker way for the next
+        accumulator.update(*rows, **weighted)
+    accumulator.load_state_dict(accumulator.state_dict())
+    yield accumulator.result()
+
+
+def scored(label_type, score_type, weight) -> Iterator[object]:
+    rows = np.arange(ROWS)
+    shares = np.column_stack([rows, 2 * ROWS - rows, np.full(ROWS, 8)]) / (2 * ROWS + 8)
+    scores = (shares if score_type in FLOATS else np.eye(3)[rows // 4]).astype(score_type)
+    yield from of_scores((rows // 2 % 2).astype(label_type), scores[:, 0].copy(), weight)
+    if label_type == "int64":  # classes are numbered first, whatever their dtype
+        yield from of_classes(rows % 3, scores, weight)
+
+
+def predicted(true_type, predicted_type, weight) -> Iterator[object]:
+    for y in (np.arange(ROWS) // 2 % 2, np.arange(ROWS) % 3 * 2):
+        y = y.astype("U") if true_type == "O" else y
+        yield from of_labels(y.astype(true_type), np.roll(y, 1).astype(predicted_type), weight)
+
+
+def scenes(thorough: bool) -> Iterator[tuple[dict[str, int], Iterator[object]]]:
+    """Unless `thorough`, leave out what should reach no further kernel, to keep the build short."""
+    numbers = [*FLOATS, *WHOLE, *(WIDENED if thorough else [])]
+    for changes, weight in product(SIZES, (None, np.linspace(1, 2, ROWS))):
+        every_dtype = thorough or not changes
+        for dtype in numbers if every_dtype else FLOATS[:2]:
+            yield changes, scored("int64", dtype, weight)
+        for dtype in numbers + TEXT if every_dtype else ["int64"]:
+            yield changes, predicted(dtype, dtype, weight)
+    for label_type, score_type in product(numbers, FLOATS[:2]):
+        yield {}, scored(label_type, score_type, None)
+        if thorough:
+            yield {}, predicted(label_type, score_type, None)
+
+
+@cache
+def _free_methods(kind: type) -> list[str]:
+    def needs_nothing(method):
+        _, *others = inspect.signature(method).parameters.values()
+        return all(parameter.default is not parameter.empty for parameter in others)
+
+    methods = inspect.getmembers(kind, inspect.isfunction) if kind.__module__ == "tpfp" else []
+    return [name for name, method in methods if name[0] != "_" and needs_nothing(method)]
+
+
+def rehearse(thorough: bool = False) -> None:
+    for changes, scene in scenes(thorough):
+        with patch.dict(vars(sizes), changes), warnings.catch_warnings(action="ignore"):
+            for result in scene:
+                for name in _free_methods(type(result)):
+                    with suppress(ValueError):  # such as a binary average of three classes
+                        getattr(result, name)()

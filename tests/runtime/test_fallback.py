@@ -1,0 +1,62 @@
+"""If an internal of Numba, llvmlite or NumPy is gone or has changed, we are slower, never wrong."""
+
+import pytest
+
+from tests.runtime.processes import run
+
+CHANGES = {
+    "none": "",
+    "_nrt": "del options._nrt",
+    "no_cfunc_wrapper": "del options.no_cfunc_wrapper",
+    "the lock": "sys.modules['numba.core.compiler_lock'] = None",
+    "lower_builtin": "del numba.extending.lower_builtin",
+    "add_object_file": "del llvm.ExecutionEngine.add_object_file",
+    "a symbol": "loader.SYMBOLS |= {'PyFunction_OfAnotherAge'}",
+    "NumPy's array": "loader.FLAGS += 8",
+    "Numba's arguments": "entry.Entry._scalar = lambda self, value, kind: entry.HALF(0)",
+    "Numba's results": "entry.Entry._box = lambda e, *_, box=entry.Entry._box: box(e, 0, None)",
+}
+PROGRAM = """
+import sys, types, numba.extending, llvmlite.binding as llvm
+from numba.core import cpu
+from tpfp._runtime import entry, loader
+from tpfp._runtime.intrinsics import bit_length, count_below, prefetch, vector_bytes
+from tpfp._runtime.jit import helper, kernel
+(options,) = (base for base in cpu.CPUTargetOptions.__mro__ if "_nrt" in vars(base))
+{change}
+
+@helper
+def below(values, limit):
+    prefetch(values, 99)
+    return count_below(values, np.uint64(2), limit)
+
+@kernel
+def example(values, limit):
+    return below(values, limit), bit_length(limit), vector_bytes() >= 16
+
+print(example(np.arange(20), 9), isinstance(example.run, types.BuiltinFunctionType))
+"""
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_internal_leads_to_plain_compilation(change):
+    assert run(PROGRAM.format(change=CHANGES[change])) == f"(7, 4, True) {change == 'none'}"
+
+
+def test_plain_compilation_gives_the_same_bits():
+    program = """
+    from tpfp._runtime import loader
+    {}
+    weight = np.linspace(0.1, 3, len(big_y))
+    print(tpfp.roc_auc_score(big_y, big_score, sample_weight=weight).hex())
+    """
+    assert run(program.format("loader.FLAGS += 8")) == run(program.format(""))
+
+
+def test_a_kernel_that_needs_numba_at_run_time_is_left_to_it():
+    program = """
+    import math
+    from tpfp._runtime.jit import kernel
+    print(kernel(lambda x: math.gamma(x))(5.0))
+    """
+    assert run(program) == "24.0"
