@@ -23,6 +23,7 @@ from tpfp._runtime import entry, loader
 from tpfp._runtime.intrinsics import bit_length, count_below, prefetch, vector_bytes
 from tpfp._runtime.jit import helper, kernel
 (options,) = (base for base in cpu.CPUTargetOptions.__mro__ if "_nrt" in vars(base))
+numba.njit(lambda: 0)()  # Numba finishes its own imports
 {change}
 
 @helper
