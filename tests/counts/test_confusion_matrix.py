@@ -148,5 +148,3 @@ def test_several_classes_print_as_a_table():
         "b                 0  0    2",
         "c\\n               0  0    1",
     ]
-    many = repr(tpfp.confusion(range(50_000), range(50_000))).splitlines()
-    assert (many[1].split(), many[-1]) == (["class", "tp", "fp", "fn", "tn"], "... and 49,990 more")

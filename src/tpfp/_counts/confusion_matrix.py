@@ -161,8 +161,7 @@ class ConfusionMatrix(Frozen):
             return f"ConfusionMatrix(tp={self.tp}, fp={self.fp}, fn={self.fn}, tn={self.tn})"
         title = f"ConfusionMatrix(classes={len(self.labels)}, accuracy={self.accuracy():.4g})"
         if len(self.labels) > _WIDEST_SQUARE:
-            by_class = self._outcomes.of(slice(-1))._asdict()
-            return as_table(title, {"class": self.labels, **by_class})
+            return title
         square = dict(zip(self.labels.tolist(), self.to_array().T, strict=True))
         return as_table(title, {"true \\ predicted": self.labels, **square}, _WIDEST_SQUARE)
 
