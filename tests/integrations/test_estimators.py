@@ -151,7 +151,7 @@ def test_the_scorer_works_in_other_processes():
 
 
 def test_a_misnamed_metric_fails_before_training():
-    with pytest.raises(ValueError, match="'roc_auc', 'average_precision'"):
+    with pytest.raises(ValueError, match="Did you mean 'roc_auc'"):
         scorer("auc")
 
 

@@ -25,4 +25,5 @@ class Entry(NamedTuple):
     number: Callable[[str, Any], Any] | None = None  # checks the number, given what to call it
     classes: Literal["macro by default", "need an average"] | None = None
     forms: tuple[Form, ...] = ("column", "classes", "labels")
+    graded: bool = False  # of a ranked list, whose labels are grades of relevance
     area: Area | None = None  # a quicker way to the same value, where no counts need to be kept

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from tpfp._table.entry import Entry
 
 AVERAGES = ("macro", "micro", "weighted")
 _LONGEST_NAME = 100
+_KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "jaccard": "iou"}
 _FORMS = {
     "column": "one score or predicted label per row",
     "classes": "a score per class",
@@ -32,6 +33,14 @@ class Metric(NamedTuple):
     summary: Kind[Any]
     average: str | None
     number: Any
+
+    @property
+    def needs(self) -> Literal["labels", "probabilities", "scores"]:
+        """What to ask a model for."""
+        facts = {*self.summary.facts()}
+        if facts <= {"predicted"}:
+            return "labels"
+        return "scores" if facts <= {"order", "rank"} else "probabilities"
 
     def require_form(self, form: Form) -> None:
         if form not in self.entry.forms:
@@ -140,6 +149,6 @@ def _no_such_metric(name: str) -> ValueError:
             if stem + suffix not in spellings or bool(numbered) == bool(at):
                 spellings[stem + suffix] = stem + suffix + (numbered and f"@{digits or example}")
     head = head.removeprefix("neg_").removesuffix("_score")  # scikit-learn's habits
-    near = get_close_matches(head, spellings, cutoff=0.5)
+    near = get_close_matches(_KNOWN_AS.get(head, head), spellings, cutoff=0.5)
     hint = f" Did you mean {' or '.join(repr(spellings[one]) for one in near)}?" if near else ""
     return ValueError(f"There is no metric {name!r}.{hint} list_metrics() gives every name.")

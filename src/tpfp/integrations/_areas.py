@@ -1,49 +1,22 @@
-"""The areas that the integrations offer by name, of whatever scores a model gives."""
+"""What scorers pickled by version 0.2 call. They name this module, so it must stay."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC
-from tpfp._inputs.class_scores import read_class_scores
-from tpfp._inputs.columns import read_matrix
+from tpfp._inputs.encoding import distinct
 from tpfp._inputs.indicators import read_labels
 from tpfp._inputs.labels import one_of_two
-from tpfp._inputs.options import check_choice
-from tpfp._inputs.scored import run_engine
-from tpfp._metrics.by_column import each_column
-from tpfp._streaming.classes import MulticlassAccumulator, MultilabelAccumulator
-
-Name: TypeAlias = Literal["roc_auc", "average_precision"]
-_AREAS = {"roc_auc": ROC_AUC, "average_precision": AVERAGE_PRECISION}
-# XGBoost maximises a metric only if its name begins like one of its own.
-_LOG_NAMES = {"roc_auc": "auc_tpfp", "average_precision": "aucpr_tpfp"}
-
-
-def log_name(metric: Name) -> str:
-    """Check the choice of metric, and return what a training log calls it."""
-    check_choice("metric", metric, tuple(_AREAS))
-    return _LOG_NAMES[metric]
+from tpfp._metrics.named import measure
 
 
 def of_estimator(
-    y_true: Any, y_score: Any, *, metric: Name, pos_label: Any = None, sample_weight: Any = None
+    y_true: Any, y_score: Any, *, metric: str, pos_label: Any = None, sample_weight: Any = None
 ) -> float:
     """The columns, if there are several, belong to the labels present, sorted."""
-    area = _AREAS[metric]
-    true, scores = read_labels("y_true", y_true), read_matrix("y_score", y_score)
-    if true.values.ndim == scores.values.ndim == 1:
-        rows = true, scores, sample_weight, pos_label, one_of_two
-        return area.settle(run_engine(area.of_rows, *rows))
-    return float(each_column(area, read_class_scores(true, scores, sample_weight), "macro"))
-
-
-def of_booster(metric: Name, labels: Any, scores: Any, weights: Any) -> float:
-    """Boosters number their classes from 0, and a validation set may lack some."""
-    if scores.ndim == 1:
-        return of_estimator(labels, scores, metric=metric, pos_label=1, sample_weight=weights)
-    if labels.size == scores.size:
-        counts: Any = MultilabelAccumulator()
-        labels = labels.reshape(scores.shape)
-    else:
-        counts = MulticlassAccumulator()
-    counts.update(labels, scores, sample_weight=weights)
-    return float(getattr(counts.result(), metric)())
+    options: dict[str, Any] = {"sample_weight": sample_weight, "logits": False}
+    if (true := read_labels("y_true", y_true).values).ndim == 2:
+        return measure(y_true, y_score, metric, task="multilabel", **options)
+    present = distinct(true)
+    if y_score.ndim == 2:
+        return measure(true, y_score, metric, labels=present, **options)
+    positive = one_of_two(present.tolist(), pos_label)
+    return measure(true == positive, y_score, metric, **options)

@@ -1,11 +1,14 @@
-"""Evaluation metrics for LightGBM. With several classes they are the mean of one-vs-rest."""
+"""Any metric as an evaluation metric for LightGBM, with the data's weights and query groups."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
 from tpfp._inputs.extras import needs_extra
-from tpfp.integrations._areas import Name, log_name, of_booster
+from tpfp._inputs.options import check_flag
+from tpfp.integrations._boosting import is_maximised, log_name, of_booster
 
 with needs_extra("lightgbm"):
     import lightgbm
@@ -15,22 +18,39 @@ __all__ = ["eval_metric", "feval"]
 _Verdict: TypeAlias = tuple[str, float, bool]  # the last says that higher is better
 
 
-def feval(metric: Name = "roc_auc") -> Callable[[Any, lightgbm.Dataset], _Verdict]:
-    """Return the `feval` of `lightgbm.train` or `cv`, for "roc_auc" or "average_precision"."""
+def feval(
+    metric: str = "roc_auc", *, logits: bool = False
+) -> Callable[[Any, lightgbm.Dataset], _Verdict]:
+    """Return the `feval` of `lightgbm.train` or `cv`, for a name from `tpfp.list_metrics`.
+
+    Pass `logits=True` with a custom objective, for which LightGBM hands over raw scores.
+    An unknown name raises ValueError.
+    """
     log_name(metric)
-    return partial(_of_dataset, metric)
+    check_flag("logits", logits)
+    return partial(_of_dataset, metric, logits=logits)
 
 
-def eval_metric(metric: Name = "roc_auc") -> Callable[[Any, Any, Any], _Verdict]:
-    """Return the `eval_metric` of `LGBMClassifier.fit`, for "roc_auc" or "average_precision"."""
+def eval_metric(metric: str = "roc_auc", *, logits: bool = False) -> Callable[..., _Verdict]:
+    """Return the `eval_metric` of a LightGBM estimator's `fit`. The options are as for `feval`."""
     log_name(metric)
-    return partial(_of_arrays, metric)
+    check_flag("logits", logits)
+    return partial(_of_logits if logits else _of_arrays, metric)
 
 
-def _of_dataset(metric: Name, scores: Any, data: lightgbm.Dataset) -> _Verdict:
-    return _of_arrays(metric, data.get_label(), scores, data.get_weight())
+# Pickles name these three. LightGBM counts a function's parameters to decide what to pass.
 
 
-def _of_arrays(metric: Name, labels: Any, scores: Any, weights: Any) -> _Verdict:
-    """LightGBM counts the parameters to decide whether to pass weights."""
-    return log_name(metric), of_booster(metric, labels, scores, weights), True
+def _of_dataset(metric: str, scores: Any, data: lightgbm.Dataset, logits: bool = False) -> _Verdict:
+    measure = _of_logits if logits else _of_arrays
+    return measure(metric, data.get_label(), scores, data.get_weight(), data.get_group())
+
+
+def _of_arrays(metric: str, labels: Any, scores: Any, weights: Any, sizes: Any = None) -> _Verdict:
+    value = of_booster(metric, labels, scores, weights, sizes, logits=False)
+    return log_name(metric), value, is_maximised(metric)
+
+
+def _of_logits(metric: str, labels: Any, scores: Any, weights: Any, sizes: Any = None) -> _Verdict:
+    value = of_booster(metric, labels, scores, weights, sizes, logits=True)
+    return log_name(metric), value, is_maximised(metric)
