@@ -1,6 +1,7 @@
 """An absurd number in any option gets an answer or a ValueError, and at once."""
 
 import inspect
+import tracemalloc
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
@@ -53,6 +54,7 @@ CALLS = [
             partial(tpfp.fbeta_score, Y, Y, beta=2),
             partial(tpfp.interval, Y, SCORE, metric="recall", max_fpr=0.5, n_resamples=9),
             partial(COUNTS.best, "fbeta", beta=2),
+            partial(tpfp.measure, Y, SCORE, ["roc_auc", "f1", "log_loss"]),
             COUNTS.cheapest,
             COUNTS.gains,
         ]
@@ -84,9 +86,14 @@ def test_no_option_fails_in_another_way(call, option):
         (lambda: COUNTS.cheapest(cost_fn=10**400), "cost_fn must be 0 or of a size"),
     ],
 )
-def test_a_refusal_names_the_limit(call, message):
-    with pytest.raises(ValueError, match=message):
-        call()
+def test_a_refusal_names_the_limit_before_any_allocation(call, message):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=message):
+            call()
+        assert tracemalloc.get_traced_memory()[1] < 10**6
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_number_that_is_only_compared_may_have_any_size():

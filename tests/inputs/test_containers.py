@@ -359,3 +359,11 @@ def test_group_keys_keep_their_time_zone(wrap):
 def test_rows_are_not_padded_to_the_longest_label(wrap):
     words = ["a", "b", "x" * 2000]
     assert tpfp.confusion(wrap(words), wrap(words), nan_policy="omit").labels.dtype == object
+
+
+def test_nulls_in_polars_text():
+    assert (
+        tpfp.confusion(pl.Series(["a", None, "b"]), list("aab"), nan_policy="omit").accuracy() == 1
+    )
+    with pytest.raises(ValueError, match="2 missing values"):
+        tpfp.confusion(pl.Series([None, None], dtype=pl.String), list("ab"))

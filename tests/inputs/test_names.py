@@ -44,6 +44,7 @@ OF_CLASSES = {
     "average_precision": partial(tpfp.average_precision_score, average=None),
     "log_loss": tpfp.log_loss,
     "brier": tpfp.brier_score_loss,
+    "measure": lambda y, score: [*tpfp.measure(y, score, ["roc_auc", "f1_macro"]).values()],
     "top_k": tpfp.top_k_accuracy_score,
     "accumulator": lambda y, score: accumulated(
         tpfp.MulticlassAccumulator, y, score, labels=np.unique(y)
@@ -162,6 +163,7 @@ CALLS = {
     "brier": weighted(tpfp.brier_score_loss, Y, SCORE),
     "top_k": weighted(tpfp.top_k_accuracy_score, CODES, PROBA),
     "by_group": weighted(tpfp.by_group, Y, SCORE, CODES),
+    "measure": weighted(lambda *rows, **options: tpfp.measure(*rows, "f1", **options), Y, SCORE),
     "compare": (tpfp.compare, (Y, SCORE, WEIGHT)),
     "cluster": (
         lambda y, score, cluster: tpfp.interval(y, score, cluster=cluster, n_resamples=20, rng=0),

@@ -60,16 +60,29 @@ def _convert(given: Any) -> tuple[Array, Array | None]:
         return np.from_dlpack(given if on_cpu else _CopiedToCpu(given)), None
     elif hasattr(kind, "columns") and len(given.columns) == 1:
         given = columns_in(given)[0]  # only a column can tell where its nulls are
-    if hasattr(type(given), "factorize") and str(given.dtype).startswith(("str", "large_str")):
-        codes, words = given.factorize()  # pandas would make a Python string for every row
+    if (numbered := _number_text(given)) is not None:
+        codes, words = numbered
         return np.append(np.asarray(words, object), np.array(None))[codes], None
-    if hasattr(type(given), "to_physical") and str(given.dtype) == "String":
-        return given.to_numpy(), None  # for NumPy, Polars would pad every row to the longest
     given = _without_dictionaries(given)
     values = np.asarray(given)
     if values.ndim == 2 and _mixes_dtypes(given) and _may_be_coerced(values):
         return np.column_stack([np.asarray(c).astype(object) for c in columns_in(given)]), None
     return _restore_nullable(given, values)
+
+
+def _number_text(given: Any) -> tuple[Array, Any] | None:
+    """Return each row's index among a column's words, or -1 for a null, and the words.
+
+    pandas would make a Python string for every row, and Polars pad every row to the longest.
+    """
+    if hasattr(type(given), "factorize") and str(given.dtype).startswith(("str", "large_str")):
+        codes, words = given.factorize()
+        return codes, words
+    if hasattr(type(given), "to_physical") and str(given.dtype) == "String":
+        words = given.drop_nulls().unique()
+        numbered = given.cast(sys.modules["polars"].Enum(words)).to_physical()
+        return numbered.cast(int).fill_null(-1).to_numpy(), words.to_list()
+    return None
 
 
 def _is_tensor(given: Any) -> bool:
