@@ -8,6 +8,7 @@ import pytest
 
 import tpfp
 from tests.table import oracle
+from tpfp._table import find_metric
 from tpfp._table.entries import ENTRIES
 
 CLASSES = 7
@@ -20,6 +21,18 @@ class Case(NamedTuple):
     @property
     def options(self):
         return {"task": "multilabel", "ignore_index": -1} if self.form == "labels" else {}
+
+    @property
+    def graded(self):
+        return find_metric(self.name).entry.graded
+
+    def weights(self, by_row, lists=None):
+        """Return weights that the metric takes: the rows of a ranked list share their first's."""
+        if by_row is None or not self.graded:
+            return by_row
+        lists = np.zeros(len(by_row)) if lists is None else lists
+        _, firsts, codes = np.unique(lists, return_index=True, return_inverse=True)
+        return by_row[firsts][codes]
 
     def data(self, n=40, seed=0):
         """Return labels, logits with many ties, and their probabilities."""

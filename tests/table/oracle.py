@@ -5,12 +5,12 @@ A definition divides by zero where the metric is undefined.
 
 import math
 from fractions import Fraction
-from itertools import pairwise
+from itertools import groupby, pairwise
 from types import SimpleNamespace
 
 import numpy as np
 
-OF_A_COLUMN, OF_OUTCOMES, OF_ROWS = {}, {}, {}
+OF_A_COLUMN, OF_OUTCOMES, OF_ROWS, OF_A_LIST = {}, {}, {}, {}
 
 
 def defines(table, name=None):
@@ -100,6 +100,8 @@ OF_OUTCOMES |= {
     "fpr": lambda tp, fp, fn, tn: fp / (tn + fp),
     "f1": lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn),
     "iou": lambda tp, fp, fn, tn: tp / (tp + fp + fn),
+    "dice": lambda tp, fp, fn, tn: 2 * tp / ((tp + fp) + (tp + fn)),
+    "positive_rate": lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn),
     "fbeta@": lambda tp, fp, fn, tn, b: (1 + b * b) * tp / ((1 + b * b) * tp + b * b * fn + fp),
 }
 
@@ -176,6 +178,101 @@ def brier(rows):
     return mean(errors, [w for *_, w in cells]) / (2 if len(cells[0][1]) == 2 else 1)
 
 
+@defines(OF_ROWS)
+def perplexity(rows):
+    return math.exp(log_loss(rows))
+
+
+@defines(OF_ROWS)
+def normalized_entropy(rows):
+    misses = [mean([y != own for y in rows.y], rows.w) for own in rows.y]
+    losses = [-math.log1p(-miss) if miss < 0.5 else -math.log(1 - miss) for miss in misses]
+    return log_loss(rows) / mean(losses, rows.w)
+
+
+@defines(OF_ROWS, "ece")
+@defines(OF_ROWS, "ece@")
+def ece(rows, bins=15):
+    cells, gaps = as_classes(rows), {}
+    for y, p, w in cells:
+        called = p.index(max(p)) if rows.form == "classes" else 1
+        place = next(k for k in range(1, int(bins) + 1) if p[called] <= k / int(bins))
+        gaps[place] = gaps.get(place, 0) + w * ((y == called) - Fraction(p[called]))
+    return sum(map(abs, gaps.values())) / sum(w for *_, w in cells)
+
+
+def recalibrated(column):
+    """Return the isotonic fit of each distinct probability, by the max-min formula."""
+    levels, points = sorted(set(column.p), reverse=True), cuts(column)
+
+    def share(first, last):
+        tp, fp = (points[last + 1][side] - points[first][side] for side in (0, 1))
+        return tp / (tp + fp)
+
+    return {
+        level: min(max(share(a, b) for b in range(i, len(levels))) for a in range(i + 1))
+        for i, level in enumerate(levels)
+    }
+
+
+@defines(OF_ROWS)
+def miscalibration(rows):
+    fits = [recalibrated(column_of(rows, c)) for c in range(len(rows.p[0]))]
+    fitted = [[fit.get(share, 0) for fit, share in zip(fits, p, strict=True)] for p in rows.p]
+    return brier(rows) - brier(SimpleNamespace(**vars(rows) | {"p": fitted}))
+
+
+# A ranked list: `ties` holds the grades of each distinct score, from the highest down.
+
+
+def mean_at_each_place(ties, gain):
+    return [sum(map(gain, tie)) / len(tie) for tie in ties for _ in tie]
+
+
+@defines(OF_A_LIST, "ndcg")
+@defines(OF_A_LIST, "ndcg@")
+def ndcg(ties, k=None, gain=float):
+    found = mean_at_each_place(ties, gain)
+    ideal = sorted((gain(grade) for tie in ties for grade in tie), reverse=True)
+    dcg = [sum(g / math.log2(i + 2) for i, g in enumerate(gains[:k])) for gains in (found, ideal)]
+    return dcg[0] / dcg[1]
+
+
+def none_in_top(ties, k):
+    """Return the chance that the top k rows hold no relevant one."""
+    chance = Fraction(1)
+    for tie in ties:
+        taken = min(k, len(tie))
+        chance *= Fraction(math.comb(tie.count(0), taken), math.comb(len(tie), taken))
+        k -= taken
+    return chance
+
+
+def mrr(ties):
+    places = range(1, sum(map(len, ties)) + 1)
+    return sum((none_in_top(ties, k - 1) - none_in_top(ties, k)) / k for k in places)
+
+
+def hits(ties, k=None):
+    return sum(mean_at_each_place(ties, bool)[:k])
+
+
+OF_A_LIST |= {
+    "ndcg_exp@": lambda ties, k: ndcg(ties, k, lambda grade: 2.0**grade - 1),
+    "mrr": mrr,
+    "precision@": lambda ties, k: hits(ties, k) / k,
+    "recall@": lambda ties, k: hits(ties, k) / hits(ties),
+    "hit@": lambda ties, k: 1 - none_in_top(ties, k),
+}
+
+
+def of_list(name, grades, scores):
+    stem, at, digits = name.partition("@")
+    rows = sorted(zip(scores.tolist(), grades.tolist(), strict=True), reverse=True)
+    ties = [[grade for _, grade in tie] for _, tie in groupby(rows, lambda row: row[0])]
+    return OF_A_LIST[stem + at](ties, *[int(digits)] if at else []) if any(grades) else math.nan
+
+
 def rows_of(form, y, p, weights):
     """`p` holds probabilities, and a multilabel cell of -1 is ignored."""
     w = [Fraction(1)] * len(y) if weights is None else [*map(Fraction, weights.tolist())]
@@ -222,6 +319,8 @@ def value(name, form, y, p, weights=None):
     stem, _, average = head.rpartition("_")
     stem, average = (stem, average) if average in ("macro", "micro", "weighted") else (head, None)
     key, numbers, rows = stem + at, [Fraction(digits)] if at else [], rows_of(form, y, p, weights)
+    if key in OF_A_LIST:
+        return float(of_list(name, y, p))
     if key in OF_ROWS:
         return or_nan(OF_ROWS[key], rows, *numbers)
 

@@ -25,7 +25,7 @@ def read(case, y, p, weights=None, groups=None):
 @every_case
 def test_the_value_is_the_definition(case):
     low, high = find_metric(case.name).entry.range
-    for seed, weights in enumerate([None, np.random.default_rng(0).random(40)]):
+    for seed, weights in enumerate([None, case.weights(np.random.default_rng(0).random(40))]):
         y, z, p = case.data(seed=seed)
         expected = case.expected(y, p, weights)
         assert low <= expected <= high
@@ -40,8 +40,9 @@ def test_the_direction_is_right(case):
         pytest.skip("it has no direction")
     y, z, _ = case.data(400)
     sure = 9.0 * (np.eye(z.shape[1])[y] if case.form == "classes" else 2 * y - 1)
-    right, random = (case.measure(y, s, logits=True) for s in (sure, 3 * z[::-1]))
-    assert right > random if better else right < random
+    poor = -sure if case.graded else 3 * z[::-1]  # chance would put a relevant row near the top
+    right, wrong = (case.measure(y, s, logits=True) for s in (sure, poor))
+    assert right > wrong if better else right < wrong
 
 
 @every_case
@@ -56,7 +57,7 @@ def test_the_order_of_the_rows_is_moot(case):
 @every_case
 def test_summaries_of_batches_add(case):
     y, _, p = case.data(60, seed=1)
-    selection, weights = select(case.name), np.random.default_rng(0).random(60)
+    selection, weights = select(case.name), case.weights(np.random.default_rng(0).random(60))
     batches = np.split(np.argsort(y.reshape(60, -1).max(axis=1))[::-1], [1, 3, 20])
     for w in (None, weights):
         samples = [read(case, y[at], p[at], None if w is None else w[at])[0] for at in batches]
@@ -68,7 +69,7 @@ def test_summaries_of_batches_add(case):
 def test_groups_are_measured_as_if_alone(case):
     y, _, p = case.data(60, seed=2)
     selection, groups = select(case.name), np.r_[9, np.arange(59) % 4]
-    for w in (None, 10.0 ** np.random.default_rng(0).uniform(-9, 9, 60)):
+    for w in (None, case.weights(10.0 ** np.random.default_rng(0).uniform(-9, 9, 60), groups)):
         alone = [
             case.measure(
                 y[groups == g], p[groups == g], sample_weight=None if w is None else w[groups == g]
@@ -79,7 +80,8 @@ def test_groups_are_measured_as_if_alone(case):
         assert selection.measure(sample, grouping, warn=False)[0] == near(alone)
         assert selection.values(selection.summarise(sample, grouping), warn=False)[0] == near(alone)
         by_query = case.measure(y, p, sample_weight=w, query=groups)
-        assert by_query == near(np.nanmean(alone))
+        counts = ~np.isnan(alone) * (w[[1, 2, 3, 4, 0]] if case.graded and w is not None else 1)
+        assert by_query == near(np.average(np.nan_to_num(alone), weights=counts))
 
 
 @every_case
@@ -88,7 +90,11 @@ def test_weights_count_as_repeated_rows(case):
     times = np.random.default_rng(0).integers(0, 4, len(y))
     repeated = case.measure(y.repeat(times, axis=0), p.repeat(times, axis=0))
     for scale in (1, 1e-200, 1e200):
-        assert case.measure(y, p, sample_weight=times * scale) == near(repeated)
+        if case.graded:
+            with pytest.raises(ValueError, match="weight of a whole query"):
+                case.measure(y, p, sample_weight=times * scale)
+        else:
+            assert case.measure(y, p, sample_weight=times * scale) == near(repeated)
     sample, _ = read(case, y, p, None)
     select(case.name).prepare(sample)
     drawn = sample.take(np.arange(len(sample)).repeat(times[(y.reshape(40, -1) >= 0).any(axis=1)]))

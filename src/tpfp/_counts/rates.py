@@ -42,6 +42,7 @@ SPECIFICITY = Rate("Specificity", lambda o: (o.tn, o.fp), "the only class in y_t
 FPR = Rate("The false positive rate", lambda o: (o.fp, o.tn), "the only class in y_true")
 ACCURACY = Rate("Accuracy", lambda o: (o.tp + o.tn, o.fp + o.fn), "without rows")
 ERROR_RATE = Rate("The error rate", lambda o: (o.fp + o.fn, o.tp + o.tn), "without rows")
+POSITIVE_RATE = Rate("The positive rate", lambda o: (o.tp + o.fp, o.fn + o.tn), "without rows")
 JACCARD = Rate("The Jaccard index", lambda o: (o.tp, o.fp + o.fn), _NOWHERE)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from tpfp._counts.summaries import Lists
 from tpfp._table.metric import Metric, find_metric
 from tpfp._table.queries import QuerySelection
 from tpfp._table.selection import Selection
@@ -23,4 +24,8 @@ def select(names: str | Iterable[str], by_query: bool = False) -> Selection:
 
 @lru_cache(maxsize=256)
 def _select(names: tuple[str, ...], by_query: bool) -> Selection:
-    return (QuerySelection if by_query else Selection)([*map(find_metric, names)])
+    metrics = [*map(find_metric, names)]
+    if cut_offs := [metric.number for metric in metrics if metric.entry.graded]:
+        deepest = Lists(None if None in cut_offs else max(cut_offs))  # one ordering serves them all
+        metrics = [m._replace(summary=deepest) if m.entry.graded else m for m in metrics]
+    return (QuerySelection if by_query else Selection)(metrics)

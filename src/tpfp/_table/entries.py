@@ -1,11 +1,13 @@
 """Every metric that has a name. docs/architecture.md says how to add one."""
 
 import math
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from tpfp._counts import agreement, decisions, interpolated, rates
+from tpfp._counts import agreement, calibration, decisions, interpolated, ranked, rates
 from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC
-from tpfp._counts.summaries import Confusion, Sums, Thresholds, Totals
+from tpfp._counts.summaries import Confusion, Lists, Sums, Thresholds, Totals
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS
 from tpfp._inputs.options import read_count, read_number
 from tpfp._inputs.shapes import Form
@@ -34,6 +36,18 @@ def _of_order(name: str, **fields: object) -> Entry:
 def _of_rate(name: str, rate: rates.Rate, about: str, better: bool | None = HIGHER) -> Entry:
     cause = f"the class is {rate.undefined_when}"
     return Entry(name, Confusion(), rate, better, SHARE, about, cause, None, "need an average")
+
+
+def _of_list(name: str, function: Callable[..., Any], about: str) -> Entry:
+    number, cause = _count if "@" in name else None, ranked.NOTHING_RELEVANT
+    entry = Entry(name, Lists(), function, HIGHER, SHARE, about, cause, number)
+    return entry._replace(forms=("column",), graded=True)
+
+
+def _of_bins(name: str, about: str) -> Entry:
+    gaps = Sums(functions.gaps_by_confidence, ("confidence", "rank"))
+    number = calibration.read_bins if "@" in name else None
+    return Entry(name, gaps, functions.calibration_error, LOWER, SHARE, about, number=number)
 
 
 ENTRIES = [
@@ -122,6 +136,8 @@ ENTRIES = [
         number=partial(read_number, low=0),
     ),
     _of_rate("iou", rates.JACCARD, "TP / (TP + FP + FN): the intersection over the union"),
+    _of_rate("dice", rates.F1, "2 TP / (2 TP + FP + FN): F1, as segmentation calls it"),
+    _of_rate("positive_rate", rates.POSITIVE_RATE, "The share of rows predicted positive", None),
     Entry(
         "mcc",
         Confusion(),
@@ -158,4 +174,41 @@ ENTRIES = [
         (0.0, 2.0),
         "The mean squared error of the probabilities; at most 1 for two classes",
     ),
+    Entry(
+        "perplexity",
+        Sums(functions.log_losses, ("log_loss",)),
+        functions.perplexity,
+        LOWER,
+        (1.0, math.inf),
+        "The exponential of the log loss",
+    ),
+    Entry(
+        "normalized_entropy",
+        Sums(functions.log_losses_by_class, ("log_loss",)),
+        functions.normalized_entropy,
+        LOWER,
+        POSITIVE,
+        "The log loss over that of always predicting the base rate",
+        ONE_CLASS,
+        forms=SINGLE_LABEL,
+    ),
+    _of_bins("ece", "The mean gap between probability and outcome, over 15 bins of equal width"),
+    _of_bins("ece@10", "The expected calibration error with this many bins"),
+    Entry(
+        "miscalibration",
+        Thresholds(),
+        functions.miscalibration,
+        LOWER,
+        (0.0, 2.0),
+        "The part of the Brier score that isotonic recalibration would save",
+    ),
+    _of_list("ndcg", ranked.ndcg, "A list's discounted relevance, over that of its best order"),
+    _of_list("ndcg@10", ranked.ndcg, "The NDCG of this many top rows"),
+    _of_list("ndcg_exp@10", ranked.ndcg_exp, "The NDCG of this many top rows, with gain 2^rel - 1"),
+    _of_list("mrr", ranked.reciprocal_rank, "One over the rank of the first relevant row"),
+    _of_list(
+        "precision@10", ranked.precision, "The share of this many top places that is relevant"
+    ),
+    _of_list("recall@10", ranked.recall, "The share of the relevant rows in this many top places"),
+    _of_list("hit@10", ranked.hit, "1 if one of this many top rows is relevant, otherwise 0"),
 ]

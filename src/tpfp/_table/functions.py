@@ -1,8 +1,13 @@
-"""What each row adds to the metrics that are means over rows."""
+"""What each row adds to the metrics that are sums over rows, and the measures of calibration."""
 
-from tpfp._counts.samples import ClassSample, LabelSample, Sample
-from tpfp._counts.summaries import Terms
+import numpy as np
+
+from tpfp._counts import calibration
+from tpfp._counts.samples import ClassSample, ColumnSample, LabelSample, Sample
+from tpfp._counts.summaries import Tables, Terms, Totals
 from tpfp._inputs.indicators import IGNORED
+from tpfp._kernels.counts import uniform_bins
+from tpfp._runtime.arrays import Array
 
 
 def right(sample: Sample) -> Terms:
@@ -33,3 +38,50 @@ def of_cells(sample: Sample, fact: str) -> Terms:
     if isinstance(sample, LabelSample):
         return Terms(getattr(sample.cells, fact), rows=sample.cells.rows)
     return Terms(getattr(sample, fact))
+
+
+def perplexity(losses: Totals) -> Array:
+    values: Array = np.exp(losses.mean())
+    return values
+
+
+def log_losses_by_class(sample: Sample) -> Terms:
+    if isinstance(sample, ColumnSample):
+        return Terms(sample.log_loss, sample.positive.astype(np.int64), 2)
+    assert sample.classes is not None
+    return Terms(sample.log_loss, sample.true, len(sample.classes))
+
+
+def normalized_entropy(by_class: Totals) -> Array:
+    base = calibration.entropy(by_class.weight)
+    loss = by_class.total.sum(axis=1) / by_class.weight.sum(axis=1)
+    return np.where(base > 0, loss / base, np.nan)
+
+
+def gaps_by_confidence(sample: Sample, bins: int = 15) -> Terms:
+    """Return by how much each row's outcome exceeds its probability, and that one's bin."""
+    rows = None
+    if isinstance(sample, LabelSample):
+        rows, sample = sample.cells.rows, sample.cells
+    outcomes = sample.positive if isinstance(sample, ColumnSample) else sample.rank == 0
+    gaps = np.subtract(outcomes, sample.confidence, dtype=np.float64)
+    return Terms(gaps, uniform_bins(sample.confidence, calibration.uniform_edges(bins)), bins, rows)
+
+
+def calibration_error(gaps: Totals, *_: int) -> Array:
+    errors: Array = np.abs(gaps.total).sum(axis=1) / gaps.weight.sum(axis=1)
+    return errors
+
+
+def miscalibration(tables: Tables) -> Array:
+    """Recalibrate each column alone, and put what that saves together as the Brier score is."""
+    saved, weight = np.zeros((2, len(tables.points[0])))
+    for column in tables.points:
+        for group, points in enumerate(column):
+            if len(points.thresholds):
+                shares = calibration.probabilities(points, tables.logits, "pass logits=True")
+                saved[group] += calibration.pooled(points, shares, None)[3].sum()
+                weight[group] += points.tp[-1] + points.fp[-1]
+    summed = tables.form == "classes" and len(tables.points) > 2
+    values: Array = np.maximum(saved, 0) / weight * (len(tables.points) if summed else 1)
+    return values

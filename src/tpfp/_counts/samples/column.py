@@ -1,6 +1,6 @@
 """The facts of rows that have one score or one predicted label."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,41 @@ from tpfp._inputs.table import require_numbers
 from tpfp._kernels.labels import extremes
 from tpfp._kernels.rows import rowwise, sigmoid, sigmoid_losses
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.arrays import Array, compiles, for_kernel
+
+_MAX_GRADE = 1e200  # so that no sum of gains overflows
 
 
 class ColumnSample(Sample):
     """A score or a predicted label per row."""
 
+    graded = False  # whether a metric of a ranked list is asked for
+
+    def prepare(self, facts: Collection[str]) -> None:
+        self.graded |= "relevance" in facts
+        super().prepare([name for name in facts if name != "rank"])  # only class scores have it
+
+    @property
+    def _may_be_grades(self) -> bool:
+        return self.reading.pos_label is None and not is_text(self.true)
+
+    @Fact
+    def relevance(self) -> Array:
+        if not self._may_be_grades or self.true.dtype.kind == "b":
+            return np.asarray(self.positive.view(np.uint8) != 0)
+        least, most = extremes(self.true)
+        if least < 0 or most > _MAX_GRADE:
+            raise ValueError(
+                f"y_true holds {least if least < 0 else most}, but relevance must not be negative "
+                f"or above {_MAX_GRADE}. Give 0 to rows that are not relevant, or pass pos_label."
+            )
+        return self.true if compiles(self.true.dtype) else self.true.astype(np.float64)
+
     @Fact
     def positive(self) -> Array:
         labels, pos_label = self.reading.labels, self.reading.pos_label
-        if self.query is not None and pos_label is None and not is_text(self.true):
-            return np.asarray(self.true > 0)  # labels are then grades of relevance
+        if (self.graded or self.query is not None) and self._may_be_grades:
+            return np.asarray(self.true > 0)
 
         def rule(present: list[Any], pos_label: Any) -> Any:
             if labels is not None:

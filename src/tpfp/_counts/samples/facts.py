@@ -32,6 +32,7 @@ class Sample:
     predicted: Any
     order: Any  # numbers that rank the rows as the scores do, in a column per class
     confidence: Any  # the probability of the positive class in a column, else of the top class
+    rank: Any  # of the true class among class scores, from 0
     log_loss: Any
     squared_error: Any
 

@@ -2,6 +2,7 @@
 
 from tpfp._counts.summaries.confusion import ByClass, Confusion
 from tpfp._counts.summaries.kind import ClassValues, Kind
+from tpfp._counts.summaries.lists import Lists, Ranking
 from tpfp._counts.summaries.sums import Sums, Terms, Totals
 from tpfp._counts.summaries.thresholds import Tables, Thresholds
 
@@ -10,6 +11,8 @@ __all__ = [
     "ClassValues",
     "Confusion",
     "Kind",
+    "Lists",
+    "Ranking",
     "Sums",
     "Tables",
     "Terms",

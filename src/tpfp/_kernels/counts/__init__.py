@@ -1,5 +1,6 @@
 """Make, add and read the table of counts by threshold."""
 
+from tpfp._kernels.counts.calibration import isotonic_ends, sum_pools, tally_bins, uniform_bins
 from tpfp._kernels.counts.coarse import Binned, bins_of, coarsen
 from tpfp._kernels.counts.curves import copy_into, pr_rates, roc_rates
 from tpfp._kernels.counts.few_scores import count_few_scores
@@ -15,6 +16,7 @@ __all__ = [
     "coarsen",
     "copy_into",
     "count_few_scores",
+    "isotonic_ends",
     "merge",
     "narrow_steps",
     "points_from_steps",
@@ -24,6 +26,9 @@ __all__ = [
     "remainders",
     "roc_rates",
     "steps_of",
+    "sum_pools",
     "sweep_counts",
     "sweep_weights",
+    "tally_bins",
+    "uniform_bins",
 ]

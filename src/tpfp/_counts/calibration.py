@@ -1,0 +1,149 @@
+"""How often rows are positive, against how often their probabilities say so."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from tpfp._counts.record import Record
+from tpfp._counts.undefined import warn
+from tpfp._inputs.options import check_choice, read_count
+from tpfp._kernels.counts import isotonic_ends, steps_of, sum_pools
+from tpfp._kernels.forms import Points
+from tpfp._kernels.rows import sigmoid
+from tpfp._runtime.arrays import Array
+
+Strategy: TypeAlias = Literal["uniform", "quantile", "isotonic"]
+MAX_BINS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Record):
+    """A reliability curve, from the lowest probabilities up. Get one from `calibration`.
+
+    Attributes
+    ----------
+    predicted, observed : array
+        The mean probability and the share of positives in each bin that has rows.
+    rows : array
+        The rows in it, or their weight.
+    miscalibration, discrimination, uncertainty : float or None
+        For isotonic bins, the parts of the Brier score, which is the first minus the second plus
+        the third: what recalibrating would save, what the recalibrated scores gain on the base
+        rate, and the base rate's own Brier score.
+    """
+
+    __module__ = "tpfp"
+    predicted: Array
+    observed: Array
+    rows: Array
+    miscalibration: float | None = None
+    discrimination: float | None = None
+    uncertainty: float | None = None
+
+    def to_dict(self) -> dict[str, Array]:
+        """Return the columns "predicted", "observed" and "rows"."""
+        return {"predicted": self.predicted, "observed": self.observed, "rows": self.rows}
+
+    def __repr__(self) -> str:
+        parts = "miscalibration", "discrimination", "uncertainty"
+        shown = (f", {n}={getattr(self, n):.4g}" for n in parts if self.uncertainty is not None)
+        return f"Calibration(bins={len(self.rows)}{''.join(shown)})"
+
+
+def read_bins(name: str, given: Any) -> int:
+    return read_count(name, given, least=1, most=MAX_BINS)
+
+
+def uniform_edges(bins: int) -> Array:
+    """Return the edges between equal bins. 3 / 10 and 3 * 0.1 differ, but both are on an edge."""
+    counted = np.arange(1.0, bins)
+    edges: Array = np.maximum(counted / bins, counted * (1 / bins))
+    return edges
+
+
+def quantile_edges(points: Points, shares: Array, bins: int) -> Array:
+    """Return the edges between bins of equal weight; for whole rows, `np.percentile`'s."""
+    whole = points.steps is None or not any((steps % 1).any() for steps in points.steps)
+    called, levels = points.tp + points.fp, np.linspace(0, 1, bins + 1)[1:-1] * 100 / 100
+
+    def score_under(above: Array) -> Array:
+        """Return the score of the row that has this much weight above it."""
+        cuts = called.searchsorted(above.astype(called.dtype), side="right") - 1
+        found: Array = shares[cuts.clip(0, len(shares) - 1)]
+        return found
+
+    if not whole:
+        return score_under(called[-1] * (1 - levels))
+    below, along = np.divmod((called[-1] - 1) * levels, 1)
+    low, high = score_under(called[-1] - 1 - below), score_under(called[-1] - 2 - below)
+    gaps = high - low
+    edges: Array = np.where(along < 0.5, low + gaps * along, high - gaps * (1 - along))
+    return edges
+
+
+def probabilities(points: Points, logits: bool, remedy: str) -> Array:
+    """Return the probability at each threshold."""
+    if logits:
+        return sigmoid(points.thresholds.astype(np.float64, copy=False))
+    most, least = points.thresholds[0], points.thresholds[-1]
+    if least < 0 or most > 1:
+        raise ValueError(
+            f"The scores hold {least if least < 0 else most}, which is no probability. If they are "
+            f"logits, {remedy}."
+        )
+    return points.thresholds.astype(np.float64, copy=False)
+
+
+def pooled(points: Points, shares: Array, edges: Array | None) -> Array:
+    """Return `sum_pools` of the bins between `edges`, or of the isotonic bins, lowest first."""
+    positive, negative = (steps.astype(np.float64, copy=False) for steps in steps_of(points))
+    if edges is None:
+        ends = isotonic_ends(positive, negative)
+    else:
+        lower = np.searchsorted(shares[::-1], edges[::-1], side="right")
+        ends = len(shares) - np.append(lower, 0).astype(np.int64)
+    return sum_pools(shares, positive, negative, ends)[:, ::-1]
+
+
+def curve_of(sums: Array, dtype: Any = np.int64) -> Calibration:
+    positives, negatives, predicted = sums[:3, sums[0] + sums[1] > 0]
+    rows = positives + negatives
+    return Calibration(np.minimum(predicted / rows, 1), positives / rows, rows.astype(dtype))
+
+
+def shares_of(points: Points, highs: Array | None) -> Array:
+    remedy = "apply a sigmoid first"
+    shares = probabilities(points, False, remedy)
+    if highs is None or np.array_equal(highs, points.thresholds):
+        return shares
+    warn(
+        "max_thresholds pooled some scores, so each counts as the middle of its pool.", UserWarning
+    )
+    middles: Array = (shares + probabilities(points._replace(thresholds=highs), False, remedy)) / 2
+    return middles
+
+
+def calibration(points: Points, shares: Array, n_bins: Any, strategy: Strategy) -> Calibration:
+    check_choice("strategy", strategy, ("uniform", "quantile", "isotonic"))
+    bins, dtype = read_bins("n_bins", n_bins), points.tp.dtype
+    if strategy == "uniform":
+        return curve_of(pooled(points, shares, uniform_edges(bins)), dtype)
+    if strategy == "quantile":
+        return curve_of(pooled(points, shares, quantile_edges(points, shares, bins)), dtype)
+    sums = pooled(points, shares, None)
+    curve, (positives, negatives, _, saved) = curve_of(sums, dtype), map(math.fsum, sums)
+    total = positives + negatives
+    spread = curve.rows / total * (curve.observed - positives / total) ** 2
+    parts = max(saved, 0) / total, math.fsum(spread), positives / total * (negatives / total)
+    return Calibration(curve.predicted, curve.observed, curve.rows, *parts)
+
+
+def entropy(by_class: Array) -> Array:
+    """Return the log loss of the base rates, given the classes' weights along the last axis."""
+    shares = np.sort(by_class, axis=-1) / by_class.sum(axis=-1, keepdims=True)
+    others = shares[..., :-1]  # their sum says more than a share that has rounded to 1
+    logs = np.log(others, out=np.zeros_like(others), where=others > 0)
+    losses: Array = -(others * logs).sum(axis=-1) - shares[..., -1] * np.log1p(-others.sum(axis=-1))
+    return losses
