@@ -1,5 +1,6 @@
 """Exact classification metrics from one sort and one pass."""
 
+from tpfp._counts.calibration import Calibration
 from tpfp._counts.class_counts import ClassCounts
 from tpfp._counts.confusion_matrix import ConfusionMatrix, confusion
 from tpfp._counts.curves import PrCurve, RocCurve
@@ -47,6 +48,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Accumulator",
+    "Calibration",
     "ClassCounts",
     "Comparison",
     "ConfusionAccumulator",

@@ -8,6 +8,7 @@ import numpy as np
 
 from tpfp._counts.record import Record
 from tpfp._counts.undefined import warn
+from tpfp._inputs.exact import FLOAT64_INTEGERS
 from tpfp._inputs.options import check_choice, read_count
 from tpfp._kernels.counts import isotonic_ends, steps_of, sum_pools
 from tpfp._kernels.forms import Points
@@ -74,7 +75,7 @@ def quantile_edges(points: Points, shares: Array, bins: int) -> Array:
         found: Array = shares[cuts.clip(0, len(shares) - 1)]
         return found
 
-    if not whole:
+    if not whole or called[-1] > FLOAT64_INTEGERS:
         return score_under(called[-1] * (1 - levels))
     below, along = np.divmod((called[-1] - 1) * levels, 1)
     low, high = score_under(called[-1] - 1 - below), score_under(called[-1] - 2 - below)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from tpfp._counts import bounds, curves, decisions, dominance, interpolated
+from tpfp._counts.calibration import Calibration, Strategy, calibration, shares_of
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.consistency import stored_highs, stored_points
 from tpfp._counts.criteria import tabulate
@@ -223,6 +224,32 @@ class ThresholdCounts(Frozen):
         array([0.5, 0.5, 1. , 1. ])
         """
         return gains(self._points, n)
+
+    def calibration(self, *, n_bins: int = 10, strategy: Strategy = "uniform") -> Calibration:
+        """Return the mean probability and the share of positives in each bin of the scores.
+
+        Parameters
+        ----------
+        n_bins : int
+            Bins are closed on the right, and empty ones are left out.
+        strategy : {"uniform", "quantile", "isotonic"}
+            Bins of equal width, or of about equal rows, or those of the best fit that never falls.
+            The last needs no `n_bins`, and splits the Brier score into its three parts.
+
+        Raises
+        ------
+        ValueError
+            If a score lies outside [0, 1].
+
+        Examples
+        --------
+        >>> counts = evaluate([0, 1, 0, 1], [0.125, 0.25, 0.75, 0.875])
+        >>> counts.calibration(n_bins=2).predicted
+        array([0.1875, 0.8125])
+        >>> counts.calibration(strategy="isotonic").observed
+        array([0. , 0.5, 1. ])
+        """
+        return calibration(self._points, shares_of(self._points, self._highs), n_bins, strategy)
 
     def table(self) -> dict[str, Array]:
         """Return a column per metric and a row per threshold; NaN where a metric is undefined.
