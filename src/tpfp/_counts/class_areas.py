@@ -38,7 +38,7 @@ class Area(NamedTuple):
         warn_undefined(f"{self.name} is undefined{where}, so {outcome}: {self.undefined_when}.")
         return self.fallback
 
-    def average(self, values: Array, average: Average, weights: Array | None) -> Any:
+    def average(self, values: Array, average: Average, weights: Array | None) -> float | Array:
         """Settle the areas of columns or of rows, and take their mean."""
         if len(undefined := np.flatnonzero(np.isnan(values))):
             lines = "rows" if average == "samples" else "columns"

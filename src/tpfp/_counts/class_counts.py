@@ -1,5 +1,7 @@
 """The counts of several columns of scores."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from operator import add

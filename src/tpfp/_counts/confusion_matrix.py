@@ -1,5 +1,7 @@
 """`confusion` and its result."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 
@@ -136,7 +138,7 @@ class ConfusionMatrix(Frozen):
         labels, true, predicted, counts = self._cells
         return {"true": labels[true], "predicted": labels[predicted], "count": counts.copy()}
 
-    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+    def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
         """Return the matrix of both sets of rows together."""
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented
@@ -153,7 +155,7 @@ class ConfusionMatrix(Frozen):
             cells = relabel(cells, labels)
         return ConfusionMatrix(cells, pos_label)
 
-    def __radd__(self, other: int) -> "ConfusionMatrix":
+    def __radd__(self, other: int) -> ConfusionMatrix:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
     def __repr__(self) -> str:
@@ -225,6 +227,15 @@ def confusion(
         The positive class. Booleans, {0, 1} and {-1, 1} need none.
     nan_policy : {"raise", "omit"}
         Whether a row with a missing value is an error or is dropped.
+
+    Returns
+    -------
+    ConfusionMatrix
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or has a label that `labels` lacks.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """`evaluate` and its result."""
 
+from __future__ import annotations
+
 import math
 from bisect import bisect_left
 from typing import Any, Literal
@@ -105,7 +107,7 @@ class ThresholdCounts(Frozen):
         value = interpolated.break_even(self._points)
         return warn_if_nan(value, "The break-even point", NO_POSITIVES)
 
-    def dominates(self, other: "ThresholdCounts", *, curve: Literal["pr", "roc"] = "pr") -> bool:
+    def dominates(self, other: ThresholdCounts, *, curve: Literal["pr", "roc"] = "pr") -> bool:
         """Tell whether this curve is nowhere below the other's, and somewhere above it."""
         check_choice("curve", curve, ("pr", "roc"))
         if not isinstance(other, ThresholdCounts):
@@ -263,7 +265,7 @@ class ThresholdCounts(Frozen):
         """Return the columns "thresholds", "tp" and "fp"."""
         return {"thresholds": self.thresholds, "tp": self.tp, "fp": self.fp}
 
-    def __add__(self, other: "ThresholdCounts") -> "ThresholdCounts":
+    def __add__(self, other: ThresholdCounts) -> ThresholdCounts:
         """Return the counts of both sets of rows together."""
         if not isinstance(other, ThresholdCounts):
             return NotImplemented
@@ -274,7 +276,7 @@ class ThresholdCounts(Frozen):
             )
         return ThresholdCounts(add_points(self._points, other._points))
 
-    def __radd__(self, other: int) -> "ThresholdCounts":
+    def __radd__(self, other: int) -> ThresholdCounts:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
     def __repr__(self) -> str:
@@ -306,6 +308,16 @@ def evaluate(
         The positive class; all others are negative. Booleans, {0, 1} and {-1, 1} need none.
     nan_policy : {"raise", "omit"}
         Whether a row with a missing value is an error or is dropped.
+
+    Returns
+    -------
+    ThresholdCounts
+        The curves, the areas and the choice of a threshold all come from it.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or the positive class is not evident.
 
     Examples
     --------

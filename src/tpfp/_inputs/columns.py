@@ -28,12 +28,30 @@ def read_column(name: str, given: Any, find_nan: bool = True) -> Column:
     """Without `find_nan`, floats that the engine can read are not searched for NaN."""
     column = read_matrix(name, given, find_nan)
     if column.values.ndim == 2:
-        hint = " For the output of predict_proba, pass the positive class's column."
         raise ValueError(
             f"{name} must hold one value per row, but its shape is {column.values.shape}."
-            + (hint if name == "y_score" else "")
+            + _what_serves(name, column.values)
         )
     return column
+
+
+def _what_serves(name: str, matrix: Any) -> str:
+    if name in ("y_true", "y_pred") and matrix.dtype.kind in "biuf":
+        if is_one_hot(matrix):
+            return f" It is one-hot, so pass {name}.argmax(axis=1)."
+        return " tpfp.measure takes several labels per row, and a score per class."
+    if name == "y_score":
+        return (
+            " For the output of predict_proba, pass the positive class's column. tpfp.measure "
+            "takes a score per class."
+        )
+    return ""
+
+
+def is_one_hot(values: Array) -> bool:
+    """Tell whether each row along the last axis holds a single 1 among zeros."""
+    parts = values[:1], values  # the first row mostly settles it
+    return all(((p != 0).sum(axis=-1) == 1).all() and (p.max(axis=-1) == 1).all() for p in parts)
 
 
 def read_matrix(name: str, given: Any, find_nan: bool = True) -> Column:
@@ -49,7 +67,11 @@ def read_matrix(name: str, given: Any, find_nan: bool = True) -> Column:
     if values.ndim == 1:
         return read_values(name, values, masked, find_nan)
     if values.ndim > 2 or not values.shape[1]:
-        raise ValueError(f"{name} must be a column or a table, but its shape is {values.shape}.")
+        raise ValueError(
+            f"{name} must be a column or a table, but its shape is {values.shape}."
+            + " tpfp.measure and the accumulators take any shape, such as masks or tokens."
+            * (values.ndim > 2)
+        )
     if values.shape[1] == 1:
         return read_values(name, values[:, 0], None if masked is None else masked[:, 0], find_nan)
     order = layout_of(values)

@@ -10,7 +10,7 @@ import numpy as np
 from tpfp._inputs.alignment import align
 from tpfp._inputs.batches import classes_last, read_shaped
 from tpfp._inputs.class_scores import columns_of
-from tpfp._inputs.columns import Column, is_text, read_column, read_values
+from tpfp._inputs.columns import Column, is_one_hot, is_text, read_column, read_values
 from tpfp._inputs.encoding import distinct
 from tpfp._inputs.foreign import is_sparse, to_numpy
 from tpfp._inputs.grouping import Grouping, grouping_of, read_members
@@ -27,6 +27,7 @@ from tpfp._inputs.labels import listed, read_label_list, require_discrete, requi
 from tpfp._inputs.reading import Reading
 from tpfp._inputs.shapes import Form, Shape, class_axis_of, form_of, label_axis_of
 from tpfp._inputs.table import read_table, require_numbers
+from tpfp._inputs.warning import warn
 from tpfp._kernels.labels import extremes, has_nan
 from tpfp._kernels.rows import ClassAxis
 from tpfp._runtime.arrays import Array
@@ -75,6 +76,8 @@ def read_rows(
         absent = _ignored(labels, reading.ignore_index)
         for form, (name, (values, gaps)) in zip(forms, arrays.items(), strict=True):
             if form == "column":
+                if reading.task == "multiclass" and true.ndim == 2:
+                    _warn_of_one_hot(true, name, values)
                 columns.append(_flat(name, values, gaps))
             else:
                 axis = class_axis_of(shape, name, values.shape, reading.class_axis)
@@ -100,6 +103,16 @@ def read_rows(
     elif cubes:
         models = [_with_classes(model, reading, headings.get(model.name)) for model in models]
     return models, [grouping_of(next(kept), levels) for _, levels in members]
+
+
+def _warn_of_one_hot(true: Array, name: str, predicted: Array) -> None:
+    matrices = true, predicted
+    if min(true.shape) > 1 and all(m.dtype.kind in "biu" and is_one_hot(m) for m in matrices):
+        warn(
+            f"y_true and {name} look one-hot, but each of their cells counts as a row. To count "
+            "classes, pass y_true.argmax(-1).",
+            UserWarning,
+        )
 
 
 def _masked(values: Array, gaps: Array | None) -> Array:

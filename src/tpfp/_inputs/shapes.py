@@ -41,7 +41,9 @@ def class_axis_of(true: Shape, name: str, scores: Shape, named: int | None) -> i
         if scores[axis] > 1 and _long(scores[:axis] + scores[axis + 1 :]) == _long(true)
     ]
     if len(fits) != 1:
-        remedy = "Pass class_axis." if fits else "It needs those axes and one of classes."
+        remedy = "Pass class_axis." if fits else "It needs the same rows, and one axis of classes."
+        if ndim <= len(true):
+            remedy += " If y_true is one-hot, pass y_true.argmax(-1)."
         raise ValueError(
             f"y_true's shape is {true}, and {name}'s shape {scores} does not show which axis "
             f"holds the classes. {remedy}"

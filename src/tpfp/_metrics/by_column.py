@@ -22,7 +22,7 @@ _IN_ONE_PASS = (engine.roc_auc, engine.average_precision)
 _MAX_PAIR_COLUMNS = 1024  # beyond, sorting each row beats comparing its pairs
 
 
-def each_column(area: Area, table: ClassScores, average: Average) -> Any:
+def each_column(area: Area, table: ClassScores, average: Average) -> float | Array:
     scores, weights = rankable("y_score", table.scores)[0], table.weights
     if average == "micro":
         pooled = None if weights is None else weights.repeat(scores.shape[1])

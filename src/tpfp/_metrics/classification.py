@@ -1,7 +1,9 @@
 """Precision, recall and their relatives, by class or averaged."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
@@ -10,9 +12,25 @@ from tpfp._counts import rates
 # Pickles, such as those of scorers, may name these three in this module.
 from tpfp._metrics.matches import accuracy_score, error_rate  # noqa: F401
 from tpfp._metrics.matrices import confusion_matrix  # noqa: F401
-from tpfp._metrics.per_class import Average, ZeroDivision, choose
+from tpfp._metrics.per_class import Average, Mean, ZeroDivision, choose
+from tpfp._runtime.arrays import Array
 
 
+class _Options(TypedDict, total=False):
+    labels: ArrayLike | None
+    pos_label: Any
+    sample_weight: ArrayLike | None
+    zero_division: ZeroDivision
+
+
+@overload
+def precision_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def precision_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+) -> float: ...
 def precision_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -22,8 +40,10 @@ def precision_score(
     average: Average = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
-) -> Any:
-    """Return TP / (TP + FP). The parameters are those of `fbeta_score`.
+) -> float | Array:
+    """Return TP / (TP + FP).
+
+    It takes, returns and raises what `fbeta_score` does.
 
     Examples
     --------
@@ -34,6 +54,14 @@ def precision_score(
     return chosen.score(rates.PRECISION, average, zero_division)
 
 
+@overload
+def recall_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def recall_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+) -> float: ...
 def recall_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -43,8 +71,10 @@ def recall_score(
     average: Average = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
-) -> Any:
-    """Return TP / (TP + FN). The parameters are those of `fbeta_score`.
+) -> float | Array:
+    """Return TP / (TP + FN).
+
+    It takes, returns and raises what `fbeta_score` does.
 
     Examples
     --------
@@ -55,6 +85,14 @@ def recall_score(
     return chosen.score(rates.RECALL, average, zero_division)
 
 
+@overload
+def f1_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def f1_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+) -> float: ...
 def f1_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -64,8 +102,10 @@ def f1_score(
     average: Average = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
-) -> Any:
-    """Return the harmonic mean of precision and recall. The parameters are those of `fbeta_score`.
+) -> float | Array:
+    """Return the harmonic mean of precision and recall.
+
+    It takes, returns and raises what `fbeta_score` does.
 
     Examples
     --------
@@ -76,6 +116,19 @@ def f1_score(
     return chosen.score(rates.F1, average, zero_division)
 
 
+@overload
+def fbeta_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, beta: float, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def fbeta_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: Mean = ...,
+    beta: float,
+    **options: Unpack[_Options],
+) -> float: ...
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -86,8 +139,8 @@ def fbeta_score(
     average: Average = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
-) -> Any:
-    """Return (1 + beta²) P R / (beta² P + R): a float, or with `average=None` an array by class.
+) -> float | Array:
+    """Return (1 + beta²) P R / (beta² P + R).
 
     Parameters
     ----------
@@ -105,6 +158,16 @@ def fbeta_score(
     zero_division : {"warn", 0, 1, nan}
         The value of 0 / 0. "warn" is 0 with a warning; NaN is left out of means.
 
+    Returns
+    -------
+    float or array
+        From 0 to 1. With `average=None`, an array in the order of the classes.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or has over two classes while `average` is "binary".
+
     Examples
     --------
     >>> fbeta_score([0, 1, 1, 1], [1, 0, 0, 1], beta=0)
@@ -114,6 +177,14 @@ def fbeta_score(
     return chosen.score(rates.fbeta_rate(beta), average, zero_division)
 
 
+@overload
+def jaccard_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def jaccard_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+) -> float: ...
 def jaccard_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -123,8 +194,10 @@ def jaccard_score(
     average: Average = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
-) -> Any:
-    """Return TP / (TP + FP + FN). The parameters are those of `fbeta_score`.
+) -> float | Array:
+    """Return TP / (TP + FP + FN).
+
+    It takes, returns and raises what `fbeta_score` does.
 
     Examples
     --------
@@ -150,6 +223,11 @@ def precision_recall_fscore_support(
     """Return precision, recall, F-beta and the true rows of each class, which an average omits.
 
     The parameters are those of `fbeta_score`; only the metrics in `warn_for` warn of 0 / 0.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or has over two classes while `average` is "binary".
 
     Examples
     --------

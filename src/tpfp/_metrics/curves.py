@@ -1,5 +1,7 @@
 """Curves over the thresholds of one column of scores."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from functools import wraps
@@ -40,6 +42,11 @@ def roc_curve(
     drop_intermediate : bool
         Leave out points that lie midway between their neighbours. The curve's shape is the same.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, or the positive class is not evident.
+
     Examples
     --------
     >>> fpr, tpr, thresholds = roc_curve([0, 0, 1, 1], [0.2, 0.6, 0.6, 0.9])
@@ -68,6 +75,11 @@ def precision_recall_curve(
     drop_intermediate : bool
         Leave out points whose recall equals that of both neighbours.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, or the positive class is not evident.
+
     Examples
     --------
     >>> precision, recall, thresholds = precision_recall_curve([0, 1], [0.2, 0.6])
@@ -93,6 +105,11 @@ def det_curve(
     """Return `(fpr, fnr, thresholds)`, from no false negatives up to no false positives.
 
     The parameters are those of `precision_recall_curve`. Both classes must be present.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or has only one class.
 
     Examples
     --------
@@ -132,6 +149,11 @@ def confusion_matrix_at_thresholds(
 
     The parameters are those of `evaluate`.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, or the positive class is not evident.
+
     Examples
     --------
     >>> tn, fp, fn, tp, thresholds = confusion_matrix_at_thresholds([0, 1], [0.2, 0.6])
@@ -148,6 +170,11 @@ def confusion_matrix_at_thresholds(
 
 def auc(x: ArrayLike, y: ArrayLike) -> float:
     """Return the area under a curve by the trapezoid rule; `x` may rise or fall, but not both.
+
+    Raises
+    ------
+    ValueError
+        If there are under two points, a value is missing, or `x` turns.
 
     Examples
     --------

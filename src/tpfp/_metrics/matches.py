@@ -1,5 +1,7 @@
 """Metrics that ask only whether each prediction is right."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from tpfp._counts import multilabel
@@ -20,6 +22,11 @@ def accuracy_score(
 
     A multilabel row is right only if all its labels are.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, or holds scores in place of labels.
+
     Examples
     --------
     >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
@@ -34,6 +41,11 @@ def error_rate(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
     """Return the share of rows predicted wrong.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or holds scores in place of labels.
 
     Examples
     --------
@@ -52,6 +64,11 @@ def zero_one_loss(
 ) -> float:
     """Return the share of rows predicted wrong, or with `normalize=False` their number or weight.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, or holds scores in place of labels.
+
     Examples
     --------
     >>> zero_one_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
@@ -66,6 +83,11 @@ def hamming_loss(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
     """Return the share of labels predicted wrong; each label of a multilabel row counts alone.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or holds scores in place of labels.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """Confusion matrices as arrays, and the metrics that need the whole matrix."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -42,6 +44,11 @@ def confusion_matrix(
     normalize : {"true", "pred", "all"}, optional
         Divide by the sum of each row, of each column or of everything.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, has too many classes, or none of `labels`.
+
     Examples
     --------
     >>> confusion_matrix([0, 1, 1, 1], [0, 0, 1, 1]).tolist()
@@ -73,6 +80,11 @@ def multilabel_confusion_matrix(
 ) -> Array:
     """Return `[[TN, FP], [FN, TP]]` for each class against the rest, or `samplewise` for each row.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, or `samplewise` is asked of one label per row.
+
     Examples
     --------
     >>> multilabel_confusion_matrix(["a", "b", "c"], ["a", "b", "b"], labels=["b"]).tolist()
@@ -97,6 +109,11 @@ def balanced_accuracy_score(
 ) -> float:
     """Return the mean recall of the classes in `y_true`; `adjusted` moves chance to 0.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, or holds scores in place of labels.
+
     Examples
     --------
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
@@ -120,6 +137,11 @@ def matthews_corrcoef(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
     """Return the correlation of true and predicted labels; 0 if either is constant.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or holds scores in place of labels.
 
     Examples
     --------
@@ -151,6 +173,11 @@ def cohen_kappa_score(
         Let a disagreement cost the distance between its labels' positions, or the square of that.
     replace_undefined_by : float
         The result, with a warning, where chance alone gives full agreement.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or has none of `labels`.
 
     Examples
     --------
@@ -186,6 +213,11 @@ def class_likelihood_ratios(
         The negative label, then the positive. By default the greater label is positive.
     replace_undefined_by : nan, 1.0 or a dict with the keys "LR+" and "LR-"
         The result, with a warning, of dividing by zero.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or does not have two classes.
 
     Examples
     --------

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +16,28 @@ from tpfp._table import select
 from tpfp._table.entries import ENTRIES
 
 
+class _Options(TypedDict, total=False):
+    task: Task | None
+    logits: bool | None
+    threshold: float | None
+    query: ArrayLike | None
+    labels: ArrayLike | None
+    pos_label: Any
+    class_axis: int | None
+    ignore_index: Any
+    sample_weight: ArrayLike | None
+    nan_policy: NanPolicy
+
+
 @overload
-def measure(y_true: ArrayLike, y_score: ArrayLike, metrics: str, **options: Any) -> float: ...
+def measure(  # type: ignore[overload-overlap]
+    y_true: ArrayLike, y_score: ArrayLike, metrics: str, **options: Unpack[_Options]
+) -> float: ...
 @overload
 def measure(
-    y_true: ArrayLike, y_score: ArrayLike, metrics: Iterable[str], **options: Any
+    y_true: ArrayLike, y_score: ArrayLike, metrics: Iterable[str], **options: Unpack[_Options]
 ) -> dict[str, float]: ...
-def measure(  # type: ignore[misc]
+def measure(
     y_true: ArrayLike,
     y_score: ArrayLike,
     metrics: str | Iterable[str],

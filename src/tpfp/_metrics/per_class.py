@@ -14,7 +14,8 @@ from tpfp._inputs.options import check_choice, read_scalar
 from tpfp._inputs.table import Table
 from tpfp._runtime.arrays import Array
 
-Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"] | None
+Mean: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"]
+Average: TypeAlias = Mean | None
 ZeroDivision: TypeAlias = Literal["warn"] | float
 
 
@@ -28,11 +29,12 @@ class Chosen(NamedTuple):
 
     def score(
         self, rate: rates.Rate, average: Average, zero_division: ZeroDivision, quiet: bool = False
-    ) -> Any:
+    ) -> float | Array:
         fallback = _read_zero_division(zero_division)
         warns = isinstance(zero_division, str) and not quiet
         options = average, fallback, warns, self.row_weights
-        return rates.apply_rate(rate, self.outcomes, self.labels, *options)
+        value: float | Array = rates.apply_rate(rate, self.outcomes, self.labels, *options)
+        return value
 
 
 def choose(

@@ -1,5 +1,7 @@
 """Metrics that judge each row's class scores on their own."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -62,6 +64,11 @@ def log_loss(
     y_pred
         The former name of `y_proba`.
 
+    Raises
+    ------
+    ValueError
+        If the input is bad, holds no probabilities, or lacks a column for a class.
+
     Examples
     --------
     >>> round(log_loss(["no", "yes"], [0.5, 0.5]), 4)
@@ -100,6 +107,11 @@ def brier_score_loss(
         The class that a single column of probabilities is for. Numbers default to the greater.
     scale_by_half : bool or "auto"
         Halve the range from [0, 2] to [0, 1]; "auto" does so for two classes.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, holds no probabilities, or lacks a column for a class.
 
     Examples
     --------
@@ -143,6 +155,11 @@ def top_k_accuracy_score(
         column predicts the greater class above 0.5 if it lies within [0, 1], otherwise above 0.
     normalize : bool
         False gives the number or weight of those rows.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or lacks a column for a class.
 
     Examples
     --------

@@ -1,6 +1,8 @@
 """The areas under the ROC and precision-recall curves."""
 
-from typing import Any, Literal
+from __future__ import annotations
+
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
@@ -17,8 +19,30 @@ from tpfp._metrics import by_column
 
 # Pickles may name these three in this module.
 from tpfp._metrics.curves import auc, precision_recall_curve, roc_curve  # noqa: F401
+from tpfp._runtime.arrays import Array
+
+_Mean: TypeAlias = Literal["micro", "macro", "samples", "weighted"]
 
 
+class _Options(TypedDict, total=False):
+    pos_label: Any
+    sample_weight: ArrayLike | None
+
+
+class _RocOptions(_Options, total=False):
+    max_fpr: float | None
+    multi_class: Literal["raise", "ovr", "ovo"]
+    labels: ArrayLike | None
+
+
+@overload
+def roc_auc_score(
+    y_true: ArrayLike, y_score: ArrayLike, *, average: None, **options: Unpack[_RocOptions]
+) -> Array: ...
+@overload
+def roc_auc_score(
+    y_true: ArrayLike, y_score: ArrayLike, *, average: _Mean = ..., **options: Unpack[_RocOptions]
+) -> float: ...
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -29,7 +53,7 @@ def roc_auc_score(
     multi_class: Literal["raise", "ovr", "ovo"] = "raise",
     labels: ArrayLike | None = None,
     pos_label: Any = None,
-) -> Any:
+) -> float | Array:
     """Return the area under the ROC curve; NaN, with a warning, where a class is absent.
 
     Parameters
@@ -48,6 +72,16 @@ def roc_auc_score(
         The classes of multiclass columns, sorted. By default those in `y_true`.
     pos_label : label, optional
         The positive one of two classes. By default the greater.
+
+    Returns
+    -------
+    float or array
+        An array only for several columns of scores and `average=None`.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or is multiclass without `multi_class` or without probabilities.
 
     Examples
     --------
@@ -85,6 +119,14 @@ def roc_auc_score(
     return by_column.each_column(area, table, average)
 
 
+@overload
+def average_precision_score(
+    y_true: ArrayLike, y_score: ArrayLike, *, average: None, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def average_precision_score(
+    y_true: ArrayLike, y_score: ArrayLike, *, average: _Mean = ..., **options: Unpack[_Options]
+) -> float: ...
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -92,7 +134,7 @@ def average_precision_score(
     average: Average = "macro",
     pos_label: Any = 1,
     sample_weight: ArrayLike | None = None,
-) -> Any:
+) -> float | Array:
     """Return the mean of the precisions at the positives' scores; 0, with a warning, for none.
 
     Parameters
@@ -101,6 +143,16 @@ def average_precision_score(
         As in `roc_auc_score`. Multiclass input is scored one class against the rest.
     pos_label : label
         The positive one of two classes.
+
+    Returns
+    -------
+    float or array
+        An array only for several columns of scores and `average=None`.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or `pos_label` is not among its labels.
 
     Examples
     --------

@@ -1,6 +1,8 @@
 """The table of precision, recall and F1 by class."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
@@ -15,6 +17,30 @@ _RATES = rates.PRECISION, rates.RECALL, rates.F1
 _Line = tuple[Any, tuple[Any, ...]]
 
 
+class _Options(TypedDict, total=False):
+    labels: ArrayLike | None
+    target_names: Any
+    sample_weight: ArrayLike | None
+    digits: int
+    zero_division: ZeroDivision
+
+
+@overload
+def classification_report(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    output_dict: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> str: ...
+@overload
+def classification_report(
+    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: Literal[True], **options: Unpack[_Options]
+) -> dict[str, Any]: ...
+@overload
+def classification_report(
+    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: bool, **options: Unpack[_Options]
+) -> str | dict[str, Any]: ...
 def classification_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -25,7 +51,7 @@ def classification_report(
     digits: int = 2,
     output_dict: bool = False,
     zero_division: ZeroDivision = "warn",
-) -> Any:
+) -> str | dict[str, Any]:
     """Return precision, recall, F1 and true rows by class, then their averages, as text or a dict.
 
     Parameters
@@ -38,6 +64,11 @@ def classification_report(
         The decimals in the text.
     output_dict : bool
         Return unrounded values in a dict by line and by heading.
+
+    Raises
+    ------
+    ValueError
+        If the input is bad, or `target_names` does not match the classes.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """The accumulator of one column of scores."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The accumulators of a column of scores per class."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar
 
 import numpy as np

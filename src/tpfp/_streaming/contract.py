@@ -1,5 +1,7 @@
 """What every accumulator does alike: merge, reset, save and load."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self

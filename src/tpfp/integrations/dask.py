@@ -4,6 +4,8 @@ Each function computes at once, on the current scheduler. Rows are matched by po
 the columns are chunked.
 """
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise

@@ -1,5 +1,7 @@
 """The ROC, precision-recall and gains curves."""
 
+from __future__ import annotations
+
 from matplotlib.axes import Axes
 
 from tpfp._kernels.counts import pr_rates, roc_rates

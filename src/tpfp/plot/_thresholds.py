@@ -1,5 +1,7 @@
 """Metrics against the threshold."""
 
+from __future__ import annotations
+
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import cycle

@@ -7,6 +7,7 @@ import numpy as np
 
 from tpfp._counts.samples.facts import Fact, Sample, called_positive, require_unit_range
 from tpfp._inputs.columns import is_text
+from tpfp._inputs.encoding import distinct
 from tpfp._inputs.labels import listed, require_discrete, require_listed, same_kind
 from tpfp._inputs.scored import flag_positives
 from tpfp._inputs.table import require_numbers
@@ -52,7 +53,12 @@ class ColumnSample(Sample):
         def rule(present: list[Any], pos_label: Any) -> Any:
             if labels is not None:
                 require_listed(present, labels.tolist())
-            if len(present) > 2 and (pos_label is None or self.reading.task == "multiclass"):
+            if self.reading.task == "multiclass":
+                raise ValueError(
+                    f"task is 'multiclass', but {self.name} has one score for each value in y_true. "
+                    "Pass a score per class. If y_true is one-hot, pass y_true.argmax(-1)."
+                )
+            if len(present) > 2 and pos_label is None:
                 raise ValueError(
                     f"y_true is multiclass, with the labels {listed(present)}, but {self.name} has "
                     "one number per row. Pass a score per class, or predicted labels as integers "
@@ -80,6 +86,11 @@ class ColumnSample(Sample):
     def predicted(self) -> Array:
         if self.holds_labels:
             require_discrete("y_true", self.true)
+            if self.reading.task == "binary" and len(present := distinct(self.true)) > 2:
+                raise ValueError(
+                    f"task is 'binary', but y_true holds {listed(present.tolist())}. Pass "
+                    "task='multiclass', or ignore_index for rows that should not count."
+                )
             self.actual, predicted = same_kind("y_true", self.true, self.name, self.scores)
             return predicted
         require_numbers(self.name, self.scores)
