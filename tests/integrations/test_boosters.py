@@ -99,6 +99,42 @@ def test_lightgbm_groups(interface):
     assert history["auc_tpfp"][-1] == near(by_query(y, model.predict(x), weights))
 
 
+def test_ndcg_is_each_boosters_own():
+    (lightgbm, for_lightgbm), (xgboost, for_xgboost) = library("lightgbm"), library("xgboost")
+    (x, _), *_ = halves(2)
+    grades, weights, log = (
+        (x[:, 0] > 0) + 2 * (x[:, 1] + x[:, 2] > 1),
+        np.array([1.0, 2, 3, 4, 9]),
+        {},
+    )
+    margin = np.random.default_rng(0).normal(0, 1, len(x))  # so that no scores tie
+    data = lightgbm.Dataset(x, grades, group=SIZES, weight=weights[QUERY], init_score=margin)
+    options = SILENT | {"objective": "lambdarank", "eval_at": 10, "n_jobs": 1}
+    lightgbm.train(
+        options,
+        data,
+        2,
+        [data],
+        feval=for_lightgbm.feval("ndcg_exp@10"),
+        callbacks=[lightgbm.record_evaluation(log)],
+    )
+    assert log["training"]["ndcg_exp@10_tpfp"] == pytest.approx(
+        log["training"]["ndcg@10"], abs=1e-6
+    )
+    data, log = xgboost.DMatrix(x, grades, group=SIZES, weight=weights, base_margin=margin), {}
+    options = {"objective": "rank:ndcg", "eval_metric": "ndcg@10", "nthread": 1, "max_depth": 1}
+    xgboost.train(
+        options,
+        data,
+        2,
+        evals=[(data, "v")],
+        custom_metric=for_xgboost.custom_metric("ndcg_exp@10"),
+        evals_result=log,
+        verbose_eval=False,
+    )
+    assert log["v"]["ndcg_exp@10_tpfp"] == pytest.approx(log["v"]["ndcg@10"], abs=1e-6)
+
+
 def test_labels_from_softmax_are_not_scores():
     xgboost, ours = library("xgboost")
     (x, y), *_ = halves(3)

@@ -1,5 +1,7 @@
 """`by_group` and its result."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Literal
 

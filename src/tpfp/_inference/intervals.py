@@ -1,5 +1,7 @@
 """`interval` and its result."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -201,6 +201,7 @@ ENTRIES = [
         LOWER,
         (0.0, 2.0),
         "The part of the Brier score that isotonic recalibration would save",
+        of_probabilities=True,
     ),
     _of_list("ndcg", ranked.ndcg, "A list's discounted relevance, over that of its best order"),
     _of_list("ndcg@10", ranked.ndcg, "The NDCG of this many top rows"),

@@ -25,5 +25,6 @@ class Entry(NamedTuple):
     number: Callable[[str, Any], Any] | None = None  # checks the number, given what to call it
     classes: Literal["macro by default", "need an average"] | None = None
     forms: tuple[Form, ...] = ("column", "classes", "labels")
+    of_probabilities: bool = False  # though its summary takes any scores
     graded: bool = False  # of a ranked list, whose labels are grades of relevance
     area: Area | None = None  # a quicker way to the same value, where no counts need to be kept

@@ -40,7 +40,8 @@ class Metric(NamedTuple):
         facts = {*self.summary.facts()}
         if facts <= {"predicted"}:
             return "labels"
-        return "scores" if facts <= {"order", "rank"} else "probabilities"
+        ranks = facts <= {"order", "rank", "relevance"} and not self.entry.of_probabilities
+        return "scores" if ranks else "probabilities"
 
     def require_form(self, form: Form) -> None:
         if form not in self.entry.forms:

@@ -12,11 +12,12 @@ def of_estimator(
     y_true: Any, y_score: Any, *, metric: str, pos_label: Any = None, sample_weight: Any = None
 ) -> float:
     """The columns, if there are several, belong to the labels present, sorted."""
-    options: dict[str, Any] = {"sample_weight": sample_weight, "logits": False}
-    if (true := read_labels("y_true", y_true).values).ndim == 2:
-        return measure(y_true, y_score, metric, task="multilabel", **options)
-    present = distinct(true)
-    if y_score.ndim == 2:
-        return measure(true, y_score, metric, labels=present, **options)
-    positive = one_of_two(present.tolist(), pos_label)
-    return measure(true == positive, y_score, metric, **options)
+    true, options = read_labels("y_true", y_true).values, dict[str, Any](logits=False)
+    if true.ndim == 2:
+        options["task"] = "multilabel"
+    elif y_score.ndim == 2:
+        options["labels"] = distinct(true)
+    else:
+        y_true = true == one_of_two(distinct(true).tolist(), pos_label)
+    value: float = measure(y_true, y_score, metric, sample_weight=sample_weight, **options)
+    return value

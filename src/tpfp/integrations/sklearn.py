@@ -62,7 +62,7 @@ class Scorer:
         true = read_labels("y_true", y_true).values
         ask = _of_labels if true.ndim == 2 else _of_classes
         output, options = ask(estimator, X, true, find_metric(self.metric), self.pos_label)
-        value = measure(
+        value: float = measure(
             y_true, output, self.metric, sample_weight=sample_weight, query=query, **options
         )
         return self.sign * value

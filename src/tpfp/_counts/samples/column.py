@@ -55,7 +55,7 @@ class ColumnSample(Sample):
                 require_listed(present, labels.tolist())
             if self.reading.task == "multiclass":
                 raise ValueError(
-                    f"task is 'multiclass', but {self.name} has one score for each value in y_true. "
+                    f"task is 'multiclass', but {self.name} has one score for each true label. "
                     "Pass a score per class. If y_true is one-hot, pass y_true.argmax(-1)."
                 )
             if len(present) > 2 and pos_label is None:
