@@ -101,6 +101,8 @@ def measured(y, score, weight, **options) -> Iterator[object]:
             NAMES_BY_CASE[case] = [name for name in _names() if _applies(call, name, options)]
         if names := NAMES_BY_CASE[case]:
             yield call(names, **options)
+            metrics = tpfp.MetricSet(names, logits=logits, **options)
+            yield from accumulated(metrics, (y, score), {"sample_weight": weight, "query": query})
 
 
 def _names() -> Iterator[str]:

@@ -42,6 +42,7 @@ from tpfp._metrics.ranking import average_precision_score, roc_auc_score
 from tpfp._metrics.report import classification_report
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.classes import MulticlassAccumulator, MultilabelAccumulator
+from tpfp._streaming.metric_set import MetricSet
 from tpfp._streaming.predicted import ConfusionAccumulator
 
 __version__ = "0.2.0"
@@ -56,6 +57,7 @@ __all__ = [
     "Estimate",
     "Gains",
     "Groups",
+    "MetricSet",
     "MulticlassAccumulator",
     "MultilabelAccumulator",
     "OperatingPoint",

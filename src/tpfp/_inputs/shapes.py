@@ -5,8 +5,12 @@ from typing import Literal, TypeAlias
 from tpfp._inputs.reading import Reading
 
 Shape: TypeAlias = tuple[int, ...]
-# A row has one score or predicted label, a score per class, or several labels with a score each.
 Form: TypeAlias = Literal["column", "classes", "labels"]
+FORMS = {
+    "column": "one score or predicted label per row",
+    "classes": "a score per class",
+    "labels": "several labels per row",
+}
 
 
 def form_of(true: Shape, name: str, scores: Shape, reading: Reading) -> Form:

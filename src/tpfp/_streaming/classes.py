@@ -22,12 +22,13 @@ from tpfp._inputs.headings import (
     places_of,
     warn_if_moved,
 )
-from tpfp._inputs.indicators import flag_indicators
+from tpfp._inputs.indicators import IGNORED, flag_indicators
 from tpfp._inputs.labels import read_label_list
+from tpfp._inputs.shapes import class_axis_of, label_axis_of
 from tpfp._inputs.table import require_numbers
 from tpfp._runtime.arrays import Array
 from tpfp._streaming.contract import Accumulating, no_rows
-from tpfp._streaming.store import IGNORED, Batch, Store
+from tpfp._streaming.store import Batch, Store
 
 
 class _ByClass(Accumulating):
@@ -157,29 +158,13 @@ class MulticlassAccumulator(_ByClass):
         true, scores = read_shaped("y_true", y_true), read_shaped("y_score", y_score)
         if not (true.size or scores.size):
             return
-        axis = self._find_axis(true.shape, scores.shape)
+        axis = class_axis_of(true.shape, "y_score", scores.shape, self._settings["class_axis"])
         matrix = classes_last("y_score", scores, axis)
         columns = flatten("y_true", true, true), matrix
         table = read_batch(*columns, sample_weight, true.shape, self._settings["ignore_index"])
         if table is not None:
             truth = columns_of(table.first, self._labels_of(matrix.values.shape[1]))
             self._add(Batch(truth, table.second, table.weights), headings_of(y_score, axis))
-
-    def _find_axis(self, true: tuple[int, ...], scores: tuple[int, ...]) -> int:
-        named, ndim = self._settings["class_axis"], len(scores)
-        tried = [axis for axis in ([1, -1] if named is None else [named]) if -ndim <= axis < ndim]
-        fits = [
-            axis
-            for axis in {axis % ndim for axis in tried}
-            if scores[axis] > 1 and _long(scores[:axis] + scores[axis + 1 :]) == _long(true)
-        ]
-        if len(fits) != 1:
-            remedy = "Pass class_axis." if fits else "It needs those axes and one of classes."
-            raise ValueError(
-                f"y_true's shape is {true}, and y_score's shape {scores} does not show which axis "
-                f"holds the classes. {remedy}"
-            )
-        return int(fits[0])
 
 
 class MultilabelAccumulator(_ByClass):
@@ -221,12 +206,7 @@ class MultilabelAccumulator(_ByClass):
         scores, axis = read_shaped("y_score", y_score), self._settings["class_axis"]
         if not (true.size or scores.size):
             return
-        if true.shape != scores.shape or (axis is None and true.ndim != 2):
-            raise ValueError(
-                f"y_true's shape is {true.shape} and y_score's shape is {scores.shape}. They must "
-                "be the same, and be a matrix unless class_axis says where the labels are."
-            )
-        axis = 1 if axis is None else axis
+        axis = label_axis_of(true.shape, "y_score", scores.shape, axis)
         labels, ignored = classes_last("y_true", true, axis), None
         if labels.missing is None:  # or else read_batch says where
             marks = labels.values
@@ -247,7 +227,3 @@ class MultilabelAccumulator(_ByClass):
             ours, theirs = headings_of(y_true, axis), headings_of(y_score, axis)
             named = [names for names in (ours, theirs) if names and not is_numbering(names)]
             self._add(Batch(*table[:3]), named[0] if named else None, movable=len(named) == 2)
-
-
-def _long(shape: tuple[int, ...]) -> list[int]:
-    return [length for length in shape if length != 1]

@@ -9,17 +9,24 @@ from typing import Any, ClassVar, Self
 from tpfp._counts.consistency import refusing_damage, require
 from tpfp._inputs.labels import read_label_list, read_pos_label
 from tpfp._inputs.options import read_count, read_scalar
+from tpfp._inputs.reading import read_options
 from tpfp._inputs.table import NoRowsError
 from tpfp._streaming import saved
+from tpfp._table import select
 
-# These two only say how batches are read, so accumulators that differ in them still merge.
-_READING = ("ignore_index", "class_axis")
+# These only say how batches are read, so accumulators that differ in them still merge.
+_READING = ("ignore_index", "class_axis", "nan_policy")
 _READERS: dict[str, Callable[[Any], Any]] = {
     "pos_label": read_pos_label,
     "ignore_index": lambda given: read_pos_label(given, "ignore_index"),
     "max_thresholds": lambda given: read_count("max_thresholds", given, least=2),
     "class_axis": lambda given: read_count("class_axis", given, least=-64, most=64),
     "labels": lambda given: [*map(read_scalar, read_label_list(given).tolist())],
+    "metrics": lambda given: select(given).names,
+    "task": lambda given: read_options(task=given).task,
+    "logits": lambda given: read_options(logits=given).logits,
+    "threshold": lambda given: read_options(threshold=given).threshold,
+    "nan_policy": lambda given: read_options(nan_policy=given).nan_policy,
 }
 
 
@@ -30,7 +37,7 @@ class Accumulating:
     _RESULT: ClassVar[type]
 
     def __init__(self, **settings: Any) -> None:
-        self._settings = {
+        self._settings: dict[str, Any] = {
             name: None if given is None else _READERS[name](given)
             for name, given in settings.items()
         }
@@ -84,7 +91,9 @@ class Accumulating:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the counts by saved ones. Options left at None take the saved values."""
-        content = saved.unpack(state)
+        self._load(saved.unpack(state))
+
+    def _load(self, content: dict[str, Any]) -> None:
         with refusing_damage("The state"):
             require(isinstance(kind := content["kind"], str), "it names no kind of accumulator")
         if kind != self._KIND:

@@ -8,18 +8,17 @@ import numpy as np
 
 from tpfp._counts.consistency import require
 from tpfp._counts.frozen import require_addable
+from tpfp._counts.summaries.thresholds import map_rows
 from tpfp._counts.sums import NO_POINTS, add_points
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.scored import rankable
 from tpfp._kernels import engine
 from tpfp._kernels.counts import Binned, add_in_pairs, bins_of, coarsen
 from tpfp._kernels.forms import Points, Rows
-from tpfp._kernels.rows import map_columns
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 
-IGNORED = 2  # in a multilabel matrix of 0 and 1
-_BATCH_OVERHEAD = 64  # a waiting batch takes the memory of this many rows besides its own
+BATCH_OVERHEAD = 64  # a waiting batch takes the memory of this many rows besides its own
 _ROWS_PER_THRESHOLD = 4  # so that waiting rows take about as much memory as the tables
 _SAFE_COUNT = 2**62  # below this no later merge can overflow
 
@@ -40,7 +39,7 @@ class Store:
 
     def add(self, batch: Batch) -> None:
         """Take a batch, or raise and change nothing. Only a copy is kept."""
-        cells, weight = batch.scores.size + _BATCH_OVERHEAD, 0.0
+        cells, weight = batch.scores.size + BATCH_OVERHEAD, 0.0
         if batch.weights is not None:
             weight = float(batch.weights.sum())
             require_addable(np.array(self.weight), np.array(weight))
@@ -60,15 +59,20 @@ class Store:
         """Take another store's tables, which wait as batches do; or raise and change nothing."""
         if not others:
             return
-        weight = max(float(table.points.tp[-1] + table.points.fp[-1]) for table in others)
-        require_addable(np.array(self.weight), np.array(weight))
-        cells = _ROWS_PER_THRESHOLD * _size(others) + _BATCH_OVERHEAD * len(others)
+        weight = self.require_room(others)
+        cells = _ROWS_PER_THRESHOLD * _size(others) + BATCH_OVERHEAD * len(others)
         if cells < self._room and self.weight + weight < _SAFE_COUNT:
             self._merged.append(others)
             self._room -= cells
         else:
             self._keep(self._joined(self.tables(), others))
         self.weight += weight
+
+    def require_room(self, others: list[Binned]) -> float:
+        """Return the weight that these tables would add, unless it is too much."""
+        weight = max(float(table.points.tp[-1] + table.points.fp[-1]) for table in others)
+        require_addable(np.array(self.weight), np.array(weight))
+        return weight
 
     def checked(self, tables: Any) -> list[Binned]:
         """Return saved tables, if a store like this one could have held them."""
@@ -123,13 +127,8 @@ def _join(parts: Sequence[Any]) -> Any:
 
 def _count_columns(truth: Array, scores: Array, weights: Array | None) -> list[Points]:
     scores, levels = rankable("y_score", scores)
+    return map_rows(_count, Rows(truth, scores, weights, levels))
 
-    def count(flags: Array, column: Array) -> Points:
-        if flags.dtype.kind == "b":
-            return engine.count(Rows(flags, column, weights, levels))
-        kept = slice(None) if flags.max() < IGNORED else np.flatnonzero(flags < IGNORED)
-        own = None if weights is None else weights[kept]
-        rows = Rows(flags[kept].view(np.bool_), column[kept], own, levels)
-        return engine.count(rows) if len(rows.scores) else NO_POINTS
 
-    return [count(truth, scores)] if scores.ndim == 1 else map_columns(count, truth, scores)
+def _count(rows: Rows, _: Any) -> Points:
+    return engine.count(rows) if len(rows.scores) else NO_POINTS

@@ -45,7 +45,7 @@ def _of_list(name: str, function: Callable[..., Any], about: str) -> Entry:
 
 
 def _of_bins(name: str, about: str) -> Entry:
-    gaps = Sums(functions.gaps_by_confidence, ("confidence", "rank"))
+    gaps = Sums(functions.gaps_by_confidence, ("confidence", "positive", "rank"))
     number = calibration.read_bins if "@" in name else None
     return Entry(name, gaps, functions.calibration_error, LOWER, SHARE, about, number=number)
 

@@ -12,7 +12,7 @@ from tpfp._counts.averages import mean_by_row
 from tpfp._counts.summaries import ClassValues, Kind
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.labels import ask_for_pos_label, is_plain_binary, listed, require_present
-from tpfp._inputs.shapes import Form
+from tpfp._inputs.shapes import FORMS, Form
 from tpfp._runtime.arrays import Array
 from tpfp._table.entries import ENTRIES
 from tpfp._table.entry import Entry
@@ -20,11 +20,6 @@ from tpfp._table.entry import Entry
 AVERAGES = ("macro", "micro", "weighted")
 _LONGEST_NAME = 100
 _KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "jaccard": "iou"}
-_FORMS = {
-    "column": "one score or predicted label per row",
-    "classes": "a score per class",
-    "labels": "several labels per row",
-}
 
 
 class Metric(NamedTuple):
@@ -45,8 +40,8 @@ class Metric(NamedTuple):
 
     def require_form(self, form: Form) -> None:
         if form not in self.entry.forms:
-            takes = " or ".join(_FORMS[own] for own in self.entry.forms)
-            raise ValueError(f"{self.name} needs {takes}, but these rows have {_FORMS[form]}.")
+            takes = " or ".join(FORMS[own] for own in self.entry.forms)
+            raise ValueError(f"{self.name} needs {takes}, but these rows have {FORMS[form]}.")
 
     def values(self, summary: Any, warn: bool) -> Array:
         """Return the value in each group; NaN where it is undefined.

@@ -17,7 +17,7 @@ class Selection:
     """The values come in the order of `metrics`, and the summaries in that of `kinds`."""
 
     def __init__(self, metrics: Sequence[Metric]) -> None:
-        self.metrics = metrics
+        self.metrics, self.names = metrics, [metric.name for metric in metrics]
         self.kinds = [*dict.fromkeys(metric.summary for metric in metrics)]
         self.facts = frozenset(fact for kind in self.kinds for fact in kind.facts())
         self._places = [self.kinds.index(metric.summary) for metric in metrics]

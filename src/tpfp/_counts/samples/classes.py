@@ -31,8 +31,9 @@ class ClassSample(Sample):
         return vars(self)[name]
 
     def prepare(self, facts: Collection[str]) -> None:
+        if not (wanted := {name for name in facts if name in self._FROM_ONE_PASS} - {*vars(self)}):
+            return
         assert self.cube is not None
-        wanted = {name for name in facts if name in self._FROM_ONE_PASS} - {*vars(self)}
         if "predicted" in wanted and self.reading.threshold is not None:
             raise ValueError(
                 f"threshold cannot apply: {self.name} has a score per class, and the highest wins. "

@@ -14,6 +14,7 @@ from tpfp._counts.summaries.kind import ClassValues, Kind, count_groups, require
 from tpfp._counts.sums import NO_POINTS, add_points
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.indicators import IGNORED
+from tpfp._inputs.reading import Reading
 from tpfp._inputs.scored import rankable
 from tpfp._inputs.shapes import Form
 from tpfp._kernels import engine
@@ -52,7 +53,7 @@ class Thresholds(Kind[Tables]):
             return [engine.count(part) if len(part.scores) else NO_POINTS for part in parts]
 
         points = self.each_column(count, sample, groups)
-        return Tables(*self._classes(sample), points, bool(sample.reading.logits))
+        return tables_of(sample.form, sample.classes, sample.reading, points)
 
     def add(self, first: Tables, second: Tables) -> Tables:
         require_alike(first, second, same_classes=True)
@@ -84,7 +85,8 @@ class Thresholds(Kind[Tables]):
             return [area.of_rows(rows)], [sum_of(weighed) if with_support else 1]
 
         values, support = np.array(self.each_column(measure, sample, groups)).transpose(1, 2, 0)
-        return ClassValues(values, support, *self._classes(sample))
+        classes = tables_of(sample.form, sample.classes, sample.reading, [])[:3]
+        return ClassValues(values, support, *classes)
 
     def each_column(
         self,
@@ -93,27 +95,39 @@ class Thresholds(Kind[Tables]):
         groups: Grouping | None,
     ) -> list[Result]:
         """Apply `function` to each column's rows, and their groups."""
-        codes, weights = None if groups is None else groups.codes, sample.weights
-        scores, levels = rankable(sample.name, sample.order)
-        if isinstance(sample, ColumnSample):
-            return [function(Rows(sample.positive, scores, weights, levels), codes)]
-        true, width = sample.true, scores.shape[1]
-        if not self.pooled:
-            return map_rows(function, Rows(true, scores, weights, levels), codes)
-        flags = true if isinstance(sample, LabelSample) else true[:, None] == np.arange(width)
-        weights, codes = (None if a is None else a.repeat(width) for a in (weights, codes))
-        return [_of_cells(function, Rows(flags.ravel(), scores.ravel(), weights, levels), codes)]
+        truth, scores, weights = self.columns(sample)
+        codes = None if groups is None else groups.codes
+        if codes is not None and len(truth) > len(codes):
+            codes = codes.repeat(len(truth) // len(codes))
+        scores, levels = rankable(sample.name, scores)
+        return map_rows(function, Rows(truth, scores, weights, levels), codes)
 
-    def _classes(self, sample: Sample) -> tuple[Array, Any, Form]:
-        if sample.form == "column" or sample.classes is None:
-            return _POSITIVE, True, sample.form
-        return sample.classes, sample.reading.pos_label, sample.form
+    def columns(self, sample: Sample) -> tuple[Array, Array, Array | None]:
+        """Return the truth, the scores and the weights, in the form that `map_rows` takes."""
+        true, scores, weights = sample.true, sample.order, sample.weights
+        if isinstance(sample, ColumnSample):
+            return sample.positive, scores, weights
+        if not self.pooled:
+            return true, scores, weights
+        width = scores.shape[1]
+        flags = true if isinstance(sample, LabelSample) else true[:, None] == np.arange(width)
+        return flags.ravel(), scores.ravel(), None if weights is None else weights.repeat(width)
+
+
+def tables_of(
+    form: Form, classes: Array | None, reading: Reading, points: list[list[Points]]
+) -> Tables:
+    if form == "column" or classes is None:
+        return Tables(_POSITIVE, True, form, points, bool(reading.logits))
+    return Tables(classes, reading.pos_label, form, points, bool(reading.logits))
 
 
 def map_rows(
     function: Callable[[Rows, Array | None], Result], rows: Rows, codes: Array | None = None
 ) -> list[Result]:
-    """Split a matrix of scores by column. Beside it are each row's class, or a matrix of flags."""
+    """Split scores by column. Beside a matrix are each row's class, or a matrix of flags."""
+    if rows.scores.ndim == 1:
+        return [_of_cells(function, rows, codes)]
 
     def apply(flags: Array, scores: Array) -> Result:
         return _of_cells(function, Rows(flags, scores, rows.weights, rows.levels), codes)

@@ -1,0 +1,183 @@
+"""Any metrics of the table, a batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from tpfp._counts.samples import Sample, read_samples
+from tpfp._inputs.labels import join_labels, named_or_evident, require_present
+from tpfp._inputs.reading import Reading, Task, read_options
+from tpfp._inputs.table import NanPolicy, NoRowsError
+from tpfp._streaming import saved
+from tpfp._streaming.contract import Accumulating, no_rows
+from tpfp._streaming.layout import Layout
+from tpfp._streaming.summaries import Summaries
+from tpfp._table import select
+
+
+class MetricSet(Accumulating):
+    """Gather metrics a batch at a time. The result is that of `measure` on all the rows.
+
+    Metrics that need the same summary share it, and nothing else is kept of the rows.
+
+    Parameters
+    ----------
+    metrics : str or list of str
+        Names from `list_metrics`.
+    task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
+        As in `measure`. Unless the classes are 0, 1, 2 and so on, class scores need `labels`.
+    max_thresholds : int, optional
+        As in `Accumulator`. It bounds the memory of each class, for metrics of the scores' order.
+
+    Raises
+    ------
+    ValueError, TypeError
+        If a name is unknown or an option is bad.
+
+    Examples
+    --------
+    >>> metrics = MetricSet(["accuracy", "accuracy@2", "f1_macro"], logits=True)
+    >>> metrics.update([0, 1], [[2.0, 0.5, -1.0], [0.1, 0.2, 0.3]])
+    >>> metrics.update([2, 1], [[0.0, 1.0, 3.0], [0.0, 4.0, 1.0]])
+    >>> metrics.result()
+    {'accuracy': 0.75, 'accuracy@2': 1.0, 'f1_macro': 0.7777777777777777}
+    """
+
+    __module__ = "tpfp"
+    _KIND, _RESULT = "MetricSet", dict
+    _reading: Reading
+    _summaries: Summaries | None
+    _seen: list[Any]  # the first few labels beside one column of scores
+
+    def __init__(
+        self,
+        metrics: str | Iterable[str],
+        *,
+        task: Task | None = None,
+        logits: bool | None = None,
+        threshold: float | None = None,
+        labels: ArrayLike | None = None,
+        pos_label: Any = None,
+        class_axis: int | None = None,
+        ignore_index: Any = None,
+        nan_policy: NanPolicy = "raise",
+        max_thresholds: int | None = None,
+    ) -> None:
+        super().__init__(
+            metrics=select(metrics).names,
+            task=task,
+            logits=logits,
+            threshold=threshold,
+            labels=labels,
+            pos_label=pos_label,
+            class_axis=class_axis,
+            ignore_index=ignore_index,
+            nan_policy=nan_policy,
+            max_thresholds=max_thresholds,
+        )
+
+    def update(
+        self,
+        y_true: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        query: ArrayLike | None = None,
+    ) -> None:
+        """Add a batch, in any form that `measure` takes. With `query`, it must hold whole queries.
+
+        Raises
+        ------
+        ValueError, TypeError
+            If the batch is bad or unlike earlier ones. It then changes nothing.
+        """
+        with self._lock:
+            self._add(y_true, y_score, sample_weight, query)
+
+    def result(self) -> dict[str, float]:
+        """Return each metric of all rows so far, by its name. More can be added afterwards.
+
+        Raises
+        ------
+        ValueError
+            If there are no rows, or they cannot serve a metric.
+        """
+        with self._lock:
+            if self._summaries is None:
+                raise no_rows()
+            if self._reading.pos_label is not None:
+                require_present(self._reading.pos_label, self._seen)
+            return self._summaries.result()
+
+    def _add(self, y_true: Any, y_score: Any, sample_weight: Any, query: Any) -> None:
+        seen = self._seen
+
+        def choose(present: list[Any], pos_label: Any) -> Any:
+            nonlocal seen
+            seen = self._seen_with(present)
+            return named_or_evident(seen, pos_label)
+
+        reading = self._summaries.reading if self._summaries else self._reading
+        reading = reading._replace(positive_rule=choose)
+        if sample := _read(y_true, y_score, sample_weight, query, reading):
+            summaries = self._summaries or self._start(Layout.of(sample))
+            summaries.add(sample)
+            self._summaries, self._seen = summaries, seen
+
+    def _seen_with(self, present: list[Any]) -> list[Any]:
+        seen, pos_label = join_labels(self._seen, present), self._reading.pos_label
+        named_or_evident(seen, pos_label)
+        crowded_out = pos_label not in seen and (pos_label in present or pos_label in self._seen)
+        return [*seen, pos_label] if crowded_out else seen
+
+    def _start(self, layout: Layout) -> Summaries:
+        selection = select(self._settings["metrics"], layout.by_query)
+        return Summaries(selection, layout, self._reading, self._settings["max_thresholds"])
+
+    def _clear(self) -> None:
+        options = {name: self._settings[name] for name in Reading._fields if name in self._settings}
+        self._reading, self._summaries, self._seen = read_options(**options), None, []
+
+    def _snapshot(self) -> dict[str, Any]:
+        if self._summaries is None:
+            return {"layout": None}
+        return {"layout": self._summaries.layout, "seen": self._seen, **self._summaries.snapshot()}
+
+    def _checked(self, content: dict[str, Any]) -> dict[str, Any]:
+        if content["layout"] is None:
+            return content
+        layout = Layout.restored(content["layout"])
+        seen = self._seen_with(content["seen"])
+        return {"layout": layout, "seen": seen, **self._start(layout).checked(content)}
+
+    def _absorb(self, snapshot: dict[str, Any]) -> None:
+        if (layout := snapshot["layout"]) is not None:
+            summaries = self._summaries or self._start(layout)
+            summaries.layout.require(layout)
+            seen = self._seen_with(snapshot["seen"])
+            summaries.absorb(snapshot["summaries"], snapshot["tables"])
+            self._summaries, self._seen = summaries, seen
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        content = saved.unpack(state)
+        MetricSet.__init__(self, content.get("metrics", ()), nan_policy=content["nan_policy"])
+        self._load(content)
+
+
+def _read(
+    y_true: Any, y_score: Any, sample_weight: Any, query: Any, reading: Reading
+) -> Sample | None:
+    """Return None if no row counts. An empty batch may be of any shape."""
+    if _is_empty(y_true) and _is_empty(y_score):
+        return None
+    try:
+        return read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)[0][0]
+    except NoRowsError:
+        return None
+
+
+def _is_empty(given: Any) -> bool:
+    return not given if isinstance(given, list | tuple) else 0 in getattr(given, "shape", ())
