@@ -24,7 +24,7 @@ from tpfp._inputs.headings import (
 )
 from tpfp._inputs.indicators import IGNORED, flag_indicators
 from tpfp._inputs.labels import listed, read_label_list, require_discrete, require_present
-from tpfp._inputs.reading import Reading
+from tpfp._inputs.reading import DEFAULT_READING, Reading
 from tpfp._inputs.shapes import Form, Shape, class_axis_of, form_of, label_axis_of
 from tpfp._inputs.table import read_table, require_numbers
 from tpfp._inputs.warning import warn
@@ -61,6 +61,14 @@ def read_rows(
 
     Weights and groups have a value for each row, or for each index of the first axis.
     """
+    if reading is DEFAULT_READING and len(outputs) == 1 and not groups and sample_weight is None:
+        ((name, scores),) = outputs.items()
+        if type(y_true) is type(scores) is np.ndarray and y_true.ndim == scores.ndim == 1:
+            # Two plain columns need none of what follows, which is a third of a small call.
+            table = read_table(
+                read_values("y_true", y_true, None), read_values(name, scores, None), None, "raise"
+            )
+            return [Model(name, "column", table.first, table.second, None)], []
     given = {"y_true": y_true, **outputs, **groups, "sample_weight": sample_weight}
     y_true, *aligned, sample_weight = align(reading.class_axis, **given)
     outputs = dict(zip(outputs, aligned, strict=False))

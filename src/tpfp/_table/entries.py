@@ -1,4 +1,4 @@
-"""Every metric that has a name. docs/architecture.md says how to add one."""
+"""Every metric that has a name. docs/adding-a-metric.md says how to add one."""
 
 import math
 from collections.abc import Callable
