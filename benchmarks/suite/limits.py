@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 from unittest import mock
 
-from . import command_line, drop_in, inference, inputs, measure, streaming
+from . import command_line, drop_in, inference, inputs, measure, streaming, table
 from .contestants import checked, installed, prepare
 from .distributions import DISTRIBUTIONS
 from .workloads import M, Workload
@@ -135,6 +135,7 @@ def _limits():
 
 
 _ALL = chain(
-    _limits(), *(topic.limits() for topic in (drop_in, streaming, inference, inputs, command_line))
+    _limits(),
+    *(topic.limits() for topic in (drop_in, streaming, inference, inputs, table, command_line)),
 )
 LIMITS = {name: Limit(measurement, most) for name, measurement, most in _ALL}
