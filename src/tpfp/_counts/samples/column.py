@@ -73,9 +73,9 @@ class ColumnSample(Sample):
         if self.reading.logits or self.reading.threshold is not None:
             return False
         kind = self.scores.dtype.kind
-        return kind != "f" and (
-            kind != "O" or all(isinstance(x, int | str | bytes) for x in self.scores)
-        )
+        if kind == "O" and not is_text(self.scores):  # numbers that no dtype holds exactly
+            return all(isinstance(number, int) for number in self.scores)
+        return kind != "f"
 
     @Fact
     def actual(self) -> Array:
