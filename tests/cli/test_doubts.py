@@ -134,7 +134,7 @@ def test_groups_that_differ_only_in_case_are_mentioned(tpfp_on):
     assert "p, column 'g': 'FRANCE' is counted as a group apart from 'France'" in outcome.err
 
 
-@pytest.mark.parametrize("option", ["--label", "--weight", "--by"])
+@pytest.mark.parametrize("option", ["--label", "--weight"])
 def test_two_columns_for_one_role_are_refused(option, tpfp_on):
     content = csv(note="1")
     assert f"{option} takes one" in tpfp_on(content, option, "note", option, "label").refusal

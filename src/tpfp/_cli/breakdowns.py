@@ -4,37 +4,54 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._cli.labels import Vocabulary
 from tpfp._cli.predictions import Predictions, Records
+from tpfp._cli.uncertainty import undefined_is_shown
 from tpfp._inference.groups import by_group
 from tpfp._runtime.arrays import Array
 
 
-def of_groups(name: str, rows: Records, predictions: Predictions) -> dict[str, Any]:
-    """Measure one model within each group."""
-    assert rows.groups is not None
-    true = predictions.classes.as_counted(rows.labels)
-    if name in rows.scores:
-        groups = by_group(true, rows.scores[name], rows.groups, sample_weight=rows.weights)
-        columns = groups.to_dict()
-        listing = _by_name(predictions.groups, columns.pop("labels"), columns)
-        return {"mean_group_roc_auc": groups.mean("roc_auc", weight="rows"), "groups": listing}
+def of_groups(
+    name: str, metrics: list[str], rows: Records, predictions: Predictions, model: dict[str, Any]
+) -> dict[str, Any]:
+    """Measure one model within each group of each column. `groups` are the last column's."""
+    found: dict[str, Any] = {"groups_by": {}}
+    for column, members in rows.groups.items():
+        if "best" in model:
+            codes, columns, found["mean_group_roc_auc"] = _areas(name, members, rows, predictions)
+        elif name in rows.preds:
+            codes, columns = _matches(name, members, rows, predictions)
+        else:
+            sizes = np.bincount(members, rows.weights)
+            codes, columns = np.flatnonzero(sizes), {"rows": sizes[sizes > 0]}
+        by_code, names = records(codes, columns), predictions.groups[column]
+        found["groups"] = found["groups_by"][column] = {
+            names.names[code]: by_code[code] for code in names.in_order() if code in by_code
+        }
+    return found if rows.groups else {}
 
-    is_right = true == predictions.classes.as_counted(rows.preds[name])
-    size = len(predictions.groups.names)
-    sums = np.bincount(2 * rows.groups + is_right, rows.weights, 2 * size).reshape(size, 2)
+
+def _areas(
+    name: str, members: Array, rows: Records, predictions: Predictions
+) -> tuple[Array, dict[str, Array], float]:
+    true = predictions.classes.as_counted(rows.labels)
+    with undefined_is_shown():
+        groups = by_group(true, rows.scores[name], members, sample_weight=rows.weights)
+        columns = groups.to_dict()
+        return columns.pop("labels"), columns, groups.mean("roc_auc", weight="rows")
+
+
+def _matches(
+    name: str, members: Array, rows: Records, predictions: Predictions
+) -> tuple[Array, dict[str, Array]]:
+    true, predicted = map(predictions.classes.as_counted, (rows.labels, rows.preds[name]))
+    size = int(members.max()) + 1
+    sums = np.bincount(2 * members + (true == predicted), rows.weights, 2 * size).reshape(size, 2)
     codes = np.flatnonzero(sums.any(axis=1))
     wrong, right = sums[codes].T
     total = right + wrong
-    columns = {"rows": total, "accuracy": right / total, "error_rate": wrong / total}
-    return {"groups": _by_name(predictions.groups, codes, columns)}
+    return codes, {"rows": total, "accuracy": right / total, "error_rate": wrong / total}
 
 
 def records(keys: Array, columns: dict[str, Array]) -> dict[Any, dict[str, Any]]:
     rows = zip(keys.tolist(), *(column.tolist() for column in columns.values()), strict=True)
     return {key: dict(zip(columns, row, strict=True)) for key, *row in rows}
-
-
-def _by_name(groups: Vocabulary, codes: Array, columns: dict[str, Array]) -> dict[str, Any]:
-    by_code = records(codes, columns)
-    return {groups.names[code]: by_code[code] for code in groups.in_order() if code in by_code}

@@ -6,17 +6,24 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from tpfp import __version__
+from tpfp import __version__, list_metrics
 from tpfp._cli import layout
 from tpfp._cli.messages import InputError, say
-from tpfp._cli.options import number, positive_number, shared_options, single_option
-from tpfp._cli.request import Request
-from tpfp._cli.requirements import Requirement, check, parse_requirement
+from tpfp._cli.options import (
+    metric_name,
+    positive_number,
+    repeated_option,
+    request_of,
+    shared_options,
+    single_option,
+)
+from tpfp._cli.requirements import Requirement, check, metrics_required, parse_requirement
 from tpfp._inputs.extras import needs_extra
 
 PASSED, FAILED, BAD_INPUT = 0, 1, 2
@@ -34,42 +41,49 @@ def tpfp() -> None:
 
 
 @tpfp.command()
-@click.option(
-    "--score", "scores", metavar="COL", multiple=True, help="A model's scores. Repeatable."
-)
-@click.option(
-    "--pred", "preds", metavar="COL", multiple=True, help="A model's predicted labels. Repeatable."
-)
 @shared_options
-@single_option("--by", metavar="COL", help="Also report on each group in this column.")
+@repeated_option(
+    "--metric",
+    "metrics",
+    type=metric_name,
+    metavar="NAME",
+    help="Also give this metric, with its interval. Repeatable.",
+)
+@repeated_option("--by", help="Also report on each group in this column. Repeatable.")
 @single_option(
-    "--threshold", type=number, default="0.5", metavar="X",
-    help="Scores from here up are predicted positive; by default 0.5.",
-)  # fmt: skip
-@single_option(
-    "--beta", type=positive_number, default="1", metavar="X",
+    "--beta",
+    type=positive_number,
+    default="1",
+    metavar="X",
     help="The beta of the F-score, which the best threshold maximises; by default 1.",
-)  # fmt: skip
+)
 @click.option(
-    "--require", "requirements", type=parse_requirement, metavar="RULE", multiple=True,
+    "--require",
+    "requirements",
+    type=parse_requirement,
+    metavar="RULE",
+    multiple=True,
     help="Exit 1 unless every model meets a rule such as 'roc_auc>=0.8'. Repeatable.",
-)  # fmt: skip
+)
 def report(
-    threshold: float,
     beta: float,
     requirements: Sequence[Requirement],
     as_json: bool,
     plot: Path | None,
-    **request: Any,
+    **options: Any,
 ) -> int:
     """Measure each model in the files.
 
-    Columns with obvious names, such as label and score, need no option.
+    Repeat --score, --pred or --class-scores for more models. Columns with obvious names, such as
+    label and score, need no option.
     """
+    request = request_of(options)
+    needed = [*request.metrics, *metrics_required(requirements, request)]
+    request = replace(request, metrics=tuple(dict.fromkeys(needed)))
     with needs_extra("cli"):
         from tpfp._cli.report import make_report
 
-    result = make_report(Request(**request), threshold, beta, plot)
+    result = make_report(request, beta, plot)
     checks = result["requirements"] = check(requirements, result)
     _print(result if as_json else layout.report(result))
     failures = [layout.verdict(one) for one in checks if not one["passed"]]
@@ -77,26 +91,33 @@ def report(
 
 
 @tpfp.command()
-@click.option(
-    "--score", "scores", metavar="COL", multiple=True, required=True,
-    help="Give it twice: the old model's scores, then the new one's.",
-)  # fmt: skip
 @shared_options
 @click.option(
-    "--fail-if-worse", is_flag=True,
+    "--fail-if-worse",
+    is_flag=True,
     help="Exit 1 if the 95% interval of new minus old lies below 0, or is undefined.",
-)  # fmt: skip
-def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **request: Any) -> int:
+)
+def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **options: Any) -> int:
     """Test whether a new model's ROC AUC differs from an old one's."""
-    if len(request["scores"]) != 2:
+    if len(options["scores"]) != 2:
         raise click.UsageError("Give --score twice: the old model's column, then the new one's.")
     with needs_extra("cli"):
         from tpfp._cli.comparison import make_comparison
 
-    result = make_comparison(Request(**request), plot)
+    result = make_comparison(request_of(options), plot)
     _print(result if as_json else layout.comparison(result))
     failed = fail_if_worse and result["verdict"] in ("worse", None)
     return _exit_code([f"FAILED  {layout.conclusion(result)}"] if failed else [])
+
+
+@tpfp.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def metrics(as_json: bool) -> int:
+    """List the names that --metric takes."""
+    columns = {key: column.tolist() for key, column in list_metrics().items()}
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    _print({"metrics": rows} if as_json else layout.metrics(rows))
+    return PASSED
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from tpfp._cli.messages import quoted, warnings_about
 from tpfp._cli.predictions import Predictions
 from tpfp._cli.request import Request
-from tpfp._cli.tally import all_rows
 from tpfp._cli.uncertainty import (
     has_both_classes,
     interval_method,
@@ -20,7 +19,7 @@ from tpfp._inference.comparison import compare
 
 def make_comparison(request: Request, plot: Path | None) -> dict[str, Any]:
     predictions = Predictions(request)
-    rows = all_rows([*predictions])
+    rows = predictions.whole()
     true = predictions.classes.as_counted(rows.labels)
     counts = {
         name: evaluate(true, scores, sample_weight=rows.weights)
@@ -42,7 +41,7 @@ def make_comparison(request: Request, plot: Path | None) -> dict[str, Any]:
         if plot is not None:
             from tpfp._cli.picture import draw
 
-            draw(plot, counts, {}, {})
+            draw(plot, counts, {}, {}, request.logits)
     return predictions.summary() | {
         "models": models,
         "old": old,

@@ -1,12 +1,12 @@
 """Signs that a file which reads well does not mean what it seems to. Each gets a message."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import product
 
 import numpy as np
 
-from tpfp._cli.columns import MORE_PRED_NAMES, PRED_NAMES, folded, obvious, position
+from tpfp._cli.columns import LABEL_NAMES, MORE_PRED_NAMES, PRED_NAMES, folded, obvious, position
 from tpfp._cli.files.source import PEEK_ROWS, Source
 from tpfp._cli.labels import MISSING, Classes, is_number
 from tpfp._cli.messages import InputError, listed, quoted, say
@@ -70,14 +70,25 @@ def mention_data_as_header(source: Source, request: Request, classes: Classes) -
     labels = [name for name in (request.label, *request.preds) if name is not None]
     if (
         source.header_row is not None
+        and labels
+        and not request.class_scores
         and all(name in classes or is_number(name) for name in labels)
         and all(map(is_number, request.scores))
     ):
         say(
             f"{source.file}: took row {source.header_row} as the header, but "
             f"{listed([*labels, *request.scores])} look like data. If they are, that row was not "
-            "counted: add a header above it."
+            "counted: pass --no-header, and number the columns from 1."
         )
+
+
+def mention_header_as_data(cells: Iterable[Stretch]) -> None:
+    """Given the first page of a file with --no-header. Among labels, a name passes for a class."""
+    for one in cells:
+        name = str(one.values[0].as_py())
+        if len(name) > 1 and obvious([name], (*LABEL_NAMES, *PRED_NAMES, *MORE_PRED_NAMES)):
+            say(f"{one.place(0)}: {quoted(name)} looks like a header, but --no-header counts it.")
+            return
 
 
 def mention_lookalike_groups(where: str, names: Sequence[str]) -> None:

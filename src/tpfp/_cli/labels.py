@@ -15,6 +15,7 @@ from tpfp._inputs.labels import is_plain_binary
 from tpfp._runtime.arrays import Array
 
 MISSING = -1
+_HIGHEST_GRADE = 1e300
 _TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 # "1,000" stays text: it may be one or a thousand.
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*|,(?!\d{3}$)\d+)?|\.\d+|0,\d+)([eE][+-]?\d{1,3})?")
@@ -55,6 +56,12 @@ class Vocabulary:
 
         return sorted(range(len(self.names)), key=rank)
 
+    def identities(self) -> Array:
+        """Return a number for each code, the same for what two programs may spell differently."""
+        seen: dict[Hashable, int] = {}
+        meanings = (seen.setdefault(_meaning(name), len(seen)) for name in self.names)
+        return np.array([*meanings, MISSING], np.int32)
+
     def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
         name = _tidied(spelling)
         return self._code(name, name) if name else MISSING
@@ -69,9 +76,10 @@ class Vocabulary:
 class Classes(Vocabulary):
     """The true and the predicted labels. 1 and 1.0 are one class, as are TRUE and true."""
 
-    def __init__(self, positive: str | None) -> None:
+    def __init__(self, positive: str | None, graded: bool = False) -> None:
+        """With `graded`, any numbers are grades of relevance."""
         super().__init__()
-        self._positive = positive
+        self.positive, self._graded = positive, graded
         self._meanings: list[Hashable] = []
         self._places: list[str] = []
 
@@ -82,31 +90,63 @@ class Classes(Vocabulary):
         key = _key(name)
         if key not in self._by_key:
             place = find_place()
-            if is_fraction(name):
+            if is_fraction(name) and not self._graded:
                 raise InputError(
                     f"{place}: {quoted(name)} is not a class label. Scores go with --score."
                 )
             self._meanings.append(_meaning(name))
             self._places.append(place)
-        return self._code(key, str(int(key)) if isinstance(key, Decimal) else name)
+        is_whole = isinstance(key, Decimal) and key == key.to_integral_value()
+        return self._code(key, str(int(key)) if is_whole else name)  # type: ignore[call-overload]
+
+    def code_of_heading(self, name: str, where: str) -> int:
+        """Return the class that a column is named after: `p_cat` serves the label "Cat"."""
+        if name not in self and _meaning(name) in self._meanings:
+            return self._meanings.index(_meaning(name))
+        return self._learn(name, lambda: where)
+
+    def are_below(self, count: int) -> bool:
+        return all(isinstance(one, int | Decimal) and 0 <= one < count for one in self._meanings)
+
+    def identities(self) -> Array:
+        if self.has_two_sides() or self._graded:
+            return super().identities()
+        return np.array([*range(len(self.names)), MISSING], np.int32)
 
     def is_positive(self) -> Array:
         """Tell, for each code, whether it is the positive class."""
-        positive = 1 if self._positive is None else _meaning(_tidied(self._positive))
+        positive = 1 if self.positive is None else _meaning(_tidied(self.positive))
         return np.array([meaning == positive for meaning in self._meanings], bool)
 
     def as_counted(self, codes: Array) -> Array:
         """Return whether each row is positive or, if no class is, its code."""
         return self.is_positive().take(codes) if self.has_two_sides() else codes
 
+    def as_values(self, codes: Array) -> Array:
+        """Return the rows' labels for the library, whose messages then show the real names."""
+        if self.has_two_sides():
+            return self.is_positive().take(codes)
+        if self._graded:
+            return np.array(self._meanings, np.float64).take(codes)
+        is_small = (re.fullmatch(r"-?[0-9]{1,18}", name) for name in self.names)
+        return np.array(self.names, np.int64 if all(is_small) else object).take(codes)
+
     def has_two_sides(self) -> bool:
         """Tell whether the positive class is given or evident."""
-        return self._positive is not None or is_plain_binary([*set(self._meanings)])
+        return self.positive is not None or is_plain_binary([*set(self._meanings)])
 
-    def require_two_sides(self) -> None:
+    def require_two_sides_or_grades(self) -> None:
         if self.has_two_sides():
             return
         meanings = self._meanings
+        if self._graded:
+            for meaning, name, place in zip(meanings, self.names, self._places, strict=True):
+                if not (isinstance(meaning, int | Decimal) and 0 <= meaning < _HIGHEST_GRADE):
+                    raise InputError(
+                        f"{place}: {quoted(name)} is not a grade of relevance, which is a number "
+                        "from 0 up. For classes, pass --positive."
+                    )
+            return
         odd = next(i for i in range(len(meanings)) if not is_plain_binary([*{*meanings[: i + 1]}]))
         raise InputError(
             f"{self._places[odd]}: with the label {quoted(self.names[odd])}, the positive class "
@@ -114,9 +154,9 @@ class Classes(Vocabulary):
         )
 
     def require_positive_seen(self, where: str) -> None:
-        if self._positive is not None and not self.is_positive().any():
+        if self.positive is not None and not self.is_positive().any():
             raise InputError(
-                f"{where}: no label is {quoted(self._positive)}, which --positive names. "
+                f"{where}: no label is {quoted(self.positive)}, which --positive names. "
                 f"The labels are {listed(self.names)}."
             )
 
@@ -137,7 +177,7 @@ class Classes(Vocabulary):
                     f"{where}: {seen}. They have no class in common. Spell the classes alike or, "
                     "if these are scores, pass --score."
                 )
-        elif len(ours) == len(theirs) == 2 and ours != theirs and self._positive is None:
+        elif len(ours) == len(theirs) == 2 and ours != theirs and self.positive is None:
             say(f"{where}: {seen}, so three classes are counted.")
 
     def mention_lookalikes(self) -> None:

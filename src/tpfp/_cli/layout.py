@@ -1,11 +1,11 @@
-"""Results as plain text. Every piece of it passes through `printable`."""
+"""The results of `report`, `compare` and `metrics` as plain text."""
 
 import math
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tpfp._cli.messages import counted, listed, printable, quoted, shortened
+from tpfp._cli.messages import counted, listed, quoted
+from tpfp._cli.text_tables import figure, joined, p_figure, table
 
 _MOST_LISTED, _WIDEST_MATRIX = 50, 12
 _COUNTS = {"rows": "Rows", "positives": "Positives", "tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN"}
@@ -25,16 +25,18 @@ def report(result: dict[str, Any]) -> str:
     titles = _COUNTS | _RATES | {"fbeta": f"F{result['beta']:g}", "threshold": "Threshold"}
     if result["weight"] is not None:
         titles |= {"rows": "Weight", "positives": "Positive weight"}
-    paragraphs = [_source(result)]
+    paragraphs = [source(result)]
     for name, model in result["models"].items():
-        kind = "scores" if "roc_auc" in model else "predicted labels"
-        first, *rest = _model(model, result["rows"], titles)
-        if "groups" in model:
-            rest.append(_groups(model, result["by"], titles))
-        paragraphs += [[f"Model {quoted(name)} ({kind})", *first], *rest]
+        parts = [*_model(model, result["rows"], titles)] if "accuracy" in model else []
+        if model["metrics"]:
+            parts.append(_named_metrics(model))
+        for column, groups in model.get("groups_by", {}).items():
+            parts += _groups(column, groups, titles)
+        first, *rest = parts
+        paragraphs += [[f"Model {quoted(name)} ({model['kind']})", *first], *rest]
     if result["requirements"]:
         paragraphs.append([*map(verdict, result["requirements"])])
-    return _joined(paragraphs)
+    return joined(paragraphs)
 
 
 def verdict(check: dict[str, Any]) -> str:
@@ -48,11 +50,10 @@ def comparison(result: dict[str, Any]) -> str:
         [f"{age.title()} {quoted(result[age])}", *_cells(result["models"][result[age]], keys)]
         for age in ("old", "new")
     ]
-    p_value = result["p_value"]
     difference = _interval(result["difference"], result["low"], result["high"], result, "+")
     test = [
         ["ROC AUC, new minus old", difference],
-        ["p-value", "under 1e-300" if p_value < 1e-300 else _number(p_value, ".3g")],
+        ["p-value", p_figure(result["p_value"])],
     ]
     sentences = [conclusion(result)]
     for curve, title in {"roc": "ROC", "pr": "precision-recall"}.items():
@@ -61,8 +62,8 @@ def comparison(result: dict[str, Any]) -> str:
             f"Neither {title} curve" if name is None else f"The {title} curve of {quoted(name)}"
         )
         sentences.append(f"{subject} encloses the other.")
-    table = _table([["", *(_RATES[key] for key in keys)], *models])
-    return _joined([_source(result), table, _table(test, right=False), sentences])
+    values = table([["", *(_RATES[key] for key in keys)], *models])
+    return joined([source(result), values, table(test, left=2), sentences])
 
 
 def conclusion(result: dict[str, Any]) -> str:
@@ -75,14 +76,28 @@ def conclusion(result: dict[str, Any]) -> str:
     return f"{quoted(result['new'])} {relation} {quoted(result['old'])}."
 
 
-def _source(result: dict[str, Any]) -> list[str]:
+def metrics(rows: Sequence[dict[str, Any]]) -> str:
+    better = {True: "higher", False: "lower", None: ""}
+    body = (
+        [row["name"] + " *" * row["averages"], better[row["higher_is_better"]], row["description"]]
+        for row in rows
+    )
+    notes = [
+        "A number after @ is an example.",
+        "* Also takes _macro, _micro or _weighted, before any @.",
+    ]
+    return joined([table([["Name", "Better", "Meaning"], *body], left=3), notes])
+
+
+def source(result: dict[str, Any]) -> list[str]:
     dropped = f", leaving out {result['dropped_rows']:,}" if result["dropped_rows"] else ""
     weight = "" if result["weight"] is None else f", weighted by {quoted(result['weight'])}"
     label = f"Label {quoted(result['label'])}"
     if result["positive"] is not None:
         positive, negative = (listed(result[side]) or "none" for side in ("positive", "negative"))
         label += f": positive {positive}; negative {negative}"
-    return [f"{counted(result['rows'], 'row')}{dropped}{weight}", label]
+    query = "" if result["query"] is None else f", ranked within each {quoted(result['query'])}"
+    return [f"{counted(result['rows'], 'row')}{dropped}{weight}{query}", label]
 
 
 def _model(model: dict[str, Any], rows: int, titles: dict[str, str]) -> Iterator[list[str]]:
@@ -91,40 +106,47 @@ def _model(model: dict[str, Any], rows: int, titles: dict[str, str]) -> Iterator
         keys = "precision", "recall", "fbeta"
         facts += [[titles[key], _cell(model, key)] for key in ("accuracy", "error_rate")]
         facts += [[f"{titles[key]}, macro", _cell(model, key)] for key in keys]
-        yield _table(facts, right=False)
+        yield table(facts, left=2)
         yield _listing("Class", model["classes"], ("rows", "tp", "fp", "fn", *keys), titles)
         if len(names := [*model["classes"]]) <= _WIDEST_MATRIX:
             cells = model["confusion"]
             body = ([a, *(_count(cells.get(a, {}).get(b, 0)) for b in names)] for a in names)
-            yield _table([["True \\ predicted", *names], *body])
+            yield table([["True \\ predicted", *names], *body])
         return
 
     share = model["positives"] / (model["positives"] + model["negatives"])
     facts.append([titles["positives"], f"{_cell(model, 'positives')} ({100 * share:.3g}%)"])
     if "roc_auc" not in model:
-        yield _table(facts + [[titles[k], _cell(model, k)] for k in _AT_A_THRESHOLD], right=False)
+        yield table(facts + [[titles[k], _cell(model, k)] for k in _AT_A_THRESHOLD], left=2)
         return
     auc = _interval(model["roc_auc"], model["roc_auc_low"], model["roc_auc_high"], model)
     facts += [
         ["ROC AUC", auc],
         *([titles[k], _cell(model, k)] for k in ("average_precision", "ks")),
     ]
-    yield _table(facts, right=False)
+    yield table(facts, left=2)
     shown = "threshold", *_AT_A_THRESHOLD
     body = ([titles[key], _cell(model, key), _cell(model["best"], key)] for key in shown)
-    yield _table([["", "Given", f"Best {titles['fbeta']}"], *body])
+    yield table([["", "Given", f"Best {titles['fbeta']}"], *body])
 
 
-def _groups(model: dict[str, Any], by: str, titles: dict[str, str]) -> list[str]:
-    groups = model["groups"]
-    lines = _listing(by, groups, [*next(iter(groups.values()))], titles)
-    if "mean_group_roc_auc" in model:
-        defined = sum(not math.isnan(group["roc_auc"]) for group in groups.values())
+def _named_metrics(model: dict[str, Any]) -> list[str]:
+    return table([[name, figure(value)] for name, value in model["metrics"].items()])
+
+
+def _groups(column: str, groups: dict[str, Any], titles: dict[str, str]) -> Iterator[list[str]]:
+    example = next(iter(groups.values()))
+    keys = [key for key in example if key in titles]
+    lines = _listing(column, groups, keys, titles)
+    if "roc_auc" in example:
+        areas = [(g["roc_auc"], g["rows"]) for g in groups.values() if not math.isnan(g["roc_auc"])]
+        total = math.fsum(rows for _, rows in areas)
+        mean = math.fsum(area * rows for area, rows in areas) / total if areas else math.nan
         lines.append(
-            f"  Mean ROC AUC {_cell(model, 'mean_group_roc_auc')}, weighted by size, over "
-            f"{counted(defined, 'group')} with both classes."
+            f"  Mean ROC AUC {figure(mean)}, weighted by size, over "
+            f"{counted(len(areas), 'group')} with both classes."
         )
-    return lines
+    yield lines
 
 
 def _listing(
@@ -132,14 +154,14 @@ def _listing(
 ) -> list[str]:
     largest = set(sorted(records, key=lambda name: -records[name]["rows"])[:_MOST_LISTED])
     body = ([name, *_cells(record, keys)] for name, record in records.items() if name in largest)
-    lines = _table([[title, *(titles[key] for key in keys)], *body])
+    lines = table([[title, *(titles[key] for key in keys)], *body])
     if len(records) > _MOST_LISTED:
         lines.append(f"  These are the largest {_MOST_LISTED} of {len(records):,}; --json has all.")
     return lines
 
 
 def _interval(value: float, low: float, high: float, result: dict[str, Any], sign: str = "") -> str:
-    value_text, low_text, high_text = (_number(x, f"{sign}.4f") for x in (value, low, high))
+    value_text, low_text, high_text = (figure(x, f"{sign}.4f") for x in (value, low, high))
     if math.isnan(low):
         return value_text
     method = counted(result["resamples"], "resample") if result["resamples"] else "DeLong"
@@ -153,7 +175,7 @@ def _cells(record: dict[str, Any], keys: Iterable[str]) -> list[str]:
 def _cell(record: dict[str, Any], key: str) -> str:
     if key == "threshold":
         return _exact(record[key])  # rounded, it would not give these counts
-    return _count(record[key]) if key in _COUNTS else _number(record[key], ".4f")
+    return _count(record[key]) if key in _COUNTS else figure(record[key], ".4f")
 
 
 def _count(value: float) -> str:
@@ -162,28 +184,3 @@ def _count(value: float) -> str:
 
 def _exact(value: float) -> str:
     return "undefined" if value != value else repr(value).removesuffix(".0")
-
-
-def _number(value: float, form: str) -> str:
-    return "undefined" if math.isnan(value) else format(value, form)
-
-
-def _table(rows: Iterable[Sequence[str]], right: bool = True) -> list[str]:
-    cells = [[printable(shortened(text)) for text in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-
-    def padded(text: str, column: int) -> str:
-        gap = " " * (widths[column] - _width(text))
-        return gap + text if right and column else text + gap
-
-    return ["  " + "  ".join(map(padded, row, range(len(row)))).rstrip() for row in cells]
-
-
-def _width(text: str) -> int:
-    """Return the cells of a terminal that the text takes: two for a Chinese character."""
-    visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in visible)
-
-
-def _joined(paragraphs: list[list[str]]) -> str:
-    return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs)

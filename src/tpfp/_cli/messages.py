@@ -4,9 +4,9 @@ import sys
 import time
 import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import ClassVar, SupportsInt
 
 import click
 
@@ -50,8 +50,8 @@ def listed(values: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(quoted, values[:most])) + more
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
 
 
 def say(message: str) -> None:
@@ -62,12 +62,12 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def warnings_about(subject: str) -> Iterator[None]:
+def warnings_about(subject: str, reword: Callable[[str], str] = str) -> Iterator[None]:
     """Turn the libraries' warnings into messages, each said once."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         yield
     for message in dict.fromkeys(str(warning.message) for warning in caught or ()):
-        say(f"{subject}: {message}")
+        say(f"{subject}: {reword(message)}")
 
 
 class Progress:

@@ -1,4 +1,4 @@
-"""The options that both commands take, and the checks on values that click has no type for."""
+"""The options that the commands take, and the checks on values that click has no type for."""
 
 import io
 import math
@@ -11,7 +11,10 @@ import click
 
 from tpfp._cli.limits import NUMBER_LIMIT
 from tpfp._cli.messages import InputError, listed, printable, quoted, say
+from tpfp._cli.request import Request
+from tpfp._cli.wording import reworded
 from tpfp._inputs.extras import needs_extra
+from tpfp._table import find_metric
 
 PICTURE_SUFFIXES = ".png", ".svg", ".pdf"
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -69,26 +72,76 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _picture_path(text: str) -> Path:
+def metric_name(text: str) -> str:
+    try:
+        return find_metric(text.strip().lower()).name
+    except (TypeError, ValueError) as error:
+        raise click.BadParameter(printable(reworded(str(error)))) from None
+
+
+def _pattern(text: str) -> str:
+    if text.count("*") > 1:
+        raise click.BadParameter(f"{_shown(text)} may have only one *, which stands for the class.")
+    return text
+
+
+def output_path(text: str) -> Path:
     """Fail now, not after a long read."""
-    path = Path(text)
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
-        raise click.BadParameter(f"{text!r} must end in one of {', '.join(PICTURE_SUFFIXES)}.")
-    if not path.parent.is_dir():
+    if not (path := Path(text)).parent.is_dir():
         raise click.BadParameter(f"there is no folder {str(path.parent)!r}.")
+    if path.is_dir():
+        raise click.BadParameter(f"{text!r} is a folder.")
+    return path
+
+
+def _picture_path(text: str) -> Path:
+    if Path(text).suffix.lower() not in PICTURE_SUFFIXES:
+        raise click.BadParameter(f"{text!r} must end in one of {', '.join(PICTURE_SUFFIXES)}.")
     with needs_extra("plot"):
         import matplotlib  # noqa: F401
-    return path
+    return output_path(text)
+
+
+def repeated_option(*names: str, metavar: str = "COL", **settings: Any) -> Callable[[_F], _F]:
+    """Declare an option of several values, of which one given twice counts once."""
+
+    def distinct(_: click.Context, __: click.Parameter, values: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(values))
+
+    return click.option(*names, metavar=metavar, multiple=True, callback=distinct, **settings)
+
+
+def _model_option(*names: str, metavar: str = "COL", **settings: Any) -> Callable[[_F], _F]:
+    return click.option(*names, metavar=metavar, multiple=True, **settings)
 
 
 _SHARED = [
     click.argument("files", nargs=-1, required=True, metavar="FILE..."),
+    _model_option("--score", "scores", help="A model's scores."),
+    _model_option("--pred", "preds", help="A model's predicted labels."),
+    _model_option(
+        "--class-scores",
+        type=_pattern,
+        metavar="PATTERN",
+        help="A model's score per class: columns such as 'p_*', or one column of lists.",
+    ),
     single_option("--label", metavar="COL", help="The column of true labels."),
+    single_option("--truth", metavar="FILE", help="Another file that has the true labels."),
+    repeated_option("--id", "ids", help="Match the rows of different files by this column."),
     single_option(
         "--positive", metavar="LABEL", help="The positive class, unless it is 1, true or yes."
     ),
+    click.option("--logits", is_flag=True, help="The scores are logits."),
+    single_option(
+        "--threshold",
+        type=number,
+        metavar="X",
+        help="Scores from here up are predicted positive; by default 0.5, or 0 for logits.",
+    ),
     single_option("--weight", metavar="COL", help="A column of row weights."),
+    single_option("--query", metavar="COL", help="Rank the rows within each value of this column."),
     click.option("--drop-missing", is_flag=True, help="Leave out rows with a missing value."),
+    click.option("--no-header", is_flag=True, help="Columns have no names: number them from 1."),
     single_option("--encoding", type=_encoding, metavar="NAME", help="Such as gb18030 or cp1252."),
     single_option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where it is in doubt."
@@ -105,3 +158,13 @@ def shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for decorate in reversed(_SHARED):
         command = decorate(command)
     return command
+
+
+def request_of(options: dict[str, Any]) -> Request:
+    """Refuse options that contradict each other, before anything is read."""
+    request = Request(**options)
+    if request.query is not None and (request.preds or request.class_scores):
+        raise click.UsageError("--query ranks the rows by --score, and takes no other model.")
+    if request.threshold is not None and request.class_scores and not request.scores:
+        raise click.UsageError("--threshold cannot apply to --class-scores: the highest wins.")
+    return request

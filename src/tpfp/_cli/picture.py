@@ -21,6 +21,7 @@ def draw(
     counts: dict[str, ThresholdCounts],
     marks: dict[str, float],
     matrices: dict[str, ConfusionMatrix],
+    logits: bool,
 ) -> None:
     """Draw the ROC and precision-recall curves of the scores, and each matrix of hard labels."""
     size = 2 * bool(counts) + len(matrices)

@@ -8,10 +8,11 @@ import numpy as np
 
 from tpfp._cli.breakdowns import of_groups, records
 from tpfp._cli.labels import Classes
+from tpfp._cli.measuring import arguments, metrics_by_model
 from tpfp._cli.messages import quoted, warnings_about
 from tpfp._cli.predictions import Predictions, Records
 from tpfp._cli.request import Request
-from tpfp._cli.tally import tally
+from tpfp._cli.tally import Tally, tally
 from tpfp._cli.uncertainty import (
     LEVEL,
     has_both_classes,
@@ -19,33 +20,65 @@ from tpfp._cli.uncertainty import (
     interval_options,
     undefined_is_shown,
 )
+from tpfp._cli.wording import in_our_words
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inference.intervals import delong_interval, interval
+from tpfp._metrics.named import measure
 
 Findings = dict[str, Any]
+_KINDS = {"scores": "scores", "preds": "predicted labels", "class_scores": "class scores"}
 
 
-def make_report(request: Request, threshold: float, beta: float, plot: Path | None) -> Findings:
+def make_report(request: Request, beta: float, plot: Path | None) -> Findings:
     predictions = Predictions(request)
-    needs_rows = request.by is not None or request.weight is not None
-    counts, matrices, rows = tally(predictions, needs_rows)
-    models: dict[str, Findings] = {}
-    with undefined_is_shown():
-        for name, one in counts.items():
-            models[name] = _of_scores(name, one, rows, predictions.classes)
-            models[name] |= _at_thresholds(one, threshold, beta)
-        for name, matrix in matrices.items():
-            models[name] = _of_predicted_labels(name, matrix, beta, predictions.classes)
-        if rows is not None and request.by is not None:
-            for name, model in models.items():
-                model |= of_groups(name, rows, predictions)
-        if plot is not None:
-            from tpfp._cli.picture import draw
+    # Scores and predicted labels alone are counted as they are read, in bounded memory.
+    extras = request.named("truth", "weight", "query", "by", "class_scores", "metrics")
+    rows = predictions.whole() if extras else None
+    classes = predictions.classes
+    if rows is not None and (request.query or (rows.scores and not classes.has_two_sides())):
+        models: dict[str, Findings] = {name: {} for name in rows.scores}  # of ranked lists
+        counted = Tally({}, {})
+    else:
+        counted = tally(predictions, predictions.batches() if rows is None else [rows])
+        models = _of_counts(counted, rows, predictions, beta)
+    request = predictions.request
+    for name, metrics in metrics_by_model(predictions, request.metrics).items():
+        models[name] |= {"kind": _KINDS[request.kind_of(name)], "metrics": {}, "intervals": {}}
+        if rows is not None:
+            models[name] |= _of_named_metrics(name, metrics, rows, predictions)
+            models[name] |= of_groups(name, metrics, rows, predictions, models[name])
+    if plot is not None:
+        from tpfp._cli.picture import draw
 
-            marks = {name: models[name]["best"]["threshold"] for name in counts}
-            draw(plot, counts, marks, matrices)
-    return predictions.summary() | {"by": request.by, "beta": beta, "models": models}
+        with undefined_is_shown():
+            marks = {name: models[name]["best"]["threshold"] for name in counted.counts}
+            draw(plot, counted.counts, marks, counted.matrices, request.logits)
+    by = request.by[-1] if request.by else None
+    return predictions.summary() | {"by": by, "beta": beta, "models": models}
+
+
+def _of_counts(
+    counted: Tally, rows: Records | None, predictions: Predictions, beta: float
+) -> dict[str, Findings]:
+    models = {}
+    with undefined_is_shown():
+        for name, one in counted.counts.items():
+            models[name] = _of_scores(name, one, rows, predictions.classes)
+            models[name] |= _at_thresholds(one, predictions.request.cut, beta)
+        for name, matrix in counted.matrices.items():
+            models[name] = _of_predicted_labels(name, matrix, beta, predictions.classes)
+    return models
+
+
+def _of_named_metrics(
+    name: str, metrics: list[str], rows: Records, predictions: Predictions
+) -> Findings:
+    if not metrics:
+        return {}
+    true, (output,), options = arguments(predictions, rows, [name], metrics)
+    with in_our_words(predictions.place(name)):
+        return {"metrics": measure(true, output, metrics, **options)}
 
 
 def _of_scores(

@@ -3,14 +3,17 @@
 import operator
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import click
 
 from tpfp._cli.messages import InputError
-from tpfp._cli.options import number
+from tpfp._cli.options import metric_name, number
+from tpfp._cli.request import Request
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_END = re.compile("_(low|high)$")  # of an interval
 _OF_A_MATRIX = (
     "tp",
     "fp",
@@ -37,16 +40,30 @@ class Requirement(NamedTuple):
 
 
 def parse_requirement(text: str) -> Requirement:
-    if not (parts := re.fullmatch(r"\s*([\w.]+)\s*([<>]=?)(.+)", text)):
+    if not (parts := re.fullmatch(r"\s*([\w.]+(?:@[\w.+-]+)?)\s*([<>]=?)(.+)", text)):
         raise click.BadParameter(
             f"{text!r} is not a rule such as 'roc_auc>=0.8'. Put it in quotes, or the shell takes "
             "> for a redirection."
         )
     if (metric := parts[1].lower()) not in METRICS:
-        raise click.BadParameter(
-            f"there is no metric {parts[1]!r}. The metrics are {', '.join(METRICS)}."
-        )
+        try:
+            metric_name(_END.sub("", metric))
+        except click.BadParameter as error:
+            raise click.BadParameter(
+                f"{error.message} A rule may also name {', '.join(METRICS)}."
+            ) from None
     return Requirement(metric, parts[2], number(parts[3]))
+
+
+def metrics_required(requirements: Sequence[Requirement], request: Request) -> list[str]:
+    """Name the metrics that the rules need, beyond the keys that such models always have."""
+    keys = () if request.query else _OF_A_MATRIX if request.class_scores else METRICS
+    needed = []
+    for rule in requirements:
+        if rule.metric not in keys:
+            with suppress(click.BadParameter):  # a key that is no metric, such as rows
+                needed.append(metric_name(_END.sub("", rule.metric)))
+    return needed
 
 
 def check(requirements: Sequence[Requirement], report: dict[str, Any]) -> list[dict[str, Any]]:
@@ -56,7 +73,7 @@ def check(requirements: Sequence[Requirement], report: dict[str, Any]) -> list[d
         models = {name: _flat(model, report["rows"]) for name, model in report["models"].items()}
         values = {name: model[metric] for name, model in models.items() if metric in model}
         if not values:
-            known = [name for name in METRICS if any(name in model for model in models.values())]
+            known = dict.fromkeys(name for model in models.values() for name in model)
             raise InputError(f"--require: this report has no {metric}, only {', '.join(known)}.")
         checks += [
             {
@@ -71,4 +88,11 @@ def check(requirements: Sequence[Requirement], report: dict[str, Any]) -> list[d
 
 
 def _flat(model: dict[str, Any], rows: int) -> dict[str, Any]:
-    return model | {"rows": rows} | {f"best.{key}": x for key, x in model.get("best", {}).items()}
+    """Return all that a rule may name. A key of the model wins over a metric of the same name."""
+    own = model | {"rows": rows} | {f"best.{key}": x for key, x in model.get("best", {}).items()}
+    ends = {
+        f"{name}_{end}": interval[end]
+        for name, interval in model["intervals"].items()
+        for end in ("low", "high")
+    }
+    return dict(model["metrics"]) | ends | {name: own[name] for name in METRICS if name in own}

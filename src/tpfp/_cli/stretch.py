@@ -1,7 +1,6 @@
 """A stretch of one column, which knows where each of its cells came from."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +17,14 @@ SPREADSHEET_ERROR = "^#(DIV/0|[A-Z]{3,})[!?]$"  # such as #VALUE!, #NAME? and #S
 WRAPPED_NUMBER = r"^(?:(?:tensor|np\.float\d\d)\(\[*|\[+) *([-+.\deE]+|nan|-?inf) *[\])]+$"
 
 
+class RowNumbers(Protocol):
+    def __getitem__(self, index: int, /) -> int: ...
+
+
 class Stretch(NamedTuple):
     file: str
     column: str
-    rows: Sequence[int]
+    rows: RowNumbers
     values: pa.Array
 
     def place(self, index: int) -> str:
@@ -57,7 +60,8 @@ class Stretch(NamedTuple):
         try:
             return self._replace(values=values.cast(pa.string()))
         except pa.ArrowNotImplementedError:
-            raise self.error(0, f"a cell must hold one value, not {values.type}.") from None
+            hint = " For a score per class, pass --class-scores." * is_list(values.type)
+            raise self.error(0, f"a cell must hold one value, not {values.type}.{hint}") from None
         except pa.ArrowInvalid:
             texts = values.fill_null(b"").to_pylist()
             index = first(
@@ -68,6 +72,10 @@ class Stretch(NamedTuple):
                 "the encoding of this text cannot be told. Pass --encoding, such as gb18030 or "
                 "cp1252.",
             ) from None
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def first(marks: Array | pa.Array) -> int | None:

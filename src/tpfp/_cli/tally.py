@@ -1,7 +1,7 @@
-"""One pass over the predictions, which keeps the rows only if asked."""
+"""One pass over the predictions, which keeps only their counts."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from tpfp._cli.predictions import Predictions, Records
 from tpfp._counts.cells import Cells, pool_cells
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
-from tpfp._inputs.exact import concatenate
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.predicted import ConfusionAccumulator
 
@@ -19,21 +18,17 @@ from tpfp._streaming.predicted import ConfusionAccumulator
 class Tally(NamedTuple):
     counts: dict[str, ThresholdCounts]
     matrices: dict[str, ConfusionMatrix]  # labelled False and True, or else by the classes' names
-    rows: Records | None
 
 
-def tally(predictions: Predictions, keep_rows: bool) -> Tally:
+def tally(predictions: Predictions, batches: Iterable[Records]) -> Tally:
     accumulators: dict[str, Accumulator] = defaultdict(Accumulator)
     by_code: dict[str, ConfusionAccumulator] = defaultdict(ConfusionAccumulator)
-    kept = []
-    for rows in predictions:
+    for rows in batches:
         for name, scores in rows.scores.items():
             true = predictions.classes.as_counted(rows.labels)
             accumulators[name].update(true, scores, sample_weight=rows.weights)
         for name, preds in rows.preds.items():
             by_code[name].update(rows.labels, preds, sample_weight=rows.weights)
-        if keep_rows:
-            kept.append(rows)
     matrices = {name: one.result() for name, one in by_code.items()}
     for name, matrix in matrices.items():
         codes, true, predicted, _ = matrix._cells
@@ -42,18 +37,6 @@ def tally(predictions: Predictions, keep_rows: bool) -> Tally:
     return Tally(
         {name: one.result() for name, one in accumulators.items()},
         {name: _named(one, predictions.classes) for name, one in matrices.items()},
-        all_rows(kept) if keep_rows else None,
-    )
-
-
-def all_rows(batches: Sequence[Records]) -> Records:
-    labels, scores, preds, weights, groups = zip(*batches, strict=True)
-    return Records(
-        concatenate(labels),
-        {name: concatenate([batch[name] for batch in scores]) for name in scores[0]},
-        {name: concatenate([batch[name] for batch in preds]) for name in preds[0]},
-        None if weights[0] is None else concatenate(weights),
-        None if groups[0] is None else concatenate(groups),
     )
 
 

@@ -6,6 +6,7 @@ which is far slower but shows each row whole, so that an empty or broken one can
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from itertools import chain, islice
@@ -16,10 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tpfp._cli.columns import likeness_to_header
+from tpfp._cli.columns import likeness_to_header, numbered
 from tpfp._cli.files.quoting import RowSplitter
 from tpfp._cli.files.source import HEADER_ROWS, PEEK_ROWS, Page, Source, page_of
 from tpfp._cli.files.text import Block, parsed_ahead
+from tpfp._cli.labels import is_number
 from tpfp._cli.limits import LINE_LIMIT
 from tpfp._cli.messages import InputError, counted, quoted, say
 from tpfp._cli.request import Request
@@ -35,9 +37,13 @@ class _Layout(NamedTuple):
 
 def source(file: str, first: Block, later: Iterator[Block], request: Request) -> Source:
     csv.field_size_limit(LINE_LIMIT)
-    layout = max(_layouts(first), key=lambda layout: likeness_to_header(layout.header, request))
-    body = Block(first.data.split(b"\n", layout.rows[-1])[-1], first.rows[layout.rows[-1] :])
-    if has_row_names := _has_row_names(layout, body):
+    if request.no_header:
+        layout, body, header_row = _bare_layout(first), first, None
+    else:
+        layout = max(_layouts(first), key=lambda one: likeness_to_header(one.header, request))
+        body = Block(first.data.split(b"\n", layout.rows[-1])[-1], first.rows[layout.rows[-1] :])
+        header_row = layout.rows[0]
+    if has_row_names := not request.no_header and _has_row_names(layout, body):
         layout = layout._replace(header=["", *layout.header])
     splitter = partial(RowSplitter, file, layout.delimiter, len(layout.header))
 
@@ -59,7 +65,7 @@ def source(file: str, first: Block, later: Iterator[Block], request: Request) ->
         rows = islice(splitter().rows(body, iter(())), PEEK_ROWS)
         return _parse_regular(layout, positions, body) or page_from(rows, positions)
 
-    return Source(file, layout.header, read, peek, layout.rows[0], layout.delimiter != ";")
+    return Source(file, layout.header, read, peek, header_row, layout.delimiter != ";")
 
 
 def _layouts(block: Block) -> Iterator[_Layout]:
@@ -70,6 +76,23 @@ def _layouts(block: Block) -> Iterator[_Layout]:
         for cells in reader:
             yield _Layout(delimiter, cells, range(row, reader.line_num + 1))
             row = reader.line_num + 1
+
+
+def _bare_layout(block: Block) -> _Layout:
+    """Without a header, take the delimiter that splits the most rows into as many cells.
+
+    Of equals, a tab wins and a space loses. Then it is the one that leaves the most numbers whole.
+    """
+    lines = [line for line in block.lines(HEADER_ROWS) if line.strip()]
+    rated = []
+    for delimiter in f"{_DELIMITERS} ":
+        rows = [*csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        width, alike = widths.most_common(1)[0] if widths else (1, 0)
+        numbers = sum(is_number(cell) for cells in rows for cell in cells[:HEADER_ROWS])
+        rated.append((alike, delimiter == "\t", delimiter != " ", numbers, delimiter, width))
+    *_, delimiter, width = max(rated)
+    return _Layout(delimiter, numbered(width), range(0))
 
 
 def _has_row_names(layout: _Layout, body: Block) -> bool:

@@ -6,7 +6,7 @@ other block goes to Python's `json`, which is far slower but takes mixed types a
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from types import NoneType
@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from tpfp._cli.columns import folded
 from tpfp._cli.files.source import Page, Source, page_of
 from tpfp._cli.files.text import Block, parsed_ahead
 from tpfp._cli.messages import InputError, quoted
@@ -35,21 +36,25 @@ def recognises(block: Block) -> bool:
     return bool(re.match(rb'\s*((//|#|```).*\n\s*)?(\[\s*)?\{\s*"', block.data))
 
 
-def source(file: str, blocks: Iterator[Block]) -> Source:
+def source(file: str, blocks: Iterator[Block], lists: Collection[str]) -> Source:
+    """Only the keys named in `lists` may hold a list."""
     start = _start(blocks)
     kinds: dict[str, type] = {}
     for row, line in islice(_lines(start), KEY_ROWS):
         for key, value in _object(file, row, line) or ():
             if kinds.get(key, NoneType) is NoneType:
                 kinds[key] = type(value)
-    header = [*kinds]
+    header, wanted = [*kinds], {*map(folded, lists)}
+    types = {key: _TYPES.get(kind, pa.string()) for key, kind in kinds.items()}
+    listed = {key for key in header if kinds[key] is list and folded(key) in wanted}
+    types |= dict.fromkeys(listed, pa.list_(pa.float64()))
 
     def read(positions: list[int], blocks: Iterable[Block]) -> Iterator[Page]:
         keys = [header[at] for at in positions]
-        schema = pa.schema((key, _TYPES.get(kinds[key], pa.string())) for key in keys)
+        schema = pa.schema((key, types[key]) for key in keys)
         for block, page in parsed_ahead(partial(_parse_regular, schema), blocks):
             yield page or page_of(
-                (row, _chosen(file, row, _object(file, row, line), keys))
+                (row, _chosen(file, row, _object(file, row, line), keys, listed))
                 for row, line in _lines([block])
             )
 
@@ -112,14 +117,18 @@ def _object(file: str, row: int, line: str) -> _Pairs | None:
     raise InputError(f"{file}, row {row}: JSON Lines needs one whole object a line. {problem}.")
 
 
-def _chosen(file: str, row: int, pairs: _Pairs | None, keys: list[str]) -> list[Any] | None:
+def _chosen(
+    file: str, row: int, pairs: _Pairs | None, keys: list[str], listed: set[str]
+) -> list[Any] | None:
     if pairs is None:
         return None
     cells = []
     for key in keys:
         values = [value for name, value in pairs if name == key] or [None]
-        if len(values) > 1 or isinstance(values[0], list):
-            problem = "the key is repeated" if len(values) > 1 else "it is a list or an object"
+        is_list = type(values[0]) is list
+        if len(values) > 1 or isinstance(values[0], _Pairs) or (is_list and key not in listed):
+            hint = ". For a score per class, pass --class-scores" * is_list
+            problem = "the key is repeated" if values[1:] else f"it is a list or an object{hint}"
             raise InputError(
                 f"{file}, row {row}, column {quoted(key)}: one value is needed, but {problem}."
             )

@@ -84,7 +84,7 @@ def _source(file: str, raw: Any, request: Request, stack: ExitStack, seekable: b
         more = next(blocks, None) is not None
         raise InputError(f"{file} is empty{' as far as a header is looked for' * more}.")
     if json_lines.recognises(first):
-        return json_lines.source(file, chain([first], blocks))
+        return json_lines.source(file, chain([first], blocks), request.class_scores)
     return delimited.source(file, first, blocks, request)
 
 

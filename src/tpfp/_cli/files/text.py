@@ -43,7 +43,7 @@ def encoding_of(head: bytes, request: Request) -> str:
             return encoding
     if request.encoding is not None:
         return request.encoding
-    typed = [name.casefold() for name in (*request.columns, request.positive) if name]
+    typed = [n.casefold().strip("*") for n in (*request.columns, request.positive) if n]
 
     def names_spelled(encoding: str) -> int:
         decoded = head.decode(encoding, errors="replace").casefold()

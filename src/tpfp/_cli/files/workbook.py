@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
-from tpfp._cli.columns import folded, likeness_to_header
+from tpfp._cli.columns import folded, likeness_to_header, numbered
 from tpfp._cli.files.sheet_markup import Markup, read_markup
 from tpfp._cli.files.source import HEADER_ROWS, Page, Source, page_of
 from tpfp._cli.limits import PACKING_LIMIT, PART_LIMIT, SHEET_ROW_LIMIT
@@ -21,7 +21,7 @@ PAGE_ROWS, _PEEK_ROWS = 10_000, 1_000
 class _Header(NamedTuple):
     likeness: tuple[int, int]
     sheet: Any
-    row: int
+    row: int  # 0 if there is none
     names: list[str]
 
 
@@ -56,7 +56,7 @@ def source(file: str, stream: Any, archive: ZipFile, request: Request) -> Source
         with _reading(file):
             return page_of(islice(_records(where, header, markup, positions), _PEEK_ROWS))
 
-    return Source(where, header.names, read, peek, header.row)
+    return Source(where, header.names, read, peek, header.row or None)
 
 
 def _refuse_swollen_parts(file: str, archive: ZipFile) -> None:
@@ -104,6 +104,9 @@ def _reading(file: str) -> Iterator[None]:
 def _find_header(sheet: Any, request: Request) -> _Header:
     sheet.reset_dimensions()  # some programs record too small a size, which would hide rows
     rows = [*sheet.iter_rows(max_row=HEADER_ROWS, values_only=True)] or [()]
+    if request.no_header:  # any sheet with cells may then be the one
+        is_filled = not all(map(_is_empty, rows))
+        return _Header((is_filled, 0), sheet, 0, numbered(max(map(len, rows))))
     texts = (["" if cell is None else str(cell) for cell in cells] for cells in rows)
     candidates = (
         _Header(likeness_to_header(names, request), sheet, row, names)

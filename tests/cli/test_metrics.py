@@ -1,0 +1,146 @@
+"""Any metric by its name: --metric, --logits, --query, and rules that name one."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn import metrics
+
+import tpfp
+from tpfp._cli.wording import reworded
+
+rng = np.random.default_rng(0)
+Y = (rng.random(200) < 0.4).astype(int)
+Z = rng.normal(2 * Y - 1)
+TABLE = pd.DataFrame(
+    {
+        "label": Y,
+        "z": Z,
+        "p": expit(Z),
+        "guess": (Z > 0) * 1,
+        "w": rng.random(200),
+        "site": rng.choice(["a", "b"], 200),
+        "day": rng.integers(3, size=200),
+        "user": rng.permutation(200) % 10,
+        "grade": Y * rng.choice([0.5, 1, 3], 200),
+    }
+)
+FILE = TABLE.to_csv(index=False)
+NAMES = [name for name in tpfp.list_metrics()["name"].tolist() if name != "accuracy@5"]
+
+
+def model_of(outcome):
+    (model,) = outcome.json["models"].values()
+    return model
+
+
+def test_every_name_is_served_and_can_be_required(tpfp_on):
+    rules = [f"--require={name}>=-1" for name in NAMES]
+    asked = [f"--metric={name}" for name in NAMES]
+    outcome = tpfp_on(FILE, "--json", "--score=z", "--logits", *asked, *rules)
+    expected = tpfp.measure(Y, Z, NAMES, logits=True)
+    assert model_of(outcome)["metrics"] == pytest.approx(expected)
+    assert [one["value"] for one in outcome.json["requirements"]] == pytest.approx(
+        [*expected.values()]
+    )
+
+
+def test_logits_are_cut_at_zero(tpfp_on):
+    options = "--json", "--metric=log_loss", "--metric=F1", "--weight=w"
+    model = model_of(tpfp_on(FILE, "--score=z", "--logits", *options))
+    expected = {
+        "log_loss": metrics.log_loss(Y, TABLE.p, sample_weight=TABLE.w),
+        "f1": metrics.f1_score(Y, Z >= 0, sample_weight=TABLE.w),
+    }
+    assert model["metrics"] == pytest.approx(expected)
+    assert (model["threshold"], model["f1"]) == (0, pytest.approx(expected["f1"]))
+
+
+def test_whole_scores_are_not_predicted_labels(tpfp_on):
+    votes = (TABLE.p * 10).astype(int)
+    content = TABLE.assign(score=votes).to_parquet()
+    assert "Pass --threshold or --logits" in tpfp_on(content, "--metric=mcc").refusal
+    model = model_of(tpfp_on(content, "--metric=mcc", "--threshold=4", "--json"))
+    assert model["metrics"]["mcc"] == pytest.approx(metrics.matthews_corrcoef(Y, votes >= 4))
+
+
+@pytest.mark.parametrize(
+    ("rule", "code"), [("log_loss<0.6", 0), ("brier<0.01", 1), ("recall_at_fpr@1e-1>0.1", 0)]
+)
+def test_a_rule_needs_no_metric_option(rule, code, tpfp_on):
+    assert tpfp_on(FILE, "--score=p", f"--require={rule}").code == code
+
+
+def test_a_released_rule_keeps_its_meaning(tpfp_on):
+    options = "--label=day", "--pred=user", "--require=f1>=0", "--metric=f1_micro", "--json"
+    result = tpfp_on(FILE, *options).json
+    assert result["requirements"][0]["value"] == result["models"]["user"]["f1"]
+
+
+def test_a_metric_is_left_out_for_a_model_that_cannot_serve_it(tpfp_on):
+    outcome = tpfp_on(FILE, "--json", "--score=p", "--pred=guess", "--metric=brier", "--metric=mcc")
+    served = [[*model["metrics"]] for model in outcome.json["models"].values()]
+    assert served == [["brier", "mcc"], ["mcc"]]
+    assert "'guess' has predicted labels, so it is left out" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--metric=roc_acu", "Did you mean 'roc_auc'"),
+        ("--metric=nonsense", "'tpfp metrics' gives every name"),
+        ("--score=z --metric=log_loss", "p, column 'z': the column holds -4."),
+        ("--score=z --metric=ece", "If the scores are logits, pass --logits."),
+        ("--pred=guess --metric=roc_auc", "roc_auc needs --score or --class-scores"),
+        ("--score=p --metric=accuracy@2", "accuracy@2 needs --class-scores"),
+        ("--label=site --pred=other --metric=f1", "['a', 'b'], so the positive class is not"),
+        ("--label=site --score=p --query=user", "row 2, column 'site': 'a' is not a grade"),
+        ("--pred=guess --query=user", "--query ranks the rows by --score"),
+    ],
+)
+def test_a_mistake_is_explained_in_the_commands_words(options, message, tpfp_on):
+    refusal = tpfp_on(TABLE.assign(other="a").to_csv(), *options.split()).refusal
+    assert message in refusal
+    assert not re.search(r"y_true|y_score|pos_label|=True|\(\)", refusal)
+
+
+def test_a_users_text_is_not_reworded():
+    message = "y_true's labels are ['y_true', \"it's pos_label\"]. Pass pos_label."
+    expected = "the label column's labels are ['y_true', \"it's pos_label\"]. Pass --positive."
+    assert reworded(message) == expected
+
+
+def test_queries_with_grades_of_relevance(tpfp_on, any_batch_size):
+    options = "--json --label=grade --score=z --query=user --metric=ndcg@5 --require=roc_auc>0"
+    model = model_of(tpfp_on(FILE, *options.split()))
+    lists = [rows for _, rows in TABLE.groupby("user")]
+    expected = {
+        "ndcg@5": np.mean([metrics.ndcg_score([one.grade], [one.z], k=5) for one in lists]),
+        "roc_auc": np.mean([metrics.roc_auc_score(one.label, one.z) for one in lists]),
+    }
+    assert model["metrics"] == pytest.approx(expected)
+
+
+def test_without_a_query_all_rows_are_one_list(tpfp_on):
+    model = model_of(tpfp_on(FILE, "--json", "--label=grade", "--score=z", "--metric=ndcg"))
+    assert model["metrics"]["ndcg"] == pytest.approx(metrics.ndcg_score([TABLE.grade], [Z]))
+
+
+def test_each_column_gives_its_own_groups(tpfp_on):
+    result = tpfp_on(FILE, "--json", "--score=p", "--by=site", "--by=day").json
+    model = result["models"]["p"]
+    for column in ("site", "day"):
+        alone = model_of(tpfp_on(FILE, "--json", "--score=p", f"--by={column}"))
+        assert model["groups_by"][column] == alone["groups"]
+    assert (result["by"], model["groups"]) == ("day", alone["groups"])
+    assert model["mean_group_roc_auc"] == alone["mean_group_roc_auc"]
+
+
+def test_the_list_of_metrics(tpfp_on):
+    names = tpfp.list_metrics()["name"].tolist()
+    lines = tpfp_on(None, command="metrics", files=()).out.splitlines()
+    assert [line.split()[0] for line in lines[1 : len(names) + 1]] == names
+    rows = tpfp_on(None, "--json", command="metrics", files=()).json["metrics"]
+    assert [row["name"] for row in rows] == names
