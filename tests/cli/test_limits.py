@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.forms import ROWS, csv, edited, jsonl, parquet, xlsx
-from tpfp._cli import limits, predictions
+from tpfp._cli import limits, reader
 from tpfp._cli.files import json_lines
 from tpfp._cli.messages import LONGEST_SHOWN
 
@@ -99,7 +99,7 @@ def test_a_long_name_is_whole_in_json_and_shortened_elsewhere(tpfp_on):
 
 
 def test_empty_rows_between_real_ones_have_no_limit(tpfp_on, monkeypatch):
-    monkeypatch.setattr(predictions, "EMPTY_ROW_LIMIT", 5)
+    monkeypatch.setattr(reader, "EMPTY_ROW_LIMIT", 5)
     assert tpfp_on(csv() + "\n" * 80, "--json").json["rows"] == 8
     assert "empty rows, with only 8 other rows" in tpfp_on(csv() + "\n" * 81).refusal
 
