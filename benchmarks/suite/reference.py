@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .scenarios import GROUP_ROWS
+from .scenarios import GROUP_ROWS, LIST_ROWS
 
 
 def _counts(y, score, weight):
@@ -58,3 +58,34 @@ def gain_over_reversed(y, score, sample_weight=None):
 def mean_group_auc(y, score, sample_weight=None):
     count = len(y) // GROUP_ROWS
     return np.mean([roc_auc_score(y[i::count], score[i::count]) for i in range(count)])
+
+
+def ndcg_of_one_list(y, score, sample_weight=None, k=None):
+    _, tp, fp = (np.append(0, column) for column in _counts(y, score, None))
+    gains = np.repeat(np.diff(tp) / np.diff(tp + fp), np.diff(tp + fp))[:k]
+    discounts = 1 / np.log2(np.arange(len(gains)) + 2)
+    return gains @ discounts / discounts[: tp[-1]].sum()
+
+
+def ndcg_of_queries(y, score, sample_weight=None):
+    lists = (a[: len(a) // LIST_ROWS * LIST_ROWS].reshape(-1, LIST_ROWS) for a in (y, score))
+    return np.mean([ndcg_of_one_list(*one, k=10) for one in zip(*lists, strict=True)])
+
+
+def _by_bin(y, score):
+    bins = np.linspace(0, 1, 16)[1:-1].searchsorted(score)
+    rows = np.bincount(bins)
+    return *(np.bincount(bins, values)[rows > 0] for values in (y, score)), rows[rows > 0]
+
+
+def reliability(y, score, sample_weight=None):
+    positives, predicted, rows = _by_bin(y, score)
+    return positives / rows, predicted / rows
+
+
+def calibration_errors(y, score, sample_weight=None):
+    from sklearn.isotonic import IsotonicRegression
+
+    positives, predicted, _ = _by_bin(y, score := score.astype(float))
+    fitted = IsotonicRegression().fit_transform(score, y)
+    return abs(positives - predicted).sum() / len(y), np.mean((score - y) ** 2 - (fitted - y) ** 2)

@@ -41,3 +41,23 @@ def groups_of(rows):
 
 def mean_group_auc(tpfp, y, score, sample_weight):
     return tpfp.by_group(y, score, groups_of(len(y))).mean("roc_auc", weight="equal")
+
+
+LIST_ROWS = 100
+
+
+def ndcg_of_queries(tpfp, y, score, sample_weight):
+    rows = len(y) // LIST_ROWS * LIST_ROWS
+    return tpfp.measure(y[:rows], score[:rows], "ndcg@10", query=np.arange(rows) // LIST_ROWS)
+
+
+def ndcg_of_one_list(tpfp, y, score, sample_weight):
+    return tpfp.measure(y, score, "ndcg")
+
+
+def reliability(tpfp, y, score, sample_weight):
+    return tpfp.calibration_curve(y, score, n_bins=15)
+
+
+def calibration_errors(tpfp, y, score, sample_weight):
+    return tpfp.measure(y, score, ["ece", "miscalibration"])

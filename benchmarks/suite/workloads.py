@@ -105,5 +105,9 @@ WORKLOADS = HEADLINES | {
     "result after each of 200 steps": Workload(102_400, "running_auc"),
     "bootstrap 1,000 x 100k": Workload(100_000, "bootstrap_auc"),
     "paired DeLong 1M": Workload(M, "gain_over_reversed"),
+    "NDCG@10 of 10k queries in 1M": Workload(M, "ndcg_of_queries"),
+    "NDCG of one list of 1M": Workload(M, "ndcg_of_one_list"),
+    "calibration curve 10M": Workload(10 * M, "reliability"),
+    "ECE and miscalibration 1M": Workload(M, "calibration_errors"),
     "log loss 1M x 10": Workload(M, "log_loss", "float64", classes=10),
 }

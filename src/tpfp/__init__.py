@@ -12,6 +12,7 @@ from tpfp._inference.comparison import Comparison, compare
 from tpfp._inference.groups import Groups, by_group
 from tpfp._inference.intervals import Estimate, interval
 from tpfp._inputs.settings import set_num_threads
+from tpfp._metrics.calibration import calibration_curve, d2_brier_score, d2_log_loss_score
 from tpfp._metrics.classification import (
     f1_score,
     fbeta_score,
@@ -27,6 +28,14 @@ from tpfp._metrics.curves import (
     precision_recall_curve,
     roc_curve,
 )
+from tpfp._metrics.hinge import hinge_loss
+from tpfp._metrics.lists import (
+    coverage_error,
+    dcg_score,
+    label_ranking_average_precision_score,
+    label_ranking_loss,
+    ndcg_score,
+)
 from tpfp._metrics.matches import accuracy_score, error_rate, hamming_loss, zero_one_loss
 from tpfp._metrics.matrices import (
     balanced_accuracy_score,
@@ -40,6 +49,7 @@ from tpfp._metrics.named import list_metrics, measure
 from tpfp._metrics.probabilistic import brier_score_loss, log_loss, top_k_accuracy_score
 from tpfp._metrics.ranking import average_precision_score, roc_auc_score
 from tpfp._metrics.report import classification_report
+from tpfp._metrics.thresholds import metric_at_thresholds
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.classes import MulticlassAccumulator, MultilabelAccumulator
 from tpfp._streaming.metric_set import MetricSet
@@ -71,6 +81,7 @@ __all__ = [
     "balanced_accuracy_score",
     "brier_score_loss",
     "by_group",
+    "calibration_curve",
     "class_likelihood_ratios",
     "classification_report",
     "cohen_kappa_score",
@@ -78,19 +89,28 @@ __all__ = [
     "confusion",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
+    "coverage_error",
+    "d2_brier_score",
+    "d2_log_loss_score",
+    "dcg_score",
     "det_curve",
     "error_rate",
     "evaluate",
     "f1_score",
     "fbeta_score",
     "hamming_loss",
+    "hinge_loss",
     "interval",
     "jaccard_score",
+    "label_ranking_average_precision_score",
+    "label_ranking_loss",
     "list_metrics",
     "log_loss",
     "matthews_corrcoef",
     "measure",
+    "metric_at_thresholds",
     "multilabel_confusion_matrix",
+    "ndcg_score",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",

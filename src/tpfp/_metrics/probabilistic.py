@@ -75,17 +75,12 @@ def log_loss(
     0.6931
     """
     check_flag("normalize", normalize)
-    if not isinstance(y_pred, str):
-        if y_proba is not None:
-            raise ValueError("y_pred is the former name of y_proba. Pass only y_proba.")
-        warn("Pass the probabilities as y_proba; y_pred is its former name.", FutureWarning)
-        y_proba = y_pred
     y_true, y_proba, sample_weight = align(
-        y_true=y_true, y_proba=y_proba, sample_weight=sample_weight
+        y_true=y_true, y_proba=renamed(y_proba, y_pred), sample_weight=sample_weight
     )
-    table = _read_probabilities(y_true, read_matrix("y_proba", y_proba), sample_weight, labels)
+    table = read_probabilities(y_true, read_matrix("y_proba", y_proba), sample_weight, labels)
     losses = partial(rowwise.log_losses, least=float(np.finfo(table.scores.dtype).eps))
-    return _mean_loss(losses, table) if normalize else float(rowwise.total_loss(losses, *table))
+    return mean_loss(losses, table) if normalize else float(rowwise.total_loss(losses, *table))
 
 
 def brier_score_loss(
@@ -124,17 +119,9 @@ def brier_score_loss(
         y_true=y_true, y_proba=y_proba, sample_weight=sample_weight
     )
     scores = read_matrix("y_proba", y_proba)
-    if scores.values.ndim == 2:
-        table = _read_probabilities(y_true, scores, sample_weight, labels)
-    else:
-        labelled = read_column("y_true", y_true)
-        true, values, weights = read_table(labelled, scores, sample_weight, keep_weightless=True)[
-            :3
-        ]
-        positive = flag_positives(true, pos_label, _greater_number)
-        table = ClassScores(positive, _as_probabilities(values), weights)
+    table = read_for_brier(y_true, scores, sample_weight, pos_label, labels)
     halve = scores.values.shape[1:] in ((), (2,)) if scale_by_half == "auto" else scale_by_half
-    return _mean_loss(rowwise.squared_errors, table) / (2 if halve else 1)
+    return mean_loss(rowwise.squared_errors, table) / (2 if halve else 1)
 
 
 def top_k_accuracy_score(
@@ -187,7 +174,26 @@ def top_k_accuracy_score(
     return right / (right + wrong) if normalize else float(right)
 
 
-def _mean_loss(losses: Callable[[Array, Array], Array], table: ClassScores) -> float:
+def renamed(y_proba: Any, y_pred: Any) -> Any:
+    if isinstance(y_pred, str):
+        return y_proba
+    if y_proba is not None:
+        raise ValueError("y_pred is the former name of y_proba. Pass only y_proba.")
+    warn("Pass the probabilities as y_proba; y_pred is its former name.", FutureWarning)
+    return y_pred
+
+
+def read_for_brier(
+    y_true: Any, scores: Column, weight: Any, pos_label: Any, labels: Any
+) -> ClassScores:
+    if scores.values.ndim == 2:
+        return read_probabilities(y_true, scores, weight, labels)
+    table = read_table(read_column("y_true", y_true), scores, weight, keep_weightless=True)
+    positive = flag_positives(table.first, pos_label, _greater_number)
+    return ClassScores(positive, _as_probabilities(table.second), table.weights)
+
+
+def mean_loss(losses: Callable[[Array, Array], Array], table: ClassScores) -> float:
     weights, total = table.weights, Fraction(len(table.truth))
     if weights is not None:
         weights = weights / extremes(weights)[1]  # so that no product with a loss underflows
@@ -195,7 +201,7 @@ def _mean_loss(losses: Callable[[Array, Array], Array], table: ClassScores) -> f
     return float(rowwise.total_loss(losses, table.truth, table.scores, weights) / total)
 
 
-def _read_probabilities(y_true: Any, scores: Column, weight: Any, labels: Any) -> ClassScores:
+def read_probabilities(y_true: Any, scores: Column, weight: Any, labels: Any) -> ClassScores:
     classes = None if labels is None else read_label_list(labels)
     if classes is not None and is_out_of_order(classes, scores):
         classes = np.sort(classes)

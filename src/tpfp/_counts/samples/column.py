@@ -8,15 +8,14 @@ import numpy as np
 from tpfp._counts.samples.facts import Fact, Sample, called_positive, require_unit_range
 from tpfp._inputs.columns import is_text
 from tpfp._inputs.encoding import distinct
+from tpfp._inputs.grades import read_grades
 from tpfp._inputs.labels import listed, require_discrete, require_listed, same_kind
 from tpfp._inputs.scored import flag_positives
 from tpfp._inputs.table import require_numbers
 from tpfp._kernels.labels import extremes
 from tpfp._kernels.rows import rowwise, sigmoid, sigmoid_losses
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, compiles, for_kernel
-
-_MAX_GRADE = 1e200  # so that no sum of gains overflows
+from tpfp._runtime.arrays import Array, for_kernel
 
 
 class ColumnSample(Sample):
@@ -34,15 +33,7 @@ class ColumnSample(Sample):
 
     @Fact
     def relevance(self) -> Array:
-        if not self._may_be_grades or self.true.dtype.kind == "b":
-            return np.asarray(self.positive.view(np.uint8) != 0)
-        least, most = extremes(self.true)
-        if least < 0 or most > _MAX_GRADE:
-            raise ValueError(
-                f"y_true holds {least if least < 0 else most}, but relevance must not be negative "
-                f"or above {_MAX_GRADE}. Give 0 to rows that are not relevant, or pass pos_label."
-            )
-        return self.true if compiles(self.true.dtype) else self.true.astype(np.float64)
+        return read_grades(self.true if self._may_be_grades else self.positive)
 
     @Fact
     def positive(self) -> Array:

@@ -96,3 +96,10 @@ def totals_of(terms: Terms, weights: Array | None, groups: Grouping | None) -> T
         np.bincount(cells, minlength=size) if weights is None else sum_by(cells, weights, size)
     )
     return Totals(np.stack([total, weighed]).reshape(2, -1, n_bins))
+
+
+def weighted_mean(values: Array, weights: Array | None) -> float:
+    """Return the mean of all values. One of weight zero is absent, even if it is infinite."""
+    if weights is not None:
+        values, weights = np.where(weights > 0, values, 0), weights / weights.max()
+    return float(totals_of(Terms(values), weights, None).mean()[0])

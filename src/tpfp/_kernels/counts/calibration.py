@@ -3,7 +3,7 @@
 import numpy as np
 
 from tpfp._kernels.sums import add_exactly
-from tpfp._runtime import threads
+from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
 
@@ -99,7 +99,8 @@ def tally_bins(positive: Array, shares: Array, edges: Array) -> Array | None:
         sums = np.zeros(4 * (len(edges) + 1))
         return sums if _tally(for_kernel(positive[at]), _floats(shares[at]), walls, sums) else None
 
-    parts = threads.stream(tally, len(shares))
+    blocks = threads.blocks(len(shares), max(sizes.STREAM_ROWS, 8 * len(edges)))
+    parts = threads.each(tally, blocks, len(shares))
     if any(part is None for part in parts):
         return None
     negatives, of_negatives, positives, of_positives = np.sum(parts, axis=0).reshape(-1, 4).T  # type: ignore[arg-type]

@@ -1,6 +1,14 @@
 """Order the rows within many ranked lists, and add up what stands at each place."""
 
+from tpfp._kernels.lists.coverage import coverages
 from tpfp._kernels.lists.ordering import best_rows, rows_by_list
-from tpfp._kernels.lists.places import discounted_sums, first_hits
+from tpfp._kernels.lists.places import discounted_sums, first_hits, misordered_shares
 
-__all__ = ["best_rows", "discounted_sums", "first_hits", "rows_by_list"]
+__all__ = [
+    "best_rows",
+    "coverages",
+    "discounted_sums",
+    "first_hits",
+    "misordered_shares",
+    "rows_by_list",
+]

@@ -7,7 +7,7 @@ import numpy as np
 
 from tpfp._kernels.forms import Rows
 from tpfp._kernels.resample.ranks import descending_order
-from tpfp._kernels.sort import encoding_of, key_of
+from tpfp._kernels.sort import Encoding, encoding_of, key_of
 from tpfp._kernels.sums import running_total
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
@@ -58,15 +58,20 @@ def _place(codes: Array, first_row: int, heads: Array, order: Array) -> None:
         heads[code] += 1
 
 
+def as_bits(scores: Array) -> tuple[Array, Encoding]:
+    if scores.itemsize < 4:
+        scores = scores.astype(np.float32)  # exact, and saves compiling for two more widths
+    encoding = encoding_of(scores.dtype)
+    return scores.view(encoding.bits), encoding
+
+
 def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = False) -> Best:
     """Order at least each list's `depth` best rows, or all, and every row that ties with one.
 
     Of `grades`, only those above 0 are eligible, and a tie may be cut as its rows are all alike.
     """
-    if scores.itemsize < 4:
-        scores = scores.astype(np.float32)  # exact, and saves compiling for two more widths
-    encoding, size = encoding_of(scores.dtype), len(scores)
-    bits, depth = scores.view(encoding.bits), size if depth is None else min(depth, size)
+    (bits, encoding), size = as_bits(scores), len(scores)
+    depth = size if depth is None else min(depth, size)
     flip, magnitude, most = encoding.flip, encoding.magnitude, sizes.PAIR_ROWS
     worst = int(key_of(0, flip, magnitude)) - 1 if grades else np.iinfo(encoding.word).max
     counts = np.zeros((len(starts) - 1, 3), np.int64)

@@ -23,10 +23,15 @@ def first_hits(starts: Array, scores: Array, hits: Array, discounts: Array) -> A
     return _each_list(_first_hits, starts, scores, hits, discounts)
 
 
-def _each_list(loop: Any, starts: Array, scores: Array, values: Array, discounts: Array) -> Array:
+def misordered_shares(starts: Array, scores: Array, grades: Array) -> Array:
+    """Return the share of pairs in which a hit is not above a miss; 0 for a list without pairs."""
+    return _each_list(_misordered_shares, starts, scores, grades > 0)
+
+
+def _each_list(loop: Any, starts: Array, scores: Array, *others: Array) -> Array:
     tied = np.zeros(len(scores), np.bool_)  # with the row before
     tied[1:] = scores[1:] == scores[:-1]
-    found, shared = np.empty(len(starts) - 1), [*map(for_kernel, (tied, values, discounts))]
+    found, shared = np.empty(len(starts) - 1), [*map(for_kernel, (tied, *others))]
 
     def fill(at: slice) -> None:
         loop(for_kernel(starts[at.start : at.stop + 1]), *shared, found[at])
@@ -86,3 +91,16 @@ def _first_hits(starts: Array, tied: Array, hits: Array, discounts: Array, found
             chance = count / (end - place)
             worth = discounts[place] if chance == 1 else worth + chance * (discounts[place] - worth)
         found[one] = worth
+
+
+@kernel
+def _misordered_shares(starts: Array, tied: Array, hits: Array, shares: Array) -> None:
+    for one in range(len(shares)):
+        own, own_ties = hits[starts[one] : starts[one + 1]], tied[starts[one] : starts[one + 1]]
+        seen = above = right = 0  # `above` leaves out the hits in a row's own tie
+        for i in range(len(own)):
+            above = above if own_ties[i] else seen
+            right += 0 if own[i] else above
+            seen += int(own[i])
+        pairs = seen * (len(own) - seen)
+        shares[one] = (pairs - right) / pairs if pairs else 0.0
