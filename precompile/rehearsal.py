@@ -40,12 +40,19 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield tpfp.auc(*tpfp.roc_curve(*rows, **weighted)[:2])
     yield tpfp.precision_recall_curve(*rows, **weighted), tpfp.det_curve(*rows, **weighted)
     yield tpfp.confusion_matrix_at_thresholds(*rows, **weighted)
+    yield tpfp.calibration_curve(*rows), tpfp.calibration_curve(*rows, strategy="quantile")
+    yield tpfp.d2_brier_score(*rows, **weighted), tpfp.d2_log_loss_score(*rows, **weighted)
+    yield tpfp.hinge_loss(*rows, **weighted)
+    yield tpfp.metric_at_thresholds(*rows, tpfp.f1_score, **weighted)
+    lists = y.reshape(1, -1), score.reshape(1, -1)
+    yield tpfp.dcg_score(*lists), tpfp.ndcg_score(*lists), tpfp.label_ranking_loss(*lists)
+    yield tpfp.coverage_error(*lists), tpfp.label_ranking_average_precision_score(*lists)
     yield from measured(*rows, weight)
 
     yield (counts := tpfp.evaluate(*rows, **weighted))
     yield counts + tpfp.evaluate(*rows), counts.dominates(counts), counts.partial_auc(fpr=(0, 0.5))
     yield counts.at(0.5), counts.top(2)
-    yield counts.best("f1")
+    yield counts.best("f1"), counts.calibration(strategy="isotonic")
     yield from accumulated(tpfp.Accumulator(), rows, weighted)
     yield from accumulated(tpfp.Accumulator(max_thresholds=4), rows, weighted)
 
@@ -63,6 +70,7 @@ def of_classes(y, scores, weight) -> Iterator[object]:
     for truth in (y, indicators):
         yield tpfp.log_loss(truth, scores, **weighted)
         yield tpfp.brier_score_loss(truth, scores, **weighted)
+    yield tpfp.hinge_loss(y, scores, **weighted), tpfp.d2_brier_score(y, scores, **weighted)
     yield tpfp.top_k_accuracy_score(y, scores, **weighted)
     yield tpfp.roc_auc_score(y, scores, multi_class="ovr", average="weighted", **weighted)
     yield tpfp.roc_auc_score(indicators, scores, average="samples", **weighted)

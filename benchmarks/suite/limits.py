@@ -11,7 +11,16 @@ from itertools import chain
 from typing import NamedTuple
 from unittest import mock
 
-from . import command_line, drop_in, inference, inputs, measure, streaming, table
+from . import (
+    command_line,
+    drop_in,
+    inference,
+    inputs,
+    measure,
+    ranking_and_calibration,
+    streaming,
+    table,
+)
 from .contestants import checked, installed, prepare
 from .distributions import DISTRIBUTIONS
 from .workloads import M, Workload
@@ -134,8 +143,6 @@ def _limits():
     yield "warm start over scikit-learn's", partial(_warm_start_over_scikit_learn, 1000), 1
 
 
-_ALL = chain(
-    _limits(),
-    *(topic.limits() for topic in (drop_in, streaming, inference, inputs, table, command_line)),
-)
+_TOPICS = drop_in, streaming, inference, inputs, table, command_line, ranking_and_calibration
+_ALL = chain(_limits(), *(topic.limits() for topic in _TOPICS))
 LIMITS = {name: Limit(measurement, most) for name, measurement, most in _ALL}

@@ -110,7 +110,11 @@ def _growth(cost, call_of):
 def limits():
     for name, data, options in _DROP_IN:
         shown = " ".join([name, *map(str, options.values()), *["of 10"] * (data is _classes)])
-        yield f"drop-in {shown}, a million values", partial(_over_scikit_learn, name, data, options), 1 / 10
+        yield (
+            f"drop-in {shown}, a million values",
+            partial(_over_scikit_learn, name, data, options),
+            1 / 10,
+        )
     if find_spec("pytrec_eval"):
         yield "NDCG@10 over pytrec_eval's", _over_trec_eval, 1 / 10
     jobs = {name: partial(_calibrating, name) for name in ("ece", "miscalibration")}
