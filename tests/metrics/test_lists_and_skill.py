@@ -22,8 +22,9 @@ every_weight = pytest.mark.parametrize("weight", [None, RNG(0).integers(0, 4, 40
 @pytest.mark.usefixtures("every_path")
 @pytest.mark.parametrize("strategy", ["uniform", "quantile"])
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int64])
-def test_calibration_curve(strategy, dtype):
-    p = RNG(0).random(211).round(2)
+@pytest.mark.parametrize("power", [1, 20])
+def test_calibration_curve(strategy, dtype, power):
+    p = RNG(0).random(211).round(2) ** power
     y, p = np.where(RNG(1).random(211) < p, "yes", "no"), p.astype(dtype)
     for bins in (1, 10, 35, 500):
         options = {"n_bins": bins, "strategy": strategy, "pos_label": "yes"}
@@ -59,6 +60,11 @@ def test_losses(name, weight):
         assert_parity(name, RNG(2).integers(0, 2, p.shape), p, sample_weight=weight)
         assert_parity(name, [0, 0], [0.2, 0.4], labels=[0, 1])
         assert_parity(name, [1], [0.2])
+
+
+def test_the_base_rate_explains_nothing():
+    for name in ("d2_brier_score", "d2_log_loss_score"):
+        assert getattr(tpfp, name)([0, 1, 1, 2, 2, 2, 2], np.tile([1, 2, 4], (7, 1)) / 7) == 0
 
 
 def test_hinge_loss_of_one_class_and_of_named_columns():

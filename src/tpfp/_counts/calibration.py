@@ -10,13 +10,23 @@ from tpfp._counts.record import Record
 from tpfp._counts.undefined import warn
 from tpfp._inputs.exact import FLOAT64_INTEGERS
 from tpfp._inputs.options import check_choice, read_count
-from tpfp._kernels.counts import isotonic_ends, steps_of, sum_pools
-from tpfp._kernels.forms import Points
+from tpfp._kernels import engine
+from tpfp._kernels.counts import (
+    isotonic_ends,
+    steps_of,
+    sum_pools,
+    tally_bins,
+    uniform_bins,
+    uniform_edges,
+)
+from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.rows import sigmoid
+from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 
 Strategy: TypeAlias = Literal["uniform", "quantile", "isotonic"]
 MAX_BINS = 1_000_000
+_NARROW_BINS = 4096  # a power of two, so that their edges are exact
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,28 +67,60 @@ def read_bins(name: str, given: Any) -> int:
     return read_count(name, given, least=1, most=MAX_BINS)
 
 
-def uniform_edges(bins: int) -> Array:
-    """Return the edges between equal bins. 3 / 10 and 3 * 0.1 differ, but both are on an edge."""
-    counted = np.arange(1.0, bins)
-    edges: Array = np.maximum(counted / bins, counted * (1 / bins))
-    return edges
-
-
 def quantile_edges(points: Points, shares: Array, bins: int) -> Array:
     """Return the edges between bins of equal weight; for whole rows, `np.percentile`'s."""
+    total = points.tp[-1] + points.fp[-1]
     whole = points.steps is None or not any((steps % 1).any() for steps in points.steps)
-    called, levels = points.tp + points.fp, np.linspace(0, 1, bins + 1)[1:-1] * 100 / 100
+    if not whole or total > FLOAT64_INTEGERS:
+        return _score_under(points, shares, total * (np.arange(bins - 1, 0, -1) / bins))
+    ranks, along = _neighbours(total, bins)
+    return _between(_score_under(points, shares, total - 1 - ranks), along)
 
-    def score_under(above: Array) -> Array:
-        """Return the score of the row that has this much weight above it."""
-        cuts = called.searchsorted(above.astype(called.dtype), side="right") - 1
-        found: Array = shares[cuts.clip(0, len(shares) - 1)]
-        return found
 
-    if not whole or called[-1] > FLOAT64_INTEGERS:
-        return score_under(called[-1] * (1 - levels))
-    below, along = np.divmod((called[-1] - 1) * levels, 1)
-    low, high = score_under(called[-1] - 1 - below), score_under(called[-1] - 2 - below)
+def quantile_sums(positive: Array, shares: Array, bins: int) -> Array | None:
+    """Return what `tally_bins` does, for bins of equal rows.
+
+    Only the rows near an edge are sorted, which is three times as fast on the benchmark.
+    """
+    if (narrow := tally_bins(positive, shares, _NARROW_BINS)) is None:
+        return None
+    rows, near = narrow[0] + narrow[1], np.zeros(_NARROW_BINS, np.bool_)
+    ranks, along = _neighbours(len(shares), bins)
+    homes = rows.cumsum().searchsorted(ranks, side="right")
+    near[homes if bins > 1 else rows.argmax()] = True
+    picked = np.concatenate(
+        threads.each(
+            lambda at: at.start + np.flatnonzero(near.take(uniform_bins(shares[at], _NARROW_BINS))),
+            threads.blocks(len(shares), sizes.CACHE_ROWS + 1),
+            len(shares),
+        )
+    )
+    points = engine.count(Rows(positive[picked], shares[picked], None))
+    above = len(picked) - 1 - (ranks - (rows * ~near).cumsum()[homes])
+    edges = _between(_score_under(points, points.thresholds, above), along)
+    sums = pooled(points, points.thresholds.astype(np.float64), edges)[:3]
+    far = np.flatnonzero(~near & (rows > 0))
+    np.add.at(sums.T, edges.searchsorted((far + 0.5) / _NARROW_BINS), narrow.T[far])
+    return sums
+
+
+def _neighbours(rows: Any, bins: int) -> tuple[Array, Array]:
+    """Return the ranks of the rows below and above each edge, and how far between them it lies."""
+    levels = np.linspace(0, 1, bins + 1)[1:-1] * 100 / 100  # rounded as percentiles are
+    below, along = np.divmod((rows - 1) * levels, 1)
+    return np.stack([below, np.minimum(below + 1, rows - 1)]), along
+
+
+def _score_under(points: Points, shares: Array, above: Array) -> Array:
+    """Return the score of each row that has this much weight above it."""
+    called = points.tp + points.fp
+    cuts = called.searchsorted(above.astype(called.dtype), side="right") - 1
+    found: Array = shares[cuts.clip(0, len(shares) - 1)]
+    return found
+
+
+def _between(ends: Array, along: Array) -> Array:
+    low, high = ends
     gaps = high - low
     edges: Array = np.where(along < 0.5, low + gaps * along, high - gaps * (1 - along))
     return edges

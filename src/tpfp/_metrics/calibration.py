@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -18,9 +19,7 @@ from tpfp._inputs.labels import listed, named_and_present
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.scored import flag_positives
 from tpfp._inputs.table import read_table, require_numbers
-from tpfp._kernels import engine
 from tpfp._kernels.counts import tally_bins
-from tpfp._kernels.forms import Rows
 from tpfp._kernels.labels import extremes, sum_by
 from tpfp._kernels.rows import rowwise
 from tpfp._metrics.probabilistic import mean_loss, read_for_brier, read_probabilities, renamed
@@ -70,14 +69,8 @@ def calibration_curve(
     positive = flag_positives(true, pos_label, _of_two)
     require_numbers("y_prob", shares)
     shares = shares if shares.dtype.char in "efd" else shares.astype(np.float64)
-    sums = None
-    if strategy == "uniform":  # needs no sort, which makes it over five times as fast
-        sums = tally_bins(positive, shares, np.linspace(0, 1, bins + 1)[1:-1])
-    elif all(0 <= end <= 1 for end in extremes(shares)):
-        points = engine.count(Rows(positive, shares, None))
-        edges = calibration.quantile_edges(points, points.thresholds, bins)
-        sums = calibration.pooled(points, points.thresholds.astype(np.float64), edges)
-    if sums is None:
+    tally = tally_bins if strategy == "uniform" else calibration.quantile_sums
+    if (sums := tally(positive, shares, bins)) is None:
         least, most = extremes(read_table(labels, read_column("y_prob", y_prob)).second)
         raise ValueError(
             f"y_prob must hold probabilities from 0 to 1, but holds {least if least < 0 else most}"
@@ -131,12 +124,7 @@ def d2_brier_score(
     if len(scores.values) == 1:
         return _of_one_row(y_true, scores, sample_weight)
     table = read_for_brier(y_true, scores, sample_weight, pos_label, labels)
-    shares, loss = _base_rates(table), mean_loss(rowwise.squared_errors, table)
-    if base := float(shares @ (1 - shares)):
-        return 1 - loss / base
-    value = -math.inf if loss else math.nan
-    warn_undefined(f"The D² of the Brier score is undefined, so it is {value}: {ONE_CLASS}.")
-    return value
+    return _share_saved(rowwise.squared_errors, table)
 
 
 def d2_log_loss_score(
@@ -174,11 +162,30 @@ def d2_log_loss_score(
     if len(scores.values) == 1:
         return _of_one_row(y_true, scores, sample_weight)
     table = read_probabilities(y_true, scores, sample_weight, labels)
-    shares, least = _base_rates(table), float(np.finfo(table.scores.dtype).eps)
-    each = shares.sum()  # the labels that a row has, which is 1 unless they are multilabel
-    base = each * (calibration.entropy(shares) - math.log(each)) if each else 0
-    loss = mean_loss(partial(rowwise.log_losses, least=least), table)
-    return float(1 - loss / max(base, -math.log(1 - least)))  # the base rate is clipped too
+    least = float(np.finfo(table.scores.dtype).eps)
+    return _share_saved(partial(rowwise.log_losses, least=least), table)
+
+
+def _share_saved(losses: Callable[[Array, Array], Array], table: ClassScores) -> float:
+    """The base rate goes through the same sums as the model, so that it scores exactly 0."""
+    shares = _base_rates(table)
+
+    def of_guessing(truth: Array, _: Any = None) -> Array:
+        guess = shares if table.scores.ndim == 2 else shares[1]
+        return losses(truth, np.full((len(truth), *guess.shape), guess))
+
+    if table.truth.ndim == 2:
+        base = mean_loss(of_guessing, table)
+    else:  # the rows of a class all lose alike
+        each, present = np.zeros(len(shares)), np.flatnonzero(shares).astype(np.int64)
+        each[present] = of_guessing(present)
+        base = mean_loss(lambda truth, _: each.take(truth), table)
+    loss = mean_loss(losses, table)
+    if base:
+        return 1 - loss / base
+    value = -math.inf if loss else math.nan
+    warn_undefined(f"D² is undefined, so it is {value}: {ONE_CLASS}.")
+    return value
 
 
 def _of_one_row(y_true: Any, scores: Any, sample_weight: Any) -> float:

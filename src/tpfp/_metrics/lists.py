@@ -214,9 +214,10 @@ def _read_matrix(name: str, given: Any, fewest: int) -> Column:
         return column
     if fewest == 1 and np.ndim(given) == 2:
         return column._replace(values=column.values[:, None])
+    remedy = f"For one list, pass [{name}]" if np.ndim(given) == 1 else "One item has no order"
     raise ValueError(
-        f"{name} must be a matrix with a row per list and at least {fewest} of its items as "
-        f"columns, but its shape is {np.shape(given)}. For a single list, pass [{name}]."
+        f"{name} must be a matrix with a row per list and a column per item, but its shape is "
+        f"{np.shape(given)}. {remedy}."
     )
 
 

@@ -65,7 +65,7 @@ def gaps_by_confidence(sample: Sample, bins: int = 15) -> Terms:
         rows, sample = sample.cells.rows, sample.cells
     outcomes = sample.positive if isinstance(sample, ColumnSample) else sample.rank == 0
     gaps = np.subtract(outcomes, sample.confidence, dtype=np.float64)
-    return Terms(gaps, uniform_bins(sample.confidence, calibration.uniform_edges(bins)), bins, rows)
+    return Terms(gaps, uniform_bins(sample.confidence, bins), bins, rows)
 
 
 def calibration_error(gaps: Totals, *_: int) -> Array:

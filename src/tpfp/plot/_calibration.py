@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from tpfp._counts import calibration as curves
 from tpfp._counts.calibration import Strategy
+from tpfp._kernels.counts import uniform_edges
 from tpfp.plot._chart import UNIT_RANGE, Models, add_curve, axes_or_new, finish, read_models
 
 _BARS = 40
@@ -50,7 +51,7 @@ def calibration(
     for model in models:
         points = model.counts._points
         shares = curves.shares_of(points, model.counts._highs)
-        rows = curves.pooled(points, shares, curves.uniform_edges(_BARS))[:2].sum(axis=0)
+        rows = curves.pooled(points, shares, uniform_edges(_BARS))[:2].sum(axis=0)
         drawn.append((curves.calibration(points, shares, n_bins, strategy), rows / rows.sum()))
     ax, tallest = axes_or_new(ax), max(bars.max() for _, bars in drawn)
     for model, (curve, bars) in zip(models, drawn, strict=True):

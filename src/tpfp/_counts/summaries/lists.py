@@ -10,7 +10,7 @@ from tpfp._counts.summaries.kind import Kind, count_groups
 from tpfp._inputs.exact import concatenate
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.scored import rankable
-from tpfp._kernels.lists import best_rows, rows_by_list
+from tpfp._kernels.lists import best_rows, gathered, rows_by_list
 from tpfp._runtime.arrays import Array
 
 
@@ -46,7 +46,8 @@ class Lists(Kind[Ranking]):
         if groups is not None:
             order, starts = rows_by_list(groups.codes, count_groups(groups))
         weights = weights_of_lists(sample.weights, groups)
-        return self.rank(starts, sample.order[order], sample.relevance[order], weights)
+        scores, grades = gathered(sample.order, order), gathered(sample.relevance, order)
+        return self.rank(starts, scores, grades, weights)
 
     def rank(self, starts: Array, scores: Array, grades: Array, weights: Array) -> Ranking:
         top = top_of(starts, scores, grades, self.depth)
@@ -65,7 +66,7 @@ class Lists(Kind[Ranking]):
 
     def _ideal(self, starts: Array, grades: Array) -> tuple[Array, Array, Array]:
         rows, starts, relevant = best_rows(grades, starts, self.depth, grades=True)
-        return starts, grades[rows].astype(np.float64, copy=False), relevant
+        return starts, gathered(grades, rows, np.float64), relevant
 
 
 def top_of(
@@ -73,7 +74,7 @@ def top_of(
 ) -> tuple[Array, Array, Array]:
     """Return the starts, the scores and the grades of the lists' best rows."""
     rows, starts, _ = best_rows(rankable("y_score", scores)[0], starts, depth)
-    return starts, scores[rows], grades[rows].astype(np.float64, copy=False)
+    return starts, gathered(scores, rows), gathered(grades, rows, np.float64)
 
 
 def weights_of_lists(weights: Array | None, groups: Grouping | None) -> Array:

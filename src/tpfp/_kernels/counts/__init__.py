@@ -1,6 +1,12 @@
 """Make, add and read the table of counts by threshold."""
 
-from tpfp._kernels.counts.calibration import isotonic_ends, sum_pools, tally_bins, uniform_bins
+from tpfp._kernels.counts.calibration import (
+    isotonic_ends,
+    sum_pools,
+    tally_bins,
+    uniform_bins,
+    uniform_edges,
+)
 from tpfp._kernels.counts.coarse import Binned, bins_of, coarsen
 from tpfp._kernels.counts.curves import copy_into, pr_rates, roc_rates
 from tpfp._kernels.counts.few_scores import count_few_scores
@@ -31,4 +37,5 @@ __all__ = [
     "sweep_weights",
     "tally_bins",
     "uniform_bins",
+    "uniform_edges",
 ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tpfp._kernels.sums import add_exactly
+from tpfp._kernels.sums import TILE, add_exactly
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
@@ -12,29 +12,35 @@ def _floats(shares: Array) -> Array:
     return for_kernel(shares if shares.dtype.char in "fd" else shares.astype(np.float64))
 
 
-def _walls(edges: Array) -> Array:
-    return for_kernel(np.concatenate([[-np.inf], edges, [np.inf]]))
+def uniform_edges(bins: int) -> Array:
+    """Return the edges between equal bins. 3 / 10 and 3 * 0.1 differ, but both are on an edge."""
+    counted = np.arange(1.0, bins)
+    edges: Array = np.maximum(counted / bins, counted * (1 / bins))
+    return edges
 
 
 @helper
-def _bin_of(share: float, walls: Array) -> np.uint64:
-    """Bin `i` is (walls[i], walls[i + 1]]. They are of equal width, so a guess is at most 1 off."""
-    guess = np.uint64(min(int(share * (len(walls) - 1)), len(walls) - 2))
-    above, below = share > walls[guess + np.uint64(1)], share <= walls[guess]
-    return guess + np.uint64(above) - np.uint64(below)
+def _bin_of(share: float, bins: int, as_linspace: bool) -> np.int32:
+    """Compare with the nearest of `uniform_edges`, or of `np.linspace`'s, which is computed anew.
+
+    Looking it up would keep the loop out of vector registers, and take twice as long.
+    """
+    nearest = np.rint(share * bins)
+    edge = nearest * (1 / bins) if as_linspace else max(nearest / bins, nearest * (1 / bins))
+    return np.int32(min(max(0.0, nearest - (1.0 if share <= edge else 0.0)), bins - 1.0))
 
 
-def uniform_bins(shares: Array, edges: Array) -> Array:
-    """Return the bin of each probability, given the evenly spaced edges between the bins."""
-    bins, walls = np.empty(len(shares), np.int64), _walls(edges)
-    threads.stream(lambda at: _find_bins(_floats(shares[at]), walls, bins[at]), len(shares))
-    return bins
+def uniform_bins(shares: Array, bins: int) -> Array:
+    """Return the bin of each probability, between `uniform_edges`."""
+    found = np.empty(len(shares), np.int64)
+    threads.stream(lambda at: _find_bins(_floats(shares[at]), bins, found[at]), len(shares))
+    return found
 
 
 @kernel
-def _find_bins(shares: Array, walls: Array, bins: Array) -> None:
+def _find_bins(shares: Array, bins: int, found: Array) -> None:
     for i in range(len(shares)):
-        bins[i] = _bin_of(np.float64(shares[i]), walls)
+        found[i] = _bin_of(np.float64(shares[i]), bins, False)
 
 
 def isotonic_ends(positive: Array, negative: Array) -> Array:
@@ -88,33 +94,38 @@ def _sum_pools(shares: Array, positive: Array, negative: Array, ends: Array, sum
         sums[2, pool], sums[3, pool] = predicted[0] + predicted[1], saved[0] + saved[1]
 
 
-def tally_bins(positive: Array, shares: Array, edges: Array) -> Array | None:
-    """Return the first three sums of `sum_pools` for evenly spaced bins, in one pass over the rows.
+def tally_bins(positive: Array, shares: Array, bins: int) -> Array | None:
+    """Return the first three sums of `sum_pools` for the bins of `np.linspace`, without a sort.
 
     The answer is None if a share is no probability.
     """
-    walls = _walls(edges)
 
     def tally(at: slice) -> Array | None:
-        sums = np.zeros(4 * (len(edges) + 1))
-        return sums if _tally(for_kernel(positive[at]), _floats(shares[at]), walls, sums) else None
+        cells, places = np.zeros(4 * bins), np.empty(TILE, np.uint32)
+        valid = _tally(for_kernel(positive[at]), _floats(shares[at]), places, cells)
+        return cells if valid else None
 
-    blocks = threads.blocks(len(shares), max(sizes.STREAM_ROWS, 8 * len(edges)))
-    parts = threads.each(tally, blocks, len(shares))
-    if any(part is None for part in parts):
+    blocks = threads.blocks(len(shares), max(sizes.STREAM_ROWS, 8 * bins))
+    parts = [part for part in threads.each(tally, blocks, len(shares)) if part is not None]
+    if len(parts) < len(blocks):
         return None
-    negatives, of_negatives, positives, of_positives = np.sum(parts, axis=0).reshape(-1, 4).T  # type: ignore[arg-type]
+    negatives, of_negatives, positives, of_positives = np.sum(parts, axis=0).reshape(-1, 4).T
     return np.stack([positives, negatives, of_negatives + of_positives])
 
 
 @kernel
-def _tally(positive: Array, shares: Array, walls: Array, cells: Array) -> bool:
+def _tally(positive: Array, shares: Array, places: Array, cells: Array) -> bool:
     """A bin has two cells for each label: its rows, and the sum of their probabilities."""
-    for i in range(len(shares)):
-        share = np.float64(shares[i])
-        if not 0 <= share <= 1:
+    bins = len(cells) // 4
+    for start in range(0, len(shares), TILE):
+        tile, labels, valid = shares[start : start + TILE], positive[start:], True
+        for i in range(len(tile)):
+            share = np.float64(tile[i])
+            valid &= bool((share >= 0) & (share <= 1))
+            places[i] = 4 * _bin_of(share, bins, True) + 2 * labels[i]
+        if not valid:
             return False
-        cell = np.uint64(4) * _bin_of(share, walls) + np.uint64(2 * positive[i])
-        cells[cell] += 1
-        cells[cell + np.uint64(1)] += share
+        for i in range(len(tile)):
+            cells[places[i]] += 1
+            cells[places[i] + np.uint32(1)] += np.float64(tile[i])
     return True

@@ -58,6 +58,19 @@ def _place(codes: Array, first_row: int, heads: Array, order: Array) -> None:
         heads[code] += 1
 
 
+def gathered(values: Array, rows: Array | slice, dtype: Any = None) -> Array:
+    """Return `values[rows]`. Each row is a cache miss, and threads can wait for theirs at once."""
+    if isinstance(rows, slice):
+        return values[rows].astype(dtype or values.dtype, copy=False)
+    found = np.empty(len(rows), dtype or values.dtype)
+
+    def fill(at: slice) -> None:
+        found[at] = values[rows[at]]
+
+    threads.each(fill, threads.blocks(len(rows), sizes.BLOCK_ROWS), len(rows))
+    return found
+
+
 def as_bits(scores: Array) -> tuple[Array, Encoding]:
     if scores.itemsize < 4:
         scores = scores.astype(np.float32)  # exact, and saves compiling for two more widths
@@ -99,12 +112,11 @@ def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = Fa
 
 def _sorted_together(scores: Array, rows: Array, lengths: Array) -> Array:
     """Order long lists by one sort of all their rows, which are then dealt back to the lists."""
-    order = descending_order(Rows(np.zeros(len(rows), np.bool_), scores[rows], None))
+    order = descending_order(Rows(np.zeros(len(rows), np.bool_), gathered(scores, rows), None))
     if len(lengths) > 1:
         codes = np.arange(len(lengths), dtype=np.int64).repeat(lengths)
-        order = order[rows_by_list(codes[order], len(lengths))[0]]
-    ordered: Array = rows[order]
-    return ordered
+        order = gathered(order, rows_by_list(gathered(codes, order), len(lengths))[0])
+    return gathered(rows, order)
 
 
 @kernel
