@@ -3,24 +3,41 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RANGE ?= --max-count=5 HEAD
 BENCH ?= Calls|Start
+PYTEST := $(BIN)/pytest -q --numprocesses auto --dist worksteal
+WHEEL := $(CURDIR)/build/wheel
+# Import tpfp as installed from the wheel, instead of from src.
+FROM_WHEEL := PYTHONPATH=$(WHEEL)/site
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 
-.PHONY: demo test test-bounds test-install lint integrations rivals bench bench-limits \
+.PHONY: demo test test-wheel wheel lint integrations rivals bench bench-limits \
 	bench-check bench-coverage bench-history bench-answers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q
+	NUMBA_BOUNDSCHECK=1 $(PYTEST)
 
-test-bounds: $(VENV)/.test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/kernels tests/counts tests/metrics \
-		tests/streaming tests/inference
+# A kernel that the wheel lacks would be compiled into the empty folder.
+test-wheel: $(VENV)/.test wheel
+	rm -rf $(WHEEL)/lacking
+	$(FROM_WHEEL) NUMBA_CACHE_DIR=$(WHEEL)/lacking $(PYTEST) $(WHEEL)/site/tpfp README.md docs \
+		$(filter-out tests/runtime/%,$(wildcard tests/*/test_*.py)) tests/runtime/test_process.py
+	@! ls $(WHEEL)/lacking/tpfp 2> /dev/null || ! echo "Add these to precompile/rehearsal.py."
+	$(PYTEST) tests/install.py
 
-test-install: $(VENV)/.test
-	$(BIN)/pytest -q tests/install.py
+wheel: $(WHEEL)/site
+
+# Built from a git URL, of a snapshot of the working tree, so that one build tests that route too.
+$(WHEEL)/site: SNAPSHOT := git --git-dir=$(WHEEL)/snapshot.git --work-tree=.
+$(WHEEL)/site: pyproject.toml $(shell find src precompile -name '*.py') | $(BIN)/python
+	rm -rf $(WHEEL)
+	git init --quiet --bare $(WHEEL)/snapshot.git
+	$(SNAPSHOT) add --all
+	$(SNAPSHOT) -c user.name=make -c user.email= commit --quiet --no-gpg-sign --message snapshot
+	$(BIN)/python -m pip wheel --quiet --no-deps -w $(WHEEL) git+file://$(WHEEL)/snapshot.git
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ $(WHEEL)/*.whl
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check
@@ -35,8 +52,8 @@ rivals: $(VENV)/.rivals
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.side_by_side $(if $(CHART),--chart $(CHART))
 
-bench-limits: $(VENV)/.bench
-	$(BIN)/python -m benchmarks.hold_limits $(ONLY)
+bench-limits: $(VENV)/.bench wheel
+	$(FROM_WHEEL) $(BIN)/python -m benchmarks.hold_limits $(ONLY)
 
 bench-coverage: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.coverage
@@ -50,15 +67,14 @@ bench-history: $(VENV)/.asv-machine
 	$(ASV_CACHE) $(BIN)/asv run --skip-existing-successful --bench '$(BENCH)' -- '$(RANGE)' \
 		|| [ $$? -eq 2 ]
 	$(BIN)/asv publish
-	$(BIN)/python -m benchmarks.bundle_site .asv/html
 	@echo "To view the site: $(BIN)/asv preview"
 
 bench-answers: export TPFP_BENCH_MAX_ROWS = 3000
-bench-answers: $(VENV)/.asv-machine
-	$(BIN)/pytest -q benchmarks --benchmark-disable
-	$(BIN)/python -m benchmarks.side_by_side
-	$(BIN)/python -m benchmarks.coverage
-	TPFP_BENCH_BASE=$(CURDIR)/src $(BIN)/asv run --python=same --quick --dry-run --show-stderr
+bench-answers: $(VENV)/.asv-machine wheel
+	$(FROM_WHEEL) TPFP_BENCH_BASE=$(WHEEL)/site $(PYTEST) benchmarks --benchmark-disable
+	$(FROM_WHEEL) $(BIN)/python -m benchmarks.side_by_side
+	$(FROM_WHEEL) $(BIN)/python -m benchmarks.coverage
+	$(BIN)/asv run --python=same --quick --dry-run --show-stderr --bench "Calls.*'AUC 256'"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -68,5 +84,6 @@ $(VENV)/.asv-machine: $(VENV)/.bench
 	touch $@
 
 $(addprefix $(VENV)/.,demo test lint bench integrations rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[cli]' --requirement requirements/$*.txt
+	TPFP_PRECOMPILE=0 $(BIN)/python -m pip install --quiet --no-compile --editable '.[cli]' \
+		--requirement requirements/$*.txt
 	touch $@

@@ -3,6 +3,7 @@
 It acts on whichever `tpfp` Python imports, and ends with an error if anything is amiss.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from tpfp._runtime.jit import Kernel
 from tpfp._runtime.signatures import Signature
 
 _MAX_WORKERS = 8  # each takes 400 MB, and repeats the work on helpers that kernels share
+_YOUNG_OBJECTS = 200_000  # searching less often for garbage speeds Numba up
 _WITHOUT_NUMBA = """
 import sys
 sys.modules["numba"] = None
@@ -54,7 +56,9 @@ def _compile(module: str, name: str, signature: Signature) -> None:
 
 def main() -> None:
     workers = min(cpus.available(), _MAX_WORKERS)
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(
+        workers, get_context("spawn"), gc.set_threshold, (_YOUNG_OBJECTS,)
+    ) as pool:
         jobs = []
 
         def submit(function, signature):

@@ -1,7 +1,8 @@
 """Call the whole public API on tiny inputs. The kernels that this reaches are the wheel's.
 
 A new function needs a line in `of_scores`, `of_classes` or `of_labels`, by what it takes. Every
-method of its result that needs no argument is then called too.
+method of its result that needs no argument is then called too. A new metric in the table needs
+nothing.
 """
 
 import inspect
@@ -9,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
-from itertools import product
+from itertools import chain, product
 from unittest.mock import patch
 
 import numpy as np
@@ -28,7 +29,7 @@ SIZES = [
     {"PAIR_ROWS": 0, "MAX_CELLS": 0},
     {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2},
 ]
-NAMES_BY_CASE: dict[str, list[str]] = {}
+NAMES_BY_CASE: dict[tuple, list[str]] = {}  # the metrics of the table that apply to it
 
 
 def of_scores(y, score, weight) -> Iterator[object]:
@@ -47,7 +48,6 @@ def of_scores(y, score, weight) -> Iterator[object]:
     lists = y.reshape(1, -1), score.reshape(1, -1)
     yield tpfp.dcg_score(*lists), tpfp.ndcg_score(*lists), tpfp.label_ranking_loss(*lists)
     yield tpfp.coverage_error(*lists), tpfp.label_ranking_average_precision_score(*lists)
-    yield from measured(*rows, weight)
 
     yield (counts := tpfp.evaluate(*rows, **weighted))
     yield counts + tpfp.evaluate(*rows), counts.dominates(counts), counts.partial_auc(fpr=(0, 0.5))
@@ -74,8 +74,6 @@ def of_classes(y, scores, weight) -> Iterator[object]:
     yield tpfp.top_k_accuracy_score(y, scores, **weighted)
     yield tpfp.roc_auc_score(y, scores, multi_class="ovr", average="weighted", **weighted)
     yield tpfp.roc_auc_score(indicators, scores, average="samples", **weighted)
-    yield from measured(y, scores, weight)
-    yield from measured(indicators, scores, weight, task="multilabel")
     yield from accumulated(tpfp.MulticlassAccumulator(), (y, scores), weighted)
     yield from accumulated(tpfp.MultilabelAccumulator(), (indicators, scores), weighted)
 
@@ -100,32 +98,44 @@ def of_labels(y, predicted, weight) -> Iterator[object]:
     yield tpfp.jaccard_score(*rows, **macro), tpfp.precision_recall_fscore_support(*rows, **macro)
 
 
-def measured(y, score, weight, **options) -> Iterator[object]:
-    """Every metric of the table that applies to such rows."""
-    for logits, query in product((None, True), (None, np.arange(ROWS) % 2)):
-        call = partial(tpfp.measure, y, score, logits=logits, query=query, sample_weight=weight)
-        case = repr((y.ndim, score.ndim, score.dtype.kind, logits, query, weight, options))
+def measured(score_type, weight) -> Iterator[object]:
+    """Every metric of the table, for each task and each way to read the scores."""
+    scores, y = scores_of(score_type), np.arange(ROWS) % 3
+    tasks = {
+        "binary": (y % 2, scores[:, 0].copy()),
+        "multiclass": (y, scores),
+        "multilabel": (y[:, None] == np.arange(3), scores),
+    }
+    for task, logits, by_query in product(tasks, (None, True), (False, True)):
+        options = {"task": task, "logits": logits, "sample_weight": weight}
+        query = np.arange(ROWS) % 2 if by_query else None
+        call = partial(tpfp.measure, *tasks[task], query=query, **options)
+        case = task, logits, by_query
         if case not in NAMES_BY_CASE:
-            NAMES_BY_CASE[case] = [name for name in _names() if _applies(call, name, options)]
-        if names := NAMES_BY_CASE[case]:
-            yield call(names, **options)
-            metrics = tpfp.MetricSet(names, logits=logits, **options)
-            yield from accumulated(metrics, (y, score), {"sample_weight": weight, "query": query})
+            NAMES_BY_CASE[case] = _accepted(call, _names())
+        if (names := NAMES_BY_CASE[case]) and not _accepted(call, [names]):
+            names = _accepted(call, names)  # some refuse this dtype, or weights
+        if names and score_type == "float32":
+            metrics = tpfp.MetricSet(names, task=task, logits=logits)
+            yield from accumulated(metrics, tasks[task], {"sample_weight": weight, "query": query})
 
 
 def _names() -> Iterator[str]:
     table = tpfp.list_metrics()
     for name, averages in zip(table["name"].tolist(), table["averages"], strict=True):
         stem, at, number = name.partition("@")
-        for average in ("", "_macro", "_micro", "_weighted") if averages else ("",):
-            yield stem + average + at + number
+        yield name
+        if averages:
+            yield from (f"{stem}_{average}{at}{number}" for average in ("micro", "weighted"))
 
 
-def _applies(call, name, options) -> bool:
-    with suppress(ValueError):
-        call(name, **options)
-        return True
-    return False
+def _accepted(call, arguments) -> list:
+    accepted = []
+    for argument in arguments:
+        with suppress(ValueError):
+            call(argument)
+            accepted.append(argument)
+    return accepted
 
 
 def accumulated(accumulator, rows, weighted) -> Iterator[object]:
@@ -135,10 +145,14 @@ def accumulated(accumulator, rows, weighted) -> Iterator[object]:
     yield accumulator.result()
 
 
-def scored(label_type, score_type, weight) -> Iterator[object]:
+def scores_of(dtype):
     rows = np.arange(ROWS)
     shares = np.column_stack([rows, 2 * ROWS - rows, np.full(ROWS, 8)]) / (2 * ROWS + 8)
-    scores = (shares if score_type in FLOATS else np.eye(3)[rows // 4]).astype(score_type)
+    return (shares if dtype in FLOATS else np.eye(3)[rows // 4]).astype(dtype)
+
+
+def scored(label_type, score_type, weight) -> Iterator[object]:
+    rows, scores = np.arange(ROWS), scores_of(score_type)
     yield from of_scores((rows // 2 % 2).astype(label_type), scores[:, 0].copy(), weight)
     if label_type == "int64":  # classes are numbered first, whatever their dtype
         yield from of_classes(rows % 3, scores, weight)
@@ -159,6 +173,8 @@ def scenes(thorough: bool) -> Iterator[tuple[dict[str, int], Iterator[object]]]:
             yield changes, scored("int64", dtype, weight)
         for dtype in numbers + TEXT if every_dtype else ["int64"]:
             yield changes, predicted(dtype, dtype, weight)
+        for dtype in numbers if thorough else [] if changes else [*FLOATS[:2], "int64"]:
+            yield changes, measured(dtype, weight)
     for label_type, score_type in product(numbers, FLOATS[:2]):
         yield {}, scored(label_type, score_type, None)
         if thorough:
@@ -178,7 +194,7 @@ def _free_methods(kind: type) -> list[str]:
 def rehearse(thorough: bool = False) -> None:
     for changes, scene in scenes(thorough):
         with patch.dict(vars(sizes), changes), warnings.catch_warnings(action="ignore"):
-            for result in scene:
+            for result in chain.from_iterable(r if type(r) is tuple else [r] for r in scene):
                 for name in _free_methods(type(result)):
                     with suppress(ValueError):  # such as a binary average of three classes
                         getattr(result, name)()

@@ -18,6 +18,7 @@ from . import (
     inputs,
     measure,
     ranking_and_calibration,
+    start,
     streaming,
     table,
 )
@@ -66,9 +67,9 @@ def _serial_share(workload):
     call, inside, shares = checked("tpfp", workload), [], []
 
     def timed(kernel, *args):
-        start = time.perf_counter()
+        began = time.perf_counter()
         result = kernel.run(*args)
-        inside.append(time.perf_counter() - start)
+        inside.append(time.perf_counter() - began)
         return result
 
     with mock.patch.object(Kernel, "__call__", timed):
@@ -86,27 +87,14 @@ def _wait_after_ctrl_c(workload):
     seconds, waits = measure.best_time(call), []
     for tenth in range(10):
         delay = 0.01 + seconds * tenth / 10
-        start = time.perf_counter()
+        began = time.perf_counter()
         try:
             threading.Timer(delay, _thread.interrupt_main).start()
             while True:
                 call()
         except KeyboardInterrupt:
-            waits.append(time.perf_counter() - start - delay)
+            waits.append(time.perf_counter() - began - delay)
     return max(waits)
-
-
-def _cold_start(rows):
-    return measure.process_time(measure.first_auc_code("tpfp", rows), cold=True)
-
-
-def _warm_start_over_scikit_learn(rows):
-    ours, theirs = (
-        partial(measure.process_time, measure.first_auc_code(module, rows))
-        for module in ("tpfp", "sklearn.metrics")
-    )
-    ours()
-    return measure.paired_ratio(ours, theirs, 5)
 
 
 def _limits():
@@ -137,12 +125,8 @@ def _limits():
         "weighted PR curve": Workload(100 * M, "precision_recall_curve", weighted=True),
     }.items():
         yield f"seconds after Ctrl-C, {name} of 100M", partial(_wait_after_ctrl_c, workload), 2
-    yield "seconds to import", measure.import_time, 0.1
-    for rows in (1000, M):
-        yield f"seconds to a first AUC of {rows:,} rows, compiling", partial(_cold_start, rows), 8
-    yield "warm start over scikit-learn's", partial(_warm_start_over_scikit_learn, 1000), 1
 
 
 _TOPICS = drop_in, streaming, inference, inputs, table, command_line, ranking_and_calibration
-_ALL = chain(_limits(), *(topic.limits() for topic in _TOPICS))
+_ALL = chain(_limits(), start.limits(), *(topic.limits() for topic in _TOPICS))
 LIMITS = {name: Limit(measurement, most) for name, measurement, most in _ALL}

@@ -63,7 +63,7 @@ def first_auc_code(module, rows):
 
 
 def process_time(code, cold=False, **variables):
-    """Return the seconds a new Python takes to run `code`; if `cold`, with no compiled kernels."""
+    """Return the seconds a new Python takes to run `code`; if `cold`, with an empty cache."""
     with tempfile.TemporaryDirectory() as empty:
         environment = os.environ | variables | ({"NUMBA_CACHE_DIR": empty} if cold else {})
         start = time.perf_counter()

@@ -7,7 +7,7 @@ from functools import partial
 from . import measure
 from .contestants import checked, prepare
 from .limits import LIMITS
-from .worker import worker
+from .worker import time_over_other_install
 from .workloads import HEADLINES, WORKLOADS, M
 
 
@@ -106,6 +106,4 @@ class AgainstBase(_Benchmarks):
             start = partial(_start, name.split()[0], M)
             pairs = 3 if name == "cold start" else 9
             return measure.paired_ratio(start, partial(start, PYTHONPATH=self.base), pairs)
-        with worker(name) as head, worker(name, self.base) as base:
-            assert math.isclose(head("digest"), base("digest")), "the answers differ"
-            return measure.paired_ratio(partial(head, "time"), partial(base, "time"), 21)
+        return time_over_other_install(name, self.base)

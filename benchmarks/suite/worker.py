@@ -1,22 +1,24 @@
 """Time a workload in another process, on request, so that two versions of tpfp can take turns."""
 
+import math
 import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from .contestants import flat, prepare
-from .measure import best_time
+from .measure import best_time, paired_ratio
 from .workloads import WORKLOADS
 
 
 @contextmanager
 def worker(name, install=None):
     """Yield a function to ask for a "time" or the answer's "digest", with tpfp from `install`."""
-    path = [*filter(None, [install]), str(Path(__file__).parents[1])]
+    path = filter(None, [install, os.environ.get("PYTHONPATH"), str(Path(__file__).parents[1])])
     with subprocess.Popen(
         [sys.executable, "-c", "import suite.worker; suite.worker.serve()", name],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
@@ -30,6 +32,13 @@ def worker(name, install=None):
             return float(process.stdout.readline())
 
         yield ask
+
+
+def time_over_other_install(name, install):
+    """The two take turns every few hundredths of a second, since a machine's speed drifts."""
+    with worker(name) as ours, worker(name, install) as other:
+        assert math.isclose(ours("digest"), other("digest")), "the answers differ"
+        return paired_ratio(partial(ours, "time"), partial(other, "time"), 21)
 
 
 def serve():

@@ -22,6 +22,7 @@ def install(tmp_path, monkeypatch):
     ignore = shutil.ignore_patterns("__pycache__", "precompiled")
     shutil.copytree(Path(tpfp.__file__).parent, package, ignore=ignore)
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    monkeypatch.delenv("NUMBA_BOUNDSCHECK", raising=False)
     return package, {"NUMBA_CACHE_DIR": None, "XDG_CACHE_HOME": None, "HOME": tmp_path / "home"}
 
 

@@ -1,12 +1,14 @@
 """The entry of a kernel: what it accepts, what it refuses, and what comes back."""
 
 import sys
+from itertools import pairwise
 from typing import NamedTuple
 
 import numba
 import numpy as np
 import pytest
 
+from tests.runtime.processes import run
 from tpfp._runtime import targets
 from tpfp._runtime.intrinsics import vector_bytes
 from tpfp._runtime.jit import Kernel, kernel
@@ -107,3 +109,26 @@ def test_numba_keeps_its_settings():
     before = numba.config.OPT
     assert kernel(lambda: 1)() == 1
     assert numba.config.OPT is before
+
+
+def test_a_target_is_chosen_only_if_the_processor_has_all_of_it(monkeypatch):
+    for better, lesser in pairwise(targets.ALL):
+        for lacking in {*better.needs.split()} - {*lesser.needs.split()}:
+            features = {name: name != lacking for name in better.needs.split()}
+            monkeypatch.setattr(targets.llvm, "get_host_cpu_features", features.copy)
+            assert targets.runnable.__wrapped__()[0] == lesser
+
+
+@pytest.mark.parametrize("read", ["values[start + 15]", "count_below(values, start, 99)"])
+def test_bounds_checks_catch_a_stray_index(read):
+    program = f"""
+    from tpfp._runtime.intrinsics import count_below
+    from tpfp._runtime.jit import kernel
+    read = kernel(lambda values, start: {read})
+    print(read(np.arange(17), 1))
+    try:
+        read(np.arange(17), 2)
+    except RuntimeError:
+        print("caught")
+    """
+    assert run(program, NUMBA_BOUNDSCHECK=1).split() == ["16", "caught"]

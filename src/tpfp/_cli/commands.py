@@ -25,12 +25,13 @@ from tpfp._cli.options import (
 )
 from tpfp._cli.requirements import Requirement, check, metrics_required, parse_requirement
 from tpfp._inputs.extras import needs_extra
+from tpfp._runtime.sources import why_not_precompiled
 
 PASSED, FAILED, BAD_INPUT = 0, 1, 2
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, prog_name="tpfp")
+@click.version_option(f"{__version__}\n{why_not_precompiled()}".strip(), prog_name="tpfp")
 def tpfp() -> None:
     """Exact classification metrics from files of predictions.
 

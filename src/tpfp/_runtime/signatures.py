@@ -28,7 +28,8 @@ SCALARS: dict[type, tuple[type, ...]] = {
     float: (float, np.float64),
     NoneType: (NoneType,),
 }
-DTYPES = tuple(map(np.dtype, "?bBhHiIlLqQfd"))
+DTYPES = [*map(np.dtype, "?bBhHiIlLqQfd")]
+_NAMES = {dtype: dtype.name for dtype in DTYPES}
 
 
 def _rebuilt(kind: Any, members: Iterator[Any]) -> Any:
@@ -36,6 +37,8 @@ def _rebuilt(kind: Any, members: Iterator[Any]) -> Any:
 
 
 def with_python_scalars(value: Any) -> Any:
+    if type(value) is np.ndarray:
+        return value
     if isinstance(value, tuple):
         return _rebuilt(type(value), map(with_python_scalars, value))
     if isinstance(value, np.generic):
@@ -48,8 +51,8 @@ def form_of(value: Any) -> Form:
         return TupleOf(type(value), tuple(map(form_of, value)))
     if type(value) in SCALARS:
         return type(value)
-    if type(value) is np.ndarray and value.dtype in DTYPES and value.flags.aligned:
-        return ArrayOf(value.dtype.name, value.ndim, value.flags.c_contiguous)
+    if type(value) is np.ndarray and value.dtype in _NAMES and value.flags.aligned:
+        return ArrayOf(_NAMES[value.dtype], value.ndim, value.flags.c_contiguous)
     raise TypeError(f"A kernel takes numbers, None, plain arrays and tuples, not {value!r}.")
 
 
