@@ -18,9 +18,9 @@ from .workloads import WORKLOADS
 @contextmanager
 def worker(name, install=None):
     """Yield a function to ask for a "time" or the answer's "digest", with tpfp from `install`."""
-    path = filter(None, [install, os.environ.get("PYTHONPATH"), str(Path(__file__).parents[1])])
+    path = filter(None, [install, os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])])
     with subprocess.Popen(
-        [sys.executable, "-c", "import suite.worker; suite.worker.serve()", name],
+        [sys.executable, "-c", "from benchmarks.suite.worker import serve; serve()", name],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -9,6 +9,10 @@ Array: TypeAlias = NDArray[Any]
 Widening: TypeAlias = dict[np.dtype[Any], np.dtype[Any]]
 PLAIN_LABELS = frozenset(map(np.dtype, "?bBhiqlfd"))
 
+# Until it has freed one large block, glibc hands each call's scratch memory back to the system.
+# Fetching it anew doubles the time of an AUC of 30,000 rows. This block is never touched.
+np.empty(16 << 20, np.uint8)
+
 
 def read_only(array: Array) -> Array:
     """Return a view that cannot be written to."""
