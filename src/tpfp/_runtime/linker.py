@@ -40,7 +40,8 @@ def object_file(kernel: str, others: Iterable[str], symbol: str, target: targets
 
     options = llvm.create_pipeline_tuning_options(3)
     options.loop_vectorization, options.slp_vectorization = True, False  # as Numba has them
-    passes = llvm.create_pass_builder(machine, options)
+    model = _machine_for(target._replace(name=target.model or target.name))
+    passes = llvm.create_pass_builder(model, options)
     passes.getModulePassManager().run(module, passes)
     needed = {value.name for value in _globals(module) if value.is_declaration}
     if foreign := {name for name in needed - loader.SYMBOLS if not name.startswith("llvm.")}:

@@ -13,17 +13,20 @@ class Target(NamedTuple):
     vector_bytes: int
     needs: str = ""  # the instruction sets that the processor must have
     tuning: str = ""
+    model: str = ""  # a processor whose costs guide the optimiser, but not the instructions
 
 
 _V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
 _V4 = f"{_V3} avx512bw avx512cd avx512dq avx512f avx512vl"
+_RECENT = llvm.llvm_version_info >= (17,)
 # Gathers are slower than plain loads on AMD, and on Intel since the Downfall microcode.
-_NO_GATHER = "+prefer-no-gather,+prefer-no-scatter" if llvm.llvm_version_info >= (17,) else ""
+_NO_GATHER = "+prefer-no-gather,+prefer-no-scatter" if _RECENT else ""
+_UNROLLING = "znver4" if _RECENT else ""  # takes 7% off the AUC of a million rows
 TRIPLE: str = llvm.get_process_triple()
 
 if TRIPLE.startswith("x86_64"):
     SHIPPED = [
-        Target("x86-64-v4", 64, _V4, f"-prefer-256-bit,{_NO_GATHER}".strip(",")),
+        Target("x86-64-v4", 64, _V4, f"-prefer-256-bit,{_NO_GATHER}".strip(","), _UNROLLING),
         Target("x86-64-v3", 32, _V3, _NO_GATHER),
     ]
     ALL = [*SHIPPED, Target("x86-64", 16)]
