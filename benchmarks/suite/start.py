@@ -23,7 +23,7 @@ for rows in (200, 50_000, size):
     for pair in ((y[:rows], score[:rows]), (y[:rows].astype(int), score[:rows].astype(float))):
         assert tpfp.evaluate(*pair).roc_auc() == tpfp.roc_auc_score(*pair)
         tpfp.precision_recall_curve(*pair), tpfp.measure(*pair, ["f1", "log_loss", "brier"])
-tpfp.average_precision_score(y, score, sample_weight=score), tpfp.compare(y, score, score**2 + y)
+tpfp.average_precision_score(y, score, sample_weight=score), tpfp.compare(y, score, 1 - score)
 tpfp.by_group(y, score, rng.integers(50, size=size)).roc_auc()
 accumulator = tpfp.Accumulator()
 for batch in zip(np.array_split(y, 200), np.array_split(score, 200)):

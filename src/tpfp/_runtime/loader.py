@@ -69,8 +69,8 @@ def _engine() -> Any:
 def works() -> bool:
     """Tell whether object files can run here. LLVM would end the process on a missing symbol."""
     try:
-        _engine()
-        return _arrays_are_as_assumed() and all(map(llvm.address_of_symbol, SYMBOLS))
+        loads = hasattr(_engine(), "add_object_file")
+        return loads and _arrays_are_as_assumed() and all(map(llvm.address_of_symbol, SYMBOLS))
     except Exception:
         return False
 
