@@ -100,11 +100,15 @@ def _calibrating(name, rows):
     return partial(tpfp.measure, *_column(rows), name)
 
 
-def _growth(cost, call_of):
+def _growth(ratio, call_of):
     """Return the cost of a row among 10 million, over that of one among a million."""
     small, large = call_of(M), call_of(10 * M)
     small(), large()
-    return cost(large) / cost(small) / 10
+    return ratio(large, small) / 10
+
+
+def _ratio_of_bytes(call, other):
+    return measure.extra_bytes(call) / measure.extra_bytes(other)
 
 
 def limits():
@@ -122,7 +126,7 @@ def limits():
         jobs[f"{name} of one query"] = partial(_measuring, name, width=10 * M)
         jobs[f"{name} of queries of 10"] = partial(_measuring, name, width=10)
         jobs[f"{name} of shuffled queries"] = partial(_measuring, name, width=10, shuffled=True)
+    time = partial(measure.ratio_of_times, pairs=5)
     for job, call_of in jobs.items():
-        time = partial(measure.best_time, seconds=0.3)
         yield f"growth in time a row, {job}", partial(_growth, time, call_of), 2
-        yield f"growth in bytes a row, {job}", partial(_growth, measure.extra_bytes, call_of), 1.1
+        yield f"growth in bytes a row, {job}", partial(_growth, _ratio_of_bytes, call_of), 1.1

@@ -138,3 +138,15 @@ def test_extreme_grades_and_cut_offs():
 def test_bad_input_names_its_cause(grades, name, message):
     with pytest.raises(ValueError, match=message):
         tpfp.measure(grades, [2, 1], name)
+
+
+def test_batches_of_one_list_share_one_weight():
+    selection = select("mrr")
+    light, heavy = (
+        selection.summarise(
+            read_samples([0, 1], {"y_score": [2, 1]}, {}, [w, w], None, DEFAULT_READING)[0][0]
+        )
+        for w in (1, 2)
+    )
+    with pytest.raises(ValueError, match="weight of a whole query"):
+        selection.add(light, heavy)

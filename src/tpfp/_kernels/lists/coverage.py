@@ -3,8 +3,8 @@
 import numpy as np
 
 from tpfp._kernels.labels import row_blocks
-from tpfp._kernels.lists.ordering import as_bits
-from tpfp._kernels.sort import key_of
+from tpfp._kernels.lists.ordering import widened
+from tpfp._kernels.sort import encoding_of, key_of
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import kernel
@@ -12,8 +12,9 @@ from tpfp._runtime.jit import kernel
 
 def coverages(hits: Array, scores: Array, width: int) -> Array:
     """Count the rows of each list that score at least as high as its lowest hit."""
-    bits, encoding = as_bits(scores)
-    hits, bits = hits.reshape(-1, width), bits.reshape(-1, width)
+    scores = widened(scores)
+    encoding = encoding_of(scores.dtype)
+    hits, bits = hits.reshape(-1, width), scores.view(encoding.bits).reshape(-1, width)
     found = np.empty(len(bits))
 
     def fill(at: slice) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tpfp._kernels.forms import Rows
 from tpfp._kernels.resample.ranks import descending_order
-from tpfp._kernels.sort import Encoding, encoding_of, key_of
+from tpfp._kernels.sort import encoding_of, key_of
 from tpfp._kernels.sums import running_total
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
@@ -71,11 +71,9 @@ def gathered(values: Array, rows: Array | slice, dtype: Any = None) -> Array:
     return found
 
 
-def as_bits(scores: Array) -> tuple[Array, Encoding]:
-    if scores.itemsize < 4:
-        scores = scores.astype(np.float32)  # exact, and saves compiling for two more widths
-    encoding = encoding_of(scores.dtype)
-    return scores.view(encoding.bits), encoding
+def widened(scores: Array) -> Array:
+    """float32 holds narrower scores exactly, which saves compiling for two more widths."""
+    return scores.astype(np.float32) if scores.itemsize < 4 else scores
 
 
 def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = False) -> Best:
@@ -83,8 +81,9 @@ def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = Fa
 
     Of `grades`, only those above 0 are eligible, and a tie may be cut as its rows are all alike.
     """
-    (bits, encoding), size = as_bits(scores), len(scores)
-    depth = size if depth is None else min(depth, size)
+    scores, size = widened(scores), len(scores)
+    encoding = encoding_of(scores.dtype)
+    bits, depth = scores.view(encoding.bits), size if depth is None else min(depth, size)
     flip, magnitude, most = encoding.flip, encoding.magnitude, sizes.PAIR_ROWS
     worst = int(key_of(0, flip, magnitude)) - 1 if grades else np.iinfo(encoding.word).max
     counts = np.zeros((len(starts) - 1, 3), np.int64)
@@ -112,11 +111,13 @@ def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = Fa
 
 def _sorted_together(scores: Array, rows: Array, lengths: Array) -> Array:
     """Order long lists by one sort of all their rows, which are then dealt back to the lists."""
-    order = descending_order(Rows(np.zeros(len(rows), np.bool_), gathered(scores, rows), None))
+    every_row = len(rows) == len(scores)  # then the lists lie in `scores` as they do in `rows`
+    own = scores if every_row else gathered(scores, rows)
+    order = descending_order(Rows(np.zeros(len(rows), np.bool_), own, None))
     if len(lengths) > 1:
         codes = np.arange(len(lengths), dtype=np.int64).repeat(lengths)
         order = gathered(order, rows_by_list(gathered(codes, order), len(lengths))[0])
-    return gathered(rows, order)
+    return order if every_row else gathered(rows, order)
 
 
 @kernel

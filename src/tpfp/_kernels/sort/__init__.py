@@ -2,7 +2,6 @@
 
 from tpfp._kernels.sort.buckets import plan_buckets, sample_keys
 from tpfp._kernels.sort.keys import (
-    Encoding,
     bits_of,
     encoding_of,
     float_bits,
@@ -15,7 +14,6 @@ from tpfp._kernels.sort.partitioning import Partition, bucket_ranges, gather, pa
 
 __all__ = [
     "SHORT_RUN",
-    "Encoding",
     "Partition",
     "bits_of",
     "bucket_ranges",
