@@ -20,8 +20,8 @@ from tpfp._runtime import sizes
 
 ROWS = 12
 FLOATS = ["float32", "float64", "float16"]
-WHOLE = ["int64", "bool", "int8", "int16", "int32", "uint64"]
-WIDENED = ["uint8", "uint16", "uint32", "longlong"]
+WHOLE = ["int64", "bool", "int8", "int16", "int32", "uint8", "uint64"]
+WIDENED = ["uint16", "uint32", "longlong"]
 TEXT = ["U", "S", "O"]
 # Shrunken sizes send these rows down the paths of larger inputs.
 SIZES = [
