@@ -59,6 +59,8 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield tpfp.by_group(*rows, np.arange(ROWS) % 2, **weighted)
     yield tpfp.interval(*rows, n_resamples=2, rng=0, **weighted)
     yield tpfp.compare(*rows, score[::-1], n_resamples=2, rng=0, **weighted)
+    yield tpfp.leaderboard(y, {"a": score, "b": score[::-1]}, n_resamples=2, rng=0, **weighted)
+    yield tpfp.check(*rows, score[::-1], by=np.arange(ROWS) % 2, **weighted)
     bootstrap = {"method": "bootstrap", "n_resamples": 2, "rng": 0, **weighted}
     yield tpfp.interval(*rows, **bootstrap)
     yield tpfp.interval(*rows, cluster=np.arange(ROWS) // 2, **bootstrap)
@@ -115,6 +117,11 @@ def measured(score_type, weight) -> Iterator[object]:
             NAMES_BY_CASE[case] = _accepted(call, _names())
         if (names := NAMES_BY_CASE[case]) and not _accepted(call, [names]):
             names = _accepted(call, names)  # some refuse this dtype, or weights
+        for name in names if score_type == "float32" and not logits else ():
+            drawn = {"query": query, "n_resamples": 2, "rng": 0, **options}
+            with suppress(ValueError):  # a ranked list takes no weights by row
+                yield tpfp.by_group(*tasks[task], y % 2, metrics=name, level=0.5, **drawn)
+                yield tpfp.interval(*tasks[task], metric=name, method="bootstrap", **drawn)
         if names and score_type == "float32":
             metrics = tpfp.MetricSet(names, task=task, logits=logits)
             yield from accumulated(metrics, tasks[task], {"sample_weight": weight, "query": query})

@@ -9,8 +9,10 @@ from tpfp._counts.gains import Gains
 from tpfp._counts.threshold_counts import ThresholdCounts, evaluate
 from tpfp._counts.undefined import UndefinedMetricWarning
 from tpfp._inference.comparison import Comparison, compare
+from tpfp._inference.gate import Gate, check
 from tpfp._inference.groups import Groups, by_group
 from tpfp._inference.intervals import Estimate, interval
+from tpfp._inference.leaderboard import Leaderboard, leaderboard
 from tpfp._inputs.settings import set_num_threads
 from tpfp._metrics.calibration import calibration_curve, d2_brier_score, d2_log_loss_score
 from tpfp._metrics.classification import (
@@ -66,7 +68,9 @@ __all__ = [
     "ConfusionMatrix",
     "Estimate",
     "Gains",
+    "Gate",
     "Groups",
+    "Leaderboard",
     "MetricSet",
     "MulticlassAccumulator",
     "MultilabelAccumulator",
@@ -82,6 +86,7 @@ __all__ = [
     "brier_score_loss",
     "by_group",
     "calibration_curve",
+    "check",
     "class_likelihood_ratios",
     "classification_report",
     "cohen_kappa_score",
@@ -104,6 +109,7 @@ __all__ = [
     "jaccard_score",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
+    "leaderboard",
     "list_metrics",
     "log_loss",
     "matthews_corrcoef",

@@ -6,7 +6,7 @@ import pytest
 import tpfp
 from tests.inference import oracle
 from tests.samples import WEIGHTS, close, sample
-from tpfp._inference import study
+from tpfp._inference import binary
 from tpfp._kernels.resample import bootstrap, draws
 
 METRICS = {"roc_auc": None, "average_precision": None, "recall": 0.34}
@@ -17,14 +17,14 @@ A, B = np.array([3, 2, 2, 4, 1, 2]), np.array([0.5, 0.1, -0.2, 0.5, -0.3, 0.9])
 @pytest.fixture
 def resampled(monkeypatch):
     """Collect the values of every resample, by model."""
-    found, resample = [], study.Study.resample
+    found, resample = [], binary.within_classes
 
     def spy(*arguments):
-        values, by_resample = resample(*arguments)
-        found[:] = by_resample
-        return values, by_resample
+        errors = resample(*arguments)
+        found[:] = [values[~np.isnan(values)] for (values,) in errors.resampled]
+        return errors
 
-    monkeypatch.setattr(study.Study, "resample", spy)
+    monkeypatch.setattr(binary, "within_classes", spy)
     return found
 
 

@@ -107,9 +107,9 @@ def test_bad_columns(call, message):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"metric": "f1"}, ValueError, "metric must be"),
+        ({"metric": "f2"}, ValueError, "no metric 'f2'"),
         ({"method": "bca"}, ValueError, "method must be"),
-        ({"metric": "recall"}, ValueError, "needs max_fpr"),
+        ({"metric": ["f1"]}, TypeError, "named by text"),
         ({"max_fpr": 0.1}, ValueError, "no other metric"),
         ({"metric": "recall", "max_fpr": 10}, ValueError, "max_fpr"),
         ({"method": "delong", "metric": "average_precision"}, ValueError, "cannot take metric"),

@@ -15,6 +15,7 @@ from tpfp._kernels import areas, engine
 from tpfp._kernels.areas import small_batch
 from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.groups import GroupAreas
+from tpfp._kernels.resample.slopes import Line, Slopes, of_average_precision, of_roc_auc
 from tpfp._runtime.arrays import Array
 
 Average: TypeAlias = Literal["micro", "macro", "samples", "weighted"] | None
@@ -28,6 +29,7 @@ class Area(NamedTuple):
     undefined_when: str
     of_groups: Callable[[GroupAreas], Array]
     of_plain: Callable[[Any, Any, Any], float | None]  # unchecked labels, scores and weights
+    slopes: Callable[[Line, Array | None, int], Slopes]
     fallback: float = math.nan
 
     def settle(self, value: float, where: str = "") -> float:
@@ -47,7 +49,13 @@ class Area(NamedTuple):
 
 
 ROC_AUC = Area(
-    "ROC AUC", engine.roc_auc, areas.roc_auc, ONE_CLASS, attrgetter("roc_auc"), small_batch.roc_auc
+    "ROC AUC",
+    engine.roc_auc,
+    areas.roc_auc,
+    ONE_CLASS,
+    attrgetter("roc_auc"),
+    small_batch.roc_auc,
+    of_roc_auc,
 )
 AVERAGE_PRECISION = Area(
     "Average precision",
@@ -58,6 +66,7 @@ AVERAGE_PRECISION = Area(
         found.positives > 0, np.nan_to_num(found.average_precision, nan=1), np.nan
     ),
     small_batch.average_precision,
+    of_average_precision,
 )
 
 

@@ -31,6 +31,12 @@ class Rate:
         """Take arrays, which give NaN for 0 / 0, and exact fractions alike."""
         return share(*self.split(outcomes))
 
+    @property
+    def is_proportion(self) -> bool:
+        """Whether each row is wholly in the part, in the rest or in neither."""
+        part, rest = self.split(Outcomes(*np.eye(4)))
+        return bool(np.isin([part, rest, part + rest], (0, 1)).all())
+
 
 def share(part: Any, rest: Any) -> Any:
     return part / (part + rest)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,111 +12,287 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts.averages import mean_of
+from tpfp._counts.printing import as_table
 from tpfp._counts.record import Record
+from tpfp._counts.samples import ColumnSample, Sample
+from tpfp._counts.summaries import Thresholds
 from tpfp._counts.undefined import warn_undefined
-from tpfp._inputs.grouping import read_models
+from tpfp._inference.methods import (
+    HANDFUL,
+    errors_of,
+    units_behind,
+)
+from tpfp._inference.study import (
+    Method,
+    Seed,
+    Study,
+    as_arguments,
+    named_columns,
+    read_plan,
+    read_study,
+)
+from tpfp._inference.subject import Subject
+from tpfp._inference.units import cross
+from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.options import check_choice
+from tpfp._inputs.reading import Task, read_options
 from tpfp._inputs.table import NanPolicy
-from tpfp._kernels.groups import areas_by_group
+from tpfp._inputs.warning import listed
+from tpfp._kernels.labels import sum_by
 from tpfp._runtime.arrays import Array
+from tpfp._table import Selection, defaults, find_metric, select
+
+_UNNAMED = ("labels",)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Groups(Record):
-    """Metrics within each group. Get one from `by_group`.
+    """Metrics within each group. Get one from `by_group`, and a metric's values by its name.
 
-    A group with only one class has metrics of NaN, and asking for them warns once.
+    An undefined value is NaN. Asking for a metric that has any warns once; `to_dict` does not.
 
     Attributes
     ----------
     labels : array
-        The groups, sorted. Every other array is in this order.
+        The groups, sorted. Every other array is in this order. With several keys it is a
+        structured array, with a field for each.
     rows, positives : array
-        Each group's rows and positive rows, or their weight.
+        Each group's rows and positive rows, or their weight. Without a positive class,
+        `positives` is None.
+    key_names, metrics : tuple of str
+        The names of the keys and of the metrics.
+    level : float or None
+        That of the intervals, if there are any.
     """
 
     __module__ = "tpfp"
+    _FORMAT = 2
     labels: Array
     rows: Array
-    positives: Array
-    _roc_auc: Array
-    _average_precision: Array
+    positives: Array | None
+    key_names: tuple[str, ...]
+    metrics: tuple[str, ...]
+    level: float | None
+    _values: Array  # [group, metric, value and then any low and high]
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if state.get("format") == 1:
+            values = np.column_stack([state[f"_{name}"] for name in defaults.AREAS])[..., None]
+            state = state | {"key_names": _UNNAMED, "metrics": defaults.AREAS, "level": None}
+            state["_values"] = values
+        super()._restore(state)
 
     @property
     def n_undefined(self) -> int:
-        """How many groups have only one class."""
-        return int(np.count_nonzero(np.isnan(self._roc_auc)))
+        """How many groups have an undefined value."""
+        return int(np.count_nonzero(np.isnan(self._values[..., 0]).any(axis=1)))
+
+    def __getitem__(self, metric: str) -> Array:
+        """Return each group's value of a metric, or raise KeyError if it was not measured."""
+        if not isinstance(metric, str) or metric not in self.metrics:
+            raise KeyError(f"These groups have the metrics {[*self.metrics]}; got {metric!r}.")
+        return self._column(metric, f"their {metric} is NaN")
 
     def roc_auc(self) -> Array:
         """Return each group's ROC AUC."""
-        self._warn_of_undefined("their ROC AUC is NaN")
-        return self._roc_auc
+        return self._column("roc_auc", "their ROC AUC is NaN")
 
     def average_precision(self) -> Array:
         """Return each group's average precision."""
-        self._warn_of_undefined("their average precision is NaN")
-        return self._average_precision
+        return self._column("average_precision", "their average precision is NaN")
 
     def mean(
-        self,
-        metric: Literal["roc_auc", "average_precision"] = "roc_auc",
-        *,
-        weight: Literal["rows", "positives", "equal"] = "rows",
+        self, metric: str | None = None, *, weight: Literal["rows", "positives", "equal"] = "rows"
     ) -> float:
-        """Return the mean over the groups that have both classes; NaN if none has."""
-        check_choice("metric", metric, ("roc_auc", "average_precision"))
-        check_choice("weight", weight, ("rows", "positives", "equal"))
-        self._warn_of_undefined("they are left out of the mean")
-        columns = self.to_dict()
-        defined = np.flatnonzero(~np.isnan(columns[metric]))
-        weights = None if weight == "equal" else columns[weight][defined]
-        return mean_of(columns[metric][defined], weights)
+        """Return the mean of a metric, by default the first, over the groups that have a value."""
+        counts = {"rows": self.rows, "positives": self.positives}
+        weights = {name: column for name, column in counts.items() if column is not None}
+        check_choice("weight", weight, (*weights, "equal"))
+        values = self._column(metric, "they are left out of the mean")
+        defined = np.flatnonzero(~np.isnan(values))
+        return mean_of(values[defined], None if weight == "equal" else weights[weight][defined])
+
+    def gap(self, metric: str | None = None) -> float:
+        """Return the highest value of a metric, by default the first, minus the lowest.
+
+        For "positive_rate" this is the demographic parity difference, and for "recall" the equal
+        opportunity difference. Groups where the metric is undefined are left out.
+        """
+        values = self._column(metric, "they are left out of the gap")
+        return float(np.fmax.reduce(values)) - float(np.fmin.reduce(values))
 
     def to_dict(self) -> dict[str, Array]:
-        """Return the columns "labels", "rows", "positives", "roc_auc" and "average_precision"."""
-        return {name.lstrip("_"): column for name, column in self._state().items()}
+        """Return a column for each key, then "rows", any "positives", and each metric.
+
+        A key without a name is "labels". With intervals, "recall" is followed by "recall_low" and
+        "recall_high".
+        """
+        several = len(self.key_names) > 1
+        columns = {
+            key: self.labels[key].copy() if several else self.labels for key in self.key_names
+        }
+        columns["rows"] = self.rows
+        if self.positives is not None:
+            columns["positives"] = self.positives
+        for metric, found in zip(self.metrics, np.moveaxis(self._values, 0, -1), strict=True):
+            columns.update(zip(_columns_of(metric), found, strict=False))
+        return columns
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __str__(self) -> str:
+        return as_table(self._title(), self.to_dict())
+
     def __repr__(self) -> str:
+        """Nothing was asked of the plainest groups, which are often one for each user."""
+        plainest = (self.key_names, self.metrics, self.level) == (_UNNAMED, defaults.AREAS, None)
+        return self._title() if plainest else str(self)
+
+    def _title(self) -> str:
         return f"Groups(groups={len(self)}, n_undefined={self.n_undefined})"
 
-    def _warn_of_undefined(self, outcome: str) -> None:
-        if count := self.n_undefined:
-            warn_undefined(f"{count:,} of {len(self):,} groups have only one class, so {outcome}.")
+    def _column(self, metric: str | None, outcome: str) -> Array:
+        metric = self.metrics[0] if metric is None else metric
+        check_choice("metric", metric, self.metrics)
+        values: Array = self._values[:, self.metrics.index(metric), 0]
+        if count := np.count_nonzero(np.isnan(values)):
+            entry = find_metric(metric).entry
+            cause = "only one class" if entry.area else f"no value ({entry.undefined_when})"
+            warn_undefined(f"{count:,} of {len(self):,} groups have {cause}, so {outcome}.")
+        return values
 
 
 def by_group(
     y_true: ArrayLike,
     y_score: ArrayLike,
-    group: ArrayLike,
+    group: ArrayLike | Mapping[str, ArrayLike],
     *,
-    sample_weight: ArrayLike | None = None,
+    metrics: str | Iterable[str] | None = None,
+    level: float | None = None,
+    method: Method | None = None,
+    n_resamples: int = 2000,
+    cluster: ArrayLike | None = None,
+    rng: Seed = None,
+    task: Task | None = None,
+    logits: bool | None = None,
+    threshold: float | None = None,
+    query: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     pos_label: Any = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> Groups:
-    """Measure the scores within each group, be they a few segments or a million users.
+    """Measure predictions within each group, be they a few segments or a million users.
 
     Parameters
     ----------
-    y_true, y_score : array-like of shape (n,)
-        As for `evaluate`.
-    group : array-like of shape (n,)
-        Each row's group: numbers, text, dates or any other labels that can be sorted.
-    sample_weight, pos_label, nan_policy
-        As for `evaluate`.
+    y_true, y_score : array-like
+        As for `measure`.
+    group : array-like, dict or frame
+        Each row's group: numbers, text, dates or any other labels that can be sorted. With
+        several keys by name, each combination that occurs is a group.
+    metrics : str or list of str, optional
+        Any names from `list_metrics`. By default the ROC AUC and average precision, which are then
+        both NaN for a group of one class.
+    level : float, optional
+        Adds confidence intervals at this level.
+    method, n_resamples, cluster, rng, sample_weight
+        As for `interval`. All but `sample_weight` matter only with `level`.
+    task, logits, threshold, query, labels, pos_label, class_axis, ignore_index, nan_policy
+        As for `measure`.
+
+    Returns
+    -------
+    Groups
+
+    Raises
+    ------
+    ValueError, TypeError
+        As `interval` does, or if a key has the name of another column of the result.
 
     Examples
     --------
-    >>> groups = by_group([1, 0, 0, 1, 0], [0.9, 0.2, 0.7, 0.6, 0.1], ["b", "b", "a", "a", "a"])
-    >>> groups.labels.tolist(), groups.roc_auc().tolist()
-    (['a', 'b'], [0.5, 1.0])
-    >>> groups.mean("roc_auc", weight="equal")
-    0.75
+    >>> y, score, shop = [1, 0, 0, 1, 0], [0.9, 0.2, 0.7, 0.6, 0.1], ["b", "b", "a", "a", "a"]
+    >>> groups = by_group(y, score, shop)
+    >>> groups.labels.tolist(), groups.roc_auc().tolist(), groups.mean(weight="equal")
+    (['a', 'b'], [0.5, 1.0], 0.75)
+    >>> by_group(y, score, {"shop": shop}, metrics="precision").gap()
+    0.5
     """
-    (rows,), ((labels, codes),) = read_models(
-        y_true, {"y_score": y_score}, {"group": group}, sample_weight, pos_label, nan_policy
+    selection = select(defaults.AREAS if metrics is None else metrics, query is not None)
+    names = tuple(metric.name for metric in selection.metrics)
+    plan = read_plan(method, 0.95 if level is None else level, n_resamples, rng)
+    reading = read_options(
+        task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
     )
-    positives, negatives, *metrics = areas_by_group(rows, codes, len(labels))
-    return Groups(labels, positives + negatives, positives, *metrics)
+    named, plainest = named_columns("group", group), metrics is None and level is None
+    if named and len(named) == 1 and plainest and not isinstance(group, Mapping):
+        named = None  # a frame of one column is that column
+    taken = {"rows", "positives", *(column for name in names for column in _columns_of(name))}
+    if clashes := sorted(taken.intersection(named or ())):
+        raise ValueError(f"The result has a column {clashes[0]!r} of its own. Rename that key.")
+    keys = {"group": group} if named is None else as_arguments("group", named)
+    scores, key_names = {"y_score": y_score}, tuple(named or _UNNAMED)
+    study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, reading, plan)
+    groups, (sample,) = _combinations(key_names, each), study.samples
+
+    if metrics is None and query is None and sample.form == "column":
+        positives, negatives, *areas = (
+            a[:, 0] for a in Thresholds().areas_in_groups(sample, groups)
+        )
+        sizes, values = (positives + negatives, positives), areas
+    else:
+        values = selection.measure(sample, groups)
+        sizes = _sizes(sample, groups)  # type: ignore[assignment]
+    found = np.array(values)[:, None]
+    if level is not None:
+        with np.errstate(all="ignore"):
+            found = np.hstack([found, _intervals(study, selection, groups, found)])
+    level = None if level is None else plan.level
+    return Groups(groups.labels, *sizes, key_names, names, level, np.moveaxis(found, -1, 0))
+
+
+def _columns_of(metric: str) -> tuple[str, str, str]:
+    return metric, f"{metric}_low", f"{metric}_high"
+
+
+def _combinations(names: tuple[str, ...], keys: list[Grouping]) -> Grouping:
+    if len(keys) == 1:
+        return keys[0]
+    codes, rows = cross(key.codes for key in keys)
+    labels = np.empty(len(rows), [(n, k.labels.dtype) for n, k in zip(names, keys, strict=True)])
+    for name, key in zip(names, keys, strict=True):
+        labels[name] = key.labels[key.codes[rows]]
+    return Grouping(labels, codes)
+
+
+def _sizes(sample: Sample, groups: Grouping) -> tuple[Array, Array | None]:
+    def add_up(rows: Array | slice) -> Array:
+        if sample.weights is None:
+            return np.bincount(groups.codes[rows], minlength=len(groups.labels))
+        return sum_by(groups.codes[rows], sample.weights[rows], len(groups.labels))
+
+    if isinstance(sample, ColumnSample):
+        with suppress(ValueError):  # labels without a positive class
+            return add_up(slice(None)), add_up(np.flatnonzero(sample.positive))
+    return add_up(slice(None)), None
+
+
+def _intervals(study: Study, selection: Selection, groups: Grouping, values: Array) -> Array:
+    ends, doubtful = [], np.zeros(len(groups.labels), np.bool_)
+    for metric, own in zip(selection.metrics, values, strict=True):
+        subject, defined = Subject(study, metric, groups), ~np.isnan(own[0])
+        subject.values = own
+        low, high, _ = errors_of(subject).of(0)
+        ends.append(np.where(defined, [low, high], math.nan))
+        doubtful |= defined & ((units_behind(subject) <= HANDFUL) | ~(low < high))
+    if doubtful.any():
+        warn_undefined(
+            f"The confidence intervals of the groups {listed(groups.labels[doubtful].tolist())} "
+            f"are not all to be trusted: some have no width, or rest on under {HANDFUL + 1} rows, "
+            "queries or clusters of a class."
+        )
+    return np.array(ends)

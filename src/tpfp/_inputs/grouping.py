@@ -1,47 +1,18 @@
-"""Read labelled rows that have several scores, or belong to groups."""
+"""Read the columns that put rows into groups."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import Column, is_missing, read_column
 from tpfp._inputs.encoding import encode, positions
 from tpfp._inputs.foreign import columns_in, to_numpy
-from tpfp._inputs.labels import named_and_present
-from tpfp._inputs.options import check_choice
-from tpfp._inputs.scored import flag_positives, rankable
-from tpfp._inputs.table import NanPolicy, read_table
-from tpfp._kernels.forms import Rows
 from tpfp._runtime.arrays import Array
 
 
 class Grouping(NamedTuple):
     labels: Array  # sorted
     codes: Array  # each row's index into `labels`
-
-
-def read_models(
-    y_true: Any,
-    scores: dict[str, Any],
-    groups: dict[str, Any],
-    sample_weight: Any,
-    pos_label: Any,
-    nan_policy: NanPolicy,
-) -> tuple[list[Rows], list[Grouping]]:
-    """Return the same rows once per score argument, and their grouping by each group argument."""
-    check_choice("nan_policy", nan_policy, ("raise", "omit"))
-    given = {"y_true": y_true, **scores, **groups, "sample_weight": sample_weight}
-    y_true, *aligned, sample_weight = align(**given)
-    labels = read_column("y_true", y_true)
-    columns = [*map(read_column, scores, aligned)]
-    members = [*map(read_members, groups, aligned[len(scores) :])]
-    others = columns[1:] + [column for column, _ in members]
-    table = read_table(labels, columns[0], sample_weight, nan_policy, others=others)
-    positive = flag_positives(table.first, pos_label, named_and_present)
-    kept = iter((table.second, *table.others))
-    models = [Rows(positive, rankable(name, next(kept))[0], table.weights) for name in scores]
-    return models, [grouping_of(next(kept), levels) for _, levels in members]
 
 
 def grouping_of(members: Array, levels: Array | None) -> Grouping:

@@ -11,6 +11,7 @@ from tpfp._counts.summaries import Confusion, Lists, Sums, Thresholds, Totals
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS
 from tpfp._inputs.options import read_count, read_number
 from tpfp._inputs.shapes import Form
+from tpfp._kernels.resample import bootstrap
 from tpfp._table import functions
 from tpfp._table.entry import Entry
 
@@ -55,12 +56,15 @@ ENTRIES = [
         "roc_auc",
         function=ROC_AUC.of_points,
         area=ROC_AUC,
+        delong=True,
+        stratified=bootstrap.ROC_AUC,
         about="The chance that a positive outscores a negative, a tie counting half",
     ),
     _of_order(
         "average_precision",
         function=AVERAGE_PRECISION.of_points,
         area=AVERAGE_PRECISION,
+        stratified=bootstrap.AVERAGE_PRECISION,
         about="The mean precision at the positives' scores",
         undefined_when=NO_POSITIVES,
     ),
@@ -81,6 +85,7 @@ ENTRIES = [
     _of_order(
         "recall_at_fpr@0.01",
         function=decisions.recall_at_fpr,
+        stratified=bootstrap.RECALL,
         number=_share,
         about="The highest recall within this FPR",
     ),
@@ -124,6 +129,7 @@ ENTRIES = [
         HIGHER,
         SHARE,
         "The mean recall of the classes in y_true",
+        over_classes=True,
         forms=SINGLE_LABEL,
     ),
     _of_rate("precision", rates.PRECISION, "TP / (TP + FP)"),

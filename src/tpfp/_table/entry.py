@@ -28,3 +28,6 @@ class Entry(NamedTuple):
     of_probabilities: bool = False  # though its summary takes any scores
     graded: bool = False  # of a ranked list, whose labels are grades of relevance
     area: Area | None = None  # a quicker way to the same value, where no counts need to be kept
+    delong: bool = False  # whether DeLong's variance is this metric's
+    stratified: int | None = None  # its number in the compiled bootstrap, which fixes class sizes
+    over_classes: bool = False  # a mean over the classes, though it has no value for each

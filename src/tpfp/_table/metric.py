@@ -50,16 +50,16 @@ class Metric(NamedTuple):
         """
         with np.errstate(all="ignore"):
             if self.entry.classes is None:
-                return np.asarray(self._function()(summary))
-            by_class = self.summary.by_class(summary, self._function(), self.average == "micro")
+                return np.asarray(self.function(summary))
+            by_class = self.summary.by_class(summary, self.function, self.average == "micro")
             return self.combine(by_class, warn)
 
     def combine(self, by_class: ClassValues, warn: bool) -> Array:
         """Pick the positive class's values, or average those of all classes."""
-        values, support, labels, _, _, in_use = by_class
+        values, support, labels, pos_label, form, in_use = by_class
         if values.shape[1] == 1 and (self.average or self.entry.classes == "macro by default"):
             return values[:, 0]
-        if self.average is None and (positive := self._positive(by_class)) is not None:
+        if (positive := self.positive(labels, pos_label, form)) is not None:
             return values[:, positive]
         undefined = np.isnan(values)
         weights = np.where(undefined, 0, support if self.average == "weighted" else in_use)
@@ -71,14 +71,16 @@ class Metric(NamedTuple):
             )
         return means
 
-    def _function(self) -> Callable[[Any], Any]:
+    @property
+    def function(self) -> Callable[[Any], Any]:
         function, number = self.entry.function, self.number
         return function if number is None else lambda summary: function(summary, number)
 
-    def _positive(self, by_class: ClassValues) -> int | None:
-        """Return its column, which is the last if it is absent; None for the macro mean."""
-        labels, pos_label = by_class.labels, by_class.pos_label
-        multilabel = by_class.form == "labels"
+    def positive(self, labels: Array, pos_label: Any, form: Form) -> int | None:
+        """Return that class's column, which is the last if it is absent; None for an average."""
+        if self.average is not None:
+            return None
+        multilabel = form == "labels"
         present = labels.tolist() if pos_label is not None or len(labels) <= 2 else None
         if present is not None and not multilabel:
             if pos_label is not None:

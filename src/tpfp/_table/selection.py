@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from tpfp._counts.samples import Sample
-from tpfp._counts.summaries import Thresholds
+from tpfp._counts.summaries import ClassValues, Thresholds
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.grouping import Grouping
+from tpfp._kernels.groups import GroupAreas
 from tpfp._runtime.arrays import Array
 from tpfp._table.metric import Metric
 
@@ -46,11 +47,16 @@ class Selection:
         """Return the `values` of these rows' summaries, by the quickest way."""
         self.prepare(sample)
         summaries, found = {}, []
+        areas: dict[int, GroupAreas] = {}
         for metric, place in zip(self.metrics, self._places, strict=True):
             kind, area = metric.summary, metric.entry.area
             # One table per group would cost a call each; the areas have a kernel for all groups.
             if area and isinstance(kind, Thresholds) and (groups or self._places.count(place) == 1):
-                by_class = kind.areas(area, sample, groups, metric.average == "weighted")
+                if groups is None:
+                    by_class = kind.areas(area, sample, metric.average == "weighted")
+                else:
+                    both = areas[place] = areas.get(place) or kind.areas_in_groups(sample, groups)
+                    by_class = ClassValues(area.of_groups(both), both[0], *kind.classes(sample))
                 with np.errstate(all="ignore"):
                     found.append(metric.combine(by_class, warn))
                 continue

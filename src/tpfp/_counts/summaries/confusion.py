@@ -61,6 +61,15 @@ class Confusion(Kind[ByClass]):
             first, second = _spread(first, ours, labels), _spread(second, theirs, labels)
         return first._replace(outcomes=Outcomes(*map(np.add, first.outcomes, second.outcomes)))
 
+    def as_sums(self, summary: ByClass) -> Array:
+        return np.stack(summary.outcomes, axis=1)
+
+    def with_sums(self, summary: ByClass, sums: Array) -> ByClass:
+        return summary._replace(outcomes=Outcomes(*sums.swapaxes(0, 1)))
+
+    def cell_of(self, sample: Sample) -> tuple[Array, ...] | None:
+        return None if sample.form == "labels" else (sample.actual, sample.predicted)
+
     def by_class(
         self, summary: ByClass, function: Callable[[Any], Any], pooled: bool
     ) -> ClassValues:

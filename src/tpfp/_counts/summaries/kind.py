@@ -52,6 +52,18 @@ class Kind(Generic[Summary]):
         """Return the kind that a metric needs when its name has this number and average."""
         return self
 
+    def as_sums(self, summary: Summary) -> Array | None:
+        """Return the summary as one array, by group first, if it adds by a plain sum."""
+        return None
+
+    def with_sums(self, summary: Summary, sums: Array) -> Summary:
+        """Undo `as_sums`, for any number of groups."""
+        raise NotImplementedError
+
+    def cell_of(self, sample: Sample) -> tuple[Array, ...] | None:
+        """Return columns of few values, if rows that agree in them add the same to a summary."""
+        return None
+
     def by_class(
         self, summary: Summary, function: Callable[[Any], Any], pooled: bool
     ) -> ClassValues:

@@ -67,6 +67,12 @@ class Sums(Kind[Totals]):
     def add(self, first: Totals, second: Totals) -> Totals:
         return add_totals(first, second)
 
+    def as_sums(self, summary: Totals) -> Array:
+        return np.stack([summary.total, summary.weight], axis=1)
+
+    def with_sums(self, summary: Totals, sums: Array) -> Totals:
+        return Totals(sums.swapaxes(0, 1))
+
 
 def add_totals(first: Totals, second: Totals) -> Totals:
     if first.sums.shape != second.sums.shape:

@@ -19,7 +19,7 @@ from tpfp._inputs.scored import rankable
 from tpfp._inputs.shapes import Form
 from tpfp._kernels import engine
 from tpfp._kernels.forms import Points, Rows
-from tpfp._kernels.groups import areas_by_group
+from tpfp._kernels.groups import GroupAreas, areas_by_group
 from tpfp._kernels.rows import map_columns
 from tpfp._kernels.sums import sum_of
 from tpfp._runtime.arrays import Array
@@ -70,27 +70,49 @@ class Thresholds(Kind[Tables]):
         support = np.array([[points.tp[-1] for points in column] for column in columns])
         return ClassValues(np.array(values).T, support.T, *summary[:3])
 
-    def areas(
-        self, area: Area, sample: Sample, groups: Grouping | None, with_support: bool
-    ) -> ClassValues:
+    def areas(self, area: Area, sample: Sample, with_support: bool) -> ClassValues:
         """Return what `by_class` would of an area, but keep no counts, which halves the time."""
 
-        def measure(rows: Rows, codes: Array | None) -> tuple[Any, Any]:
+        def measure(rows: Rows, _: None) -> tuple[Any, Any]:
             if not len(rows.scores):
-                return np.full(count_groups(groups), math.nan), np.zeros(count_groups(groups))
-            if codes is not None:
-                found = areas_by_group(rows, codes, count_groups(groups))
-                return area.of_groups(found), found.positives
+                return math.nan, 0
             weighed = rows.positive if rows.weights is None else rows.weights * rows.positive
-            return [area.of_rows(rows)], [sum_of(weighed) if with_support else 1]
+            return area.of_rows(rows), sum_of(weighed) if with_support else 1
 
-        values, support = np.array(self.each_column(measure, sample, groups)).transpose(1, 2, 0)
-        classes = tables_of(sample.form, sample.classes, sample.reading, [])[:3]
-        return ClassValues(values, support, *classes)
+        values, support = np.array(self.each_column(measure, sample, None)).T[:, None]
+        return ClassValues(values, support, *self.classes(sample))
+
+    def areas_in_groups(self, sample: Sample, groups: Grouping) -> GroupAreas:
+        """Return both areas as `[group, class]`, from one kernel for all groups."""
+        count = count_groups(groups)
+
+        def measure(rows: Rows, codes: Array) -> GroupAreas:
+            if not len(rows.scores):
+                return GroupAreas(*np.zeros((2, count)), *np.full((2, count), math.nan))
+            return areas_by_group(rows, codes, count)
+
+        columns = self.each_column(measure, sample, groups)
+        return GroupAreas(*map(np.column_stack, zip(*columns, strict=True)))
+
+    def classes(self, sample: Sample) -> tuple[Array, Any, Form]:
+        """Return the labels of the columns, the positive one, and the form."""
+        return tables_of(sample.form, sample.classes, sample.reading, [])[:3]
+
+    def column(self, sample: Sample, index: int) -> tuple[Rows, Array | None]:
+        """Return one column's rows and, unless they are just the sample's, the row of each."""
+        if sample.form == "column":
+            return self.each_column(lambda *both: both, sample, None)[0]
+        numbers = np.arange(len(sample))
+        if self.pooled:
+            return self.each_column(lambda *both: both, sample, Grouping(numbers, numbers))[0]
+        flags = sample.true == index if sample.form == "classes" else sample.true[:, index]
+        scores = rankable(sample.name, np.ascontiguousarray(sample.order[:, index]))[0]
+        rows = Rows(np.ascontiguousarray(flags), scores, sample.weights)
+        return _of_cells(lambda *both: both, rows, None if flags.dtype.kind == "b" else numbers)
 
     def each_column(
         self,
-        function: Callable[[Rows, Array | None], Result],
+        function: Callable[[Rows, Any], Result],
         sample: Sample,
         groups: Grouping | None,
     ) -> list[Result]:

@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from tpfp._kernels.forms import Points, Rows
-from tpfp._kernels.resample.ranks import placements
+from tpfp._kernels.forms import Points
 from tpfp._kernels.sums import TILE, total_of
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
@@ -47,17 +46,18 @@ def _squared_deviations(
     return total_of(sums)
 
 
-def paired(first: Rows, second: Rows) -> tuple[float, float, float]:
-    """Return both AUCs and the variance of their difference, NaN if a class has a single row.
+def paired(positive: Array, one: Array, other: Array) -> tuple[float, float, float]:
+    """Given two models' `placements`, return both AUCs and the variance of their difference.
 
-    All sums are exact integers, so the order of the rows cannot change a bit.
+    That is NaN if a class has a single row. All sums are exact integers, so the order of the rows
+    cannot change a bit.
     """
-    size, positives = len(first.positive), int(np.count_nonzero(first.positive))
-    pairs, one, other = positives * (size - positives), placements(first), placements(second)
+    size, positives = len(positive), int(np.count_nonzero(positive))
+    pairs = positives * (size - positives)
 
     def of_class(label: bool, rows: int) -> tuple[int, int, float]:
         def add_up(at: slice) -> tuple[int, ...]:
-            sums = _paired_sums(for_kernel(first.positive[at]), label, one[at], other[at])
+            sums = _paired_sums(for_kernel(positive[at]), label, one[at], other[at])
             return tuple(map(int, sums))
 
         a, b, highs, mixed, lows = map(sum, zip(*threads.stream(add_up, size), strict=True))

@@ -29,7 +29,7 @@ def rank_models(models: list[Rows], counts: list[Points], clusters: Array | None
 
     orders = [descending_order(model) for model in models]
     if clusters is None and len(models) > 1:
-        orders[0] = _order_by_both(positive, orders, counts)
+        orders[0] = _order_by_both(positive, orders[:2], counts[:2])
     lines = [_positives_first(positive, order) for order in orders]
     if clusters is None:
         places = _spread(np.arange(len(positive), dtype=dtype), lines[0])

@@ -1,0 +1,99 @@
+"""What each row does to a metric, where the metric's entry lets that be said in closed form."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tpfp._counts.cells import Outcomes
+from tpfp._counts.rates import Rate
+from tpfp._counts.samples import Sample
+from tpfp._counts.summaries import Confusion, Sums, Thresholds, Totals
+from tpfp._inputs.grouping import Grouping
+from tpfp._kernels.forms import Rows
+from tpfp._kernels.resample.slopes import Line, line_up
+from tpfp._runtime.arrays import Array
+from tpfp._table.metric import Metric
+
+
+class Mean(NamedTuple):
+    """A metric that is the weighted sum of `totals` over that of `counts`.
+
+    For a proportion, both are flags.
+    """
+
+    totals: Array
+    counts: Array
+
+
+def as_mean(metric: Metric, sample: Sample) -> Mean | None:
+    kind, function = metric.summary, metric.entry.function
+    if isinstance(kind, Sums) and function is Totals.mean:
+        values, _, _, rows = kind.terms_of(sample)
+        if rows is None:
+            return Mean(values, np.ones(len(values), np.bool_))
+        return Mean(np.bincount(rows, values, len(sample)), np.bincount(rows, None, len(sample)))
+    if not (isinstance(kind, Confusion) and isinstance(function, Rate) and function.is_proportion):
+        return None
+    labels, pos_label, form, _ = kind.of(sample, None)
+    if (column := metric.positive(labels, pos_label, form)) is None:
+        return None
+    label = column if form == "classes" else labels[column]
+    true, called = ((side == label) & (column >= 0) for side in (sample.actual, sample.predicted))
+    part, rest = function.split(
+        Outcomes(true & called, ~true & called, true & ~called, ~(true | called))
+    )
+    return Mean(part, part | rest)
+
+
+def columns_of(metric: Metric, sample: Sample) -> range:
+    """Return the columns of scores that a metric of their order averages."""
+    kind = metric.summary
+    assert isinstance(kind, Thresholds)
+    labels, pos_label, form = kind.classes(sample)
+    if kind.pooled or len(labels) == 1:
+        return range(1)
+    column = metric.positive(labels, pos_label, form)
+    return range(len(labels)) if column is None else range(len(labels))[column:][:1]
+
+
+def lone_column(metric: Metric, sample: Sample) -> Rows | None:
+    """Return the rows that a metric of the scores' order ranks, if it is of one class alone."""
+    kind = metric.summary
+    if not isinstance(kind, Thresholds) or sample.query is not None or sample.form == "labels":
+        return None
+    if (kind.pooled and sample.form != "column") or len(columns := columns_of(metric, sample)) > 1:
+        return None
+    return kind.column(sample, columns[0])[0]._replace(levels=None)
+
+
+def slopes_of(
+    metric: Metric, sample: Sample, groups: Grouping | None, means: Array, lines: dict[int, Line]
+) -> Array:
+    """Return each row's slope of an area, whose value in each group is `means`.
+
+    `lines` keeps the order of a lone column of scores, for other areas and other groups.
+    """
+    kind, area = metric.summary, metric.entry.area
+    assert area is not None
+    assert isinstance(kind, Thresholds)
+    if sample.form == "column":
+        if id(sample) not in lines:
+            lines[id(sample)] = line_up(kind.column(sample, 0)[0])
+        return area.slopes(lines[id(sample)], groups and groups.codes, len(means)).slopes
+
+    codes = np.zeros(len(sample), np.int64) if groups is None else groups.codes
+    total, shares = np.zeros(len(sample)), np.zeros(len(means))
+    for column in columns_of(metric, sample):
+        rows, numbers = kind.column(sample, column)
+        if not len(rows.scores):
+            continue
+        own = codes if numbers is None else codes[numbers]
+        values, positives, slopes = area.slopes(line_up(rows), own, len(means))
+        if metric.average == "weighted":  # a positive also adds to its class's share of the mean
+            weights = rows.positive if rows.weights is None else rows.positive * rows.weights
+            slopes = slopes * positives[own] + weights * (values - means)[own]
+        slopes[np.isnan(values)[own]] = 0
+        shares += ~np.isnan(values) * (positives if metric.average == "weighted" else 1)
+        total += slopes if numbers is None else np.bincount(numbers, slopes, len(sample))
+    total /= shares[codes]
+    return total
