@@ -1,0 +1,206 @@
+"""Values with their intervals, one to a line: groups, a leaderboard, and a gate's changes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from tpfp._inference.gate import Gate
+from tpfp._inference.groups import Groups
+from tpfp._inference.leaderboard import Leaderboard
+from tpfp._inputs.options import check_choice
+from tpfp._runtime.arrays import Array
+from tpfp._table import find_metric
+from tpfp.plot._chart import axes_or_new
+from tpfp.plot._text import drawable, verbatim
+
+_NAME_POINTS, _LINE_POINTS = 8, 11
+_MOST_NAMES = 250  # that a new figure grows for
+_LONGEST_NAME = 48
+_MARGIN_INCHES, _WIDTH_INCHES = 1.5, 7.0
+_GREY = "0.55"
+_VERDICT_STYLES = {
+    "worse": {"color": "tab:red", "marker": "X"},
+    "unclear": {"color": _GREY},
+    "no worse": {"color": "tab:blue"},
+    "better": {"color": "tab:green", "marker": "D"},
+}
+
+
+def groups(groups: Groups, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw a metric for each group, best first, with its interval if `by_group` had a `level`.
+
+    Parameters
+    ----------
+    groups : Groups
+    metric : str, optional
+        By default the first that was measured.
+    ax : Axes, optional
+        By default those of a new pyplot figure, which is tall enough to name 250 groups. Where
+        there is no room for every name, evenly spaced ones are shown.
+
+    Returns
+    -------
+    Axes
+
+    Raises
+    ------
+    TypeError, ValueError
+        If `groups` is no result of `by_group`, or lacks the metric.
+
+    Examples
+    --------
+    >>> import tpfp
+    >>> from matplotlib.figure import Figure
+    >>> shops = tpfp.by_group([1, 0, 0, 1, 0], [9, 2, 7, 6, 1], ["b", "b", "a", "a", "a"])
+    >>> [name.get_text() for name in groups(shops, ax=Figure().subplots()).get_yticklabels()]
+    ['b', 'a']
+    """
+    _require("groups", groups, Groups, "by_group")
+    metric = groups.metrics[0] if metric is None else metric
+    check_choice("metric", metric, groups.metrics)
+    table, ascending = groups.to_dict(), find_metric(metric).entry.higher_is_better is False
+    order = np.argsort(table[metric] if ascending else -table[metric], kind="stable")
+    values, low, high = (
+        table.get(metric + suffix, table[metric])[order] for suffix in ("", "_low", "_high")
+    )
+
+    def name(line: int) -> str:
+        return ", ".join(str(table[key][order[line]]) for key in groups.key_names)
+
+    ax = _lay_out(ax, values, name, _with_level(metric, groups.level))
+    _add(ax, np.arange(len(values)), values, low, high)
+    if groups.key_names != ("labels",):
+        keys = drawable(", ".join(groups.key_names))
+        ax.set_ylabel(keys, **verbatim([keys]))
+    return ax
+
+
+def leaderboard(board: Leaderboard, *, ax: Axes | None = None) -> Axes:
+    """Draw each model's value and interval, best first; grey if it is clearly behind the best.
+
+    That comes from the paired test, which can tell models apart though their intervals overlap.
+
+    Parameters
+    ----------
+    board : Leaderboard
+    ax : Axes, optional
+        As for `groups`.
+
+    Returns
+    -------
+    Axes
+
+    Raises
+    ------
+    TypeError
+        If `board` is no result of `tpfp.leaderboard`.
+
+    Examples
+    --------
+    >>> import tpfp
+    >>> from matplotlib.figure import Figure
+    >>> y = [1, 1, 0, 1, 0, 1, 0, 0]
+    >>> board = tpfp.leaderboard(y, {"a": [8, 2, 6, 5, 7, 3, 4, 1], "b": [8, 7, 6, 5, 4, 3, 2, 1]})
+    >>> leaderboard(board, ax=Figure().subplots()).get_xlabel()
+    'roc_auc, with 95% intervals'
+    """
+    _require("board", board, Leaderboard, "leaderboard")
+    ax = _lay_out(ax, board.value, board.model.item, _with_level(board.metric, board.level))
+    behind = board.p_value < 1 - board.level
+    for chosen, label, color in (
+        (~behind, "best, or not shown worse", "C0"),
+        (behind, "worse", _GREY),
+    ):
+        lines = np.flatnonzero(chosen)
+        _add(ax, lines, board.value[lines], board.low[lines], board.high[lines], label, color)
+    ax.axvline(board.value[0], color=_GREY, linestyle="--", linewidth=1, zorder=1)
+    _add_legend(ax)
+    return ax
+
+
+def changes(gate: Gate, *, ax: Axes | None = None) -> Axes:
+    """Draw each check's change and its interval, in the order of the gate's table."""
+    slices = gate.to_dict()["slice"]
+
+    def name(line: int) -> str:
+        return f"{gate.metric[line]}, {slices[line] or 'overall'}"
+
+    ax = _lay_out(ax, gate.difference, name, _with_level("New minus old", gate.level))
+    for verdict, style in _VERDICT_STYLES.items():
+        lines = np.flatnonzero(gate.verdict == verdict)
+        _add(ax, lines, gate.difference[lines], gate.low[lines], gate.high[lines], verdict, **style)
+    ax.axvline(0, color="black", linewidth=0.8, zorder=1)
+    _add_legend(ax)
+    return ax
+
+
+def figure_size(lines: int) -> tuple[float, float]:
+    """Return the inches in which so many lines can all be named."""
+    points = max(min(lines, _MOST_NAMES) * _LINE_POINTS, min(lines, 15) * 2 * _LINE_POINTS)
+    return _WIDTH_INCHES, _MARGIN_INCHES + points / 72
+
+
+def _require(name: str, given: Any, kind: type, source: str) -> None:
+    if not isinstance(given, kind):
+        raise TypeError(f"{name} must be a result of tpfp.{source}, not a {type(given).__name__}.")
+
+
+def _with_level(title: str, level: float | None) -> str:
+    return title if level is None else f"{title}, with {100 * level:g}% intervals"
+
+
+def _lay_out(ax: Axes | None, values: Array, name: Callable[[int], str], title: str) -> Axes:
+    """Give each value a line, from the top down, and name as many lines as there is room for."""
+    count, own = len(values), ax is None
+    ax = axes_or_new(ax)
+    figure: Any = ax.figure
+    if own:
+        figure.set_size_inches(figure_size(count))
+    whole = figure.bbox.height / figure.dpi
+    alone = len(figure.axes) == 1 and figure.get_layout_engine() is not None  # it will fill out
+    inches = whole - _MARGIN_INCHES if alone else ax.bbox.height / figure.dpi
+    step = math.ceil(count / max(1, round(inches * 72 / _LINE_POINTS)))
+    lines = np.linspace(0, count - 1, (count - 1) // step + 1).round().astype(int).tolist()
+    names = [
+        _shortened(name(line)) + ("" if np.isfinite(values[line]) else f" ({values[line]})")
+        for line in lines
+    ]
+    ax.set_yticks(lines, names, fontsize=_NAME_POINTS, **verbatim(names))
+    ax.set(ylim=(count - 0.4 + count / 200, -0.6 - count / 200), xlabel=title)
+    ax.tick_params(axis="x", labeltop=inches > 8)
+    ax.grid(visible=True, alpha=0.25)
+    return ax
+
+
+def _shortened(name: str) -> str:
+    """Cut from the middle, as names often differ only at their ends."""
+    text, half = drawable(name).replace("\n", " "), _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _add(
+    ax: Axes,
+    lines: Array,
+    values: Array,
+    low: Array,
+    high: Array,
+    label: str | None = None,
+    color: str = "C0",
+    marker: str = "o",
+) -> None:
+    if len(lines):
+        gaps = np.full(len(lines), math.nan)  # one broken line draws far faster than many
+        ends = np.column_stack([low, high, gaps]).ravel()
+        ax.plot(ends, lines.repeat(3), color=color, linewidth=1.2, alpha=0.6)
+        ax.plot(values, lines, marker, color=color, markersize=4, label=label)
+
+
+def _add_legend(ax: Axes) -> None:
+    if ax.get_legend_handles_labels()[0]:
+        above = (0, 1 + 18 * ax.xaxis.majorTicks[0].label2.get_visible() / ax.bbox.height)
+        ax.legend(loc="lower left", bbox_to_anchor=above, ncols=4, fontsize="small", frameon=False)
