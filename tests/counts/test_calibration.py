@@ -104,3 +104,14 @@ def test_scores_must_be_probabilities(score):
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         tpfp.evaluate(*rows()).calibration(**options)
+
+
+@pytest.mark.parametrize(
+    ("y", "options"), [([0, 1], {}), ([[0, 1], [1, 0]], {"task": "multilabel"})]
+)
+def test_a_stream_refuses_other_scores_before_it_keeps_them(y, options):
+    metrics, p = tpfp.MetricSet(["miscalibration"], **options), np.abs(np.subtract(y, 0.25))
+    metrics.update(y, p)
+    with pytest.raises(ValueError, match="no probability"):
+        metrics.update(y, 2 * p)
+    assert metrics.result() == {"miscalibration": 0.25**2}

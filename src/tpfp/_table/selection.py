@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._counts.samples import Sample
+from tpfp._counts.samples import LabelSample, Sample
 from tpfp._counts.summaries import ClassValues, Thresholds
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.grouping import Grouping
@@ -21,6 +21,7 @@ class Selection:
         self.metrics, self.names = metrics, [metric.name for metric in metrics]
         self.kinds = [*dict.fromkeys(metric.summary for metric in metrics)]
         self.facts = frozenset(fact for kind in self.kinds for fact in kind.facts())
+        self._needs_check = any(metric.entry.of_probabilities for metric in metrics)
         self._places = [self.kinds.index(metric.summary) for metric in metrics]
 
     def prepare(self, sample: Sample) -> None:
@@ -28,6 +29,8 @@ class Selection:
         for metric in self.metrics:
             metric.require_form(sample.form)
         sample.prepare(self.facts)
+        if self._needs_check and not sample.reading.logits:  # before a stream keeps the scores
+            (sample.cells if isinstance(sample, LabelSample) else sample).prepare(["confidence"])
 
     def summarise(self, sample: Sample, groups: Grouping | None = None) -> list[Any]:
         self.prepare(sample)
