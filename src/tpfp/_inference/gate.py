@@ -155,7 +155,7 @@ def check(
     Parameters
     ----------
     y_true, score_new, score_old : array-like
-        As for `compare`.
+        As for `compare`. The log loss clips both at the epsilon of the coarser dtype.
     metrics : str or list of str, optional
         By default the ROC AUC and average precision, with the log loss for probabilities or
         logits; accuracy and "f1_macro" for predicted labels; "ndcg@10" with `query`.
@@ -197,6 +197,10 @@ def check(
     names = [str(getattr(by, "name", None) or "by")] if named is None else [*named]
     scores = {"score_new": score_new, "score_old": score_old}
     study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, reading, plan)
+    # Or a confident miss would cost 16 as float32 and 36 as float64, and the dtype would decide.
+    least = max(sample.least for sample in study.samples)
+    for sample in study.samples:
+        sample.least = least
     selection = selection or select(defaults.for_a_gate(study.samples), query is not None)
     require_direction(selection)
 

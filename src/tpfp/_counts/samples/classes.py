@@ -64,11 +64,10 @@ class ClassSample(Sample):
             facts |= {"order": softmax.log_odds, "confidence": softmax.confidence}
             facts["log_loss"] = lambda: softmax.losses(true)
         elif wanted - {*facts}:
-            least = float(np.finfo(scores.dtype if scores.dtype.char in "efd" else float).eps)
             given = rowwise.computable(as_floats(scores))
             shares = given.view
             facts["confidence"] = lambda: given.max(axis=1)
-            facts["log_loss"] = lambda: rowwise.log_losses(true, given, least)
+            facts["log_loss"] = lambda: rowwise.log_losses(true, given, self.least)
         halved = 2 if scores.shape[1] == 2 else 1  # as for one column, and as scikit-learn does
         facts["squared_error"] = lambda: rowwise.squared_errors(true, shares()) / halved
         return {name: facts[name]() for name in wanted}

@@ -109,8 +109,7 @@ class ColumnSample(Sample):
     def log_loss(self) -> Array:
         if self.reading.logits:
             return self._in_blocks(sigmoid_losses)
-        least = float(np.finfo(self._floats.dtype).eps)
-        return self._in_blocks(lambda positive, p: rowwise.log_losses(positive, p, least))
+        return self._in_blocks(lambda positive, p: rowwise.log_losses(positive, p, self.least))
 
     @Fact
     def squared_error(self) -> Array:

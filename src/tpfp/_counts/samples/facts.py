@@ -43,6 +43,12 @@ class Sample:
     def __len__(self) -> int:
         return len(self.true)
 
+    @Fact
+    def least(self) -> float:
+        """How far the log loss keeps probabilities from 0 and 1: their dtype's epsilon."""
+        dtype = (self.scores if self.cube is None else self.cube.values).dtype
+        return float(np.finfo(dtype if dtype.char in "efd" else float).eps)
+
     def prepare(self, facts: Collection[str]) -> None:
         """Work out facts now, in as few passes as will do."""
         for name in facts:

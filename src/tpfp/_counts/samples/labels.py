@@ -50,3 +50,4 @@ class CellSample(ColumnSample):
         super().__init__(
             Model(sample.name, "column", self.positive, scores, weights), sample.reading
         )
+        self.least = sample.least
