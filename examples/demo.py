@@ -1,4 +1,4 @@
-"""Choose a nearest-neighbour classifier, run the command on a file, then race scikit-learn."""
+"""Choose a nearest-neighbour classifier, run the command and its gate, then race scikit-learn."""
 
 import subprocess
 import sys
@@ -56,9 +56,22 @@ def run_the_command():
     models = "examples/predictions.csv --score baseline --score forest"
     (ROOT / "build").mkdir(exist_ok=True)
     for arguments in (f"report {models} --plot build/curves.png", f"compare {models}"):
-        print(f"\n$ tpfp {arguments}", flush=True)
-        subprocess.run([sys.executable, "-m", "tpfp", *arguments.split()], cwd=ROOT, check=True)
+        run_tpfp(arguments).check_returncode()
     print("\nThe curves are in build/curves.png.")
+
+
+def catch_a_regression():
+    print("\nA new model is better at two sites, but its inputs are mixed up at the third.")
+    arguments = "check examples/candidate.csv --baseline examples/baseline.csv --id id --by site"
+    done = run_tpfp(f"{arguments} --plot build/gate.png")
+    if done.returncode != 1:
+        sys.exit("The gate should have failed.")
+    print("\nThe exit code is 1, which stops a CI job. The changes are drawn in build/gate.png.")
+
+
+def run_tpfp(arguments):
+    print(f"\n$ tpfp {arguments}", flush=True)
+    return subprocess.run([sys.executable, "-m", "tpfp", *arguments.split()], cwd=ROOT, check=False)
 
 
 def race(rows=10_000_000):
@@ -79,4 +92,5 @@ def race(rows=10_000_000):
 if __name__ == "__main__":
     choose_a_classifier()
     run_the_command()
+    catch_a_regression()
     race()

@@ -1,6 +1,7 @@
 """Any metric by its name: --metric, --logits, --query, and rules that name one."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,7 @@ def test_a_metric_is_left_out_for_a_model_that_cannot_serve_it(tpfp_on):
     [
         ("--metric=roc_acu", "Did you mean 'roc_auc'"),
         ("--metric=nonsense", "'tpfp metrics' gives every name"),
-        ("--score=z --metric=log_loss", "p, column 'z': the column holds -4."),
+        ("--score=z --metric=log_loss", "p, column 'z', log_loss: the column holds -4."),
         ("--score=z --metric=ece", "If the scores are logits, pass --logits."),
         ("--pred=guess --metric=roc_auc", "roc_auc needs --score or --class-scores"),
         ("--score=p --metric=accuracy@2", "accuracy@2 needs --class-scores"),
@@ -144,3 +145,83 @@ def test_the_list_of_metrics(tpfp_on):
     assert [line.split()[0] for line in lines[1 : len(names) + 1]] == names
     rows = tpfp_on(None, "--json", command="metrics", files=()).json["metrics"]
     assert [row["name"] for row in rows] == names
+
+
+@pytest.mark.parametrize("name", ["recall", "log_loss", "average_precision", "mcc"])
+def test_intervals_overall_and_by_group(name, tpfp_on):
+    options = "--score=p", f"--metric={name}", "--by=site", "--by=day"
+    model = model_of(tpfp_on(FILE, "--json", *options))
+    whole = tpfp.interval(Y, TABLE.p, metric=name, rng=0)
+    ends = model["intervals"][name]
+    assert (ends["low"], ends["high"]) == pytest.approx((whole.low, whole.high))
+    assert ends["method"] == whole.method
+    groups = tpfp.by_group(Y, TABLE.p, TABLE.site, metrics=[name], level=0.95, rng=0).to_dict()
+    expected = [groups[name + end][1] for end in ("", "_low", "_high")]
+    group = model["groups_by"]["site"]["b"]
+    assert [group["metrics"][name], *group["intervals"][name].values()] == pytest.approx(expected)
+    text = tpfp_on(FILE, *options).out
+    assert f"95% interval {whole.low:.4f} to {whole.high:.4f}" in text
+    assert "{:.4f} ({:.4f} to {:.4f})".format(*expected) in text
+
+
+def test_a_rule_may_name_an_end_of_an_interval(tpfp_on):
+    rules = "--require=log_loss_high<9", "--require=fbeta@2_low>0"
+    result = tpfp_on(FILE, "--json", "--score=p", *rules).json
+    ends = result["models"]["p"]["intervals"]
+    expected = [ends["log_loss"]["high"], ends["fbeta@2"]["low"]]
+    assert [one["value"] for one in result["requirements"]] == expected
+
+
+def test_queries_have_a_default_metric_and_a_picture(tpfp_on):
+    options = "--json --label=grade --score=z --score=w --query=user --by=site --plot=a.svg"
+    model = tpfp_on(FILE, *options.split()).json["models"]["z"]
+    assert [*model["metrics"]] == [*model["groups"]["a"]["metrics"]] == ["ndcg@10"]
+    assert "ndcg@10" in Path("a.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "drawn"), [("--score=p", True), ("--score=z", False), ("--score=z --logits", True)]
+)
+def test_probabilities_get_a_calibration_panel(options, drawn, tpfp_on):
+    assert tpfp_on(FILE, "--plot=a.svg", *options.split()).code == 0
+    assert (f"ECE {tpfp.measure(Y, TABLE.p, 'ece@10'):.2g}" in Path("a.svg").read_text()) == drawn
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("brier", "better"), ("f1", "better"), ("positive_rate", "lower")]
+)
+def test_compare_takes_any_metric_in_its_direction(name, verdict, tpfp_on):
+    options = "--score=w", "--score=p", f"--metric={name}", "--plot=a.svg"
+    result = tpfp_on(FILE, "--json", *options, command="compare").json
+    expected = tpfp.compare(Y, TABLE.p, TABLE.w, metric=name, rng=0)
+    for key in ("difference", "low", "high", "p_value", "method"):
+        assert result[key] == pytest.approx(getattr(expected, key))
+    assert result["models"]["p"]["metrics"] == {name: pytest.approx(expected.value_a)}
+    assert result["verdict"] == verdict
+
+
+def test_a_higher_loss_is_worse(tpfp_on):
+    options = "--score=p", "--score=w", "--metric=log_loss", "--fail-if-worse"
+    outcome = tpfp_on(FILE, *options, command="compare")
+    assert (outcome.code, "'w' is worse than 'p' in log_loss." in outcome.out) == (1, True)
+
+
+def test_compare_takes_predicted_labels(tpfp_on):
+    content = TABLE.assign(coin=TABLE.day % 2).to_csv()
+    result = tpfp_on(content, "--json", "--pred=coin", "--pred=guess", command="compare").json
+    assert [result[key] for key in ("metric", "method", "verdict")] == [
+        "accuracy",
+        "mcnemar",
+        "better",
+    ]
+
+
+def test_more_than_two_models_make_a_leaderboard(tpfp_on):
+    table = TABLE.assign(close=TABLE.p + TABLE.w / 1000)
+    names = ["w", "p", "close"]
+    options = [table.to_csv(), *(f"--score={name}" for name in names)]
+    places = tpfp_on(*options, "--json", "--plot=a.svg", command="compare").json["leaderboard"]
+    for key, column in tpfp.leaderboard(Y, table[names]).to_dict().items():
+        assert [place[key] for place in places[1:]] == pytest.approx(column[1:].tolist())
+    assert "leads, but not significantly over" in tpfp_on(*options, command="compare").out
+    assert "needs two models" in tpfp_on(*options, "--fail-if-worse", command="compare").refusal

@@ -1,17 +1,21 @@
 """The parts of a report that have an entry per group or per class."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from tpfp._cli.measuring import arguments
+from tpfp._cli.messages import quoted
 from tpfp._cli.predictions import Predictions, Records
-from tpfp._cli.uncertainty import undefined_is_shown
+from tpfp._cli.uncertainty import resampling, undefined_is_shown
+from tpfp._cli.wording import in_our_words
 from tpfp._inference.groups import by_group
 from tpfp._runtime.arrays import Array
 
 
 def of_groups(
-    name: str, metrics: list[str], rows: Records, predictions: Predictions, model: dict[str, Any]
+    name: str, model: dict[str, Any], rows: Records, predictions: Predictions
 ) -> dict[str, Any]:
     """Measure one model within each group of each column. `groups` are the last column's."""
     found: dict[str, Any] = {"groups_by": {}}
@@ -24,10 +28,27 @@ def of_groups(
             sizes = np.bincount(members, rows.weights)
             codes, columns = np.flatnonzero(sizes), {"rows": sizes[sizes > 0]}
         by_code, names = records(codes, columns), predictions.groups[column]
-        found["groups"] = found["groups_by"][column] = {
-            names.names[code]: by_code[code] for code in names.in_order() if code in by_code
-        }
+        groups = {names.names[code]: by_code[code] for code in names.in_order() if code in by_code}
+        if model["metrics"]:
+            for group, values in _named_metrics(
+                name, [*model["metrics"]], column, rows, predictions
+            ):
+                groups[group] |= values
+        found["groups"] = found["groups_by"][column] = groups
     return found if rows.groups else {}
+
+
+def _named_metrics(
+    name: str, metrics: list[str], column: str, rows: Records, predictions: Predictions
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    true, (output,), options = arguments(predictions, rows, [name], metrics)
+    members = np.array(predictions.groups[column].names, object).take(rows.groups[column])
+    with in_our_words(f"{predictions.place(name)}, by {quoted(column)}"):
+        groups = by_group(true, output, members, metrics=metrics, **options, **resampling(rows))
+    columns = groups.to_dict()
+    for group, row in records(columns.pop("labels"), columns).items():
+        ends = {one: {end: row[f"{one}_{end}"] for end in ("low", "high")} for one in metrics}
+        yield group, {"metrics": {one: row[one] for one in metrics}, "intervals": ends}
 
 
 def _areas(

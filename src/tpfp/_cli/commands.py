@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,18 +16,27 @@ from tpfp import __version__, list_metrics
 from tpfp._cli import layout
 from tpfp._cli.messages import InputError, say
 from tpfp._cli.options import (
+    margin_number,
     metric_name,
+    output_path,
     positive_number,
     repeated_option,
     request_of,
     shared_options,
     single_option,
 )
-from tpfp._cli.requirements import Requirement, check, metrics_required, parse_requirement
+from tpfp._cli.output import require_apart, write_whole
+from tpfp._cli.request import MODEL_KINDS, Request
+from tpfp._cli.requirements import Requirement, hold_to, metrics_required, parse_requirement
 from tpfp._inputs.extras import needs_extra
 from tpfp._runtime.sources import why_not_precompiled
+from tpfp._table import find_metric
 
 PASSED, FAILED, BAD_INPUT = 0, 1, 2
+
+
+def _metric_option(text: str) -> Callable[[Any], Any]:
+    return repeated_option("--metric", "metrics", type=metric_name, metavar="NAME", help=text)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -36,20 +45,14 @@ def tpfp() -> None:
     """Exact classification metrics from files of predictions.
 
     FILE is CSV, TSV or JSON Lines (compressed or not), Parquet, a folder of Parquet files, xlsx, or
-    - for standard input. The exit code is 0 if all is well, 1 if a requirement fails and 2 for bad
-    input.
+    - for standard input. The exit code is 0 if all is well, 1 if a requirement or a check fails,
+    and 2 for bad input.
     """
 
 
 @tpfp.command()
 @shared_options
-@repeated_option(
-    "--metric",
-    "metrics",
-    type=metric_name,
-    metavar="NAME",
-    help="Also give this metric, with its interval. Repeatable.",
-)
+@_metric_option("Also give this metric, with its interval. Repeatable.")
 @repeated_option("--by", help="Also report on each group in this column. Repeatable.")
 @single_option(
     "--beta",
@@ -85,7 +88,7 @@ def report(
         from tpfp._cli.report import make_report
 
     result = make_report(request, beta, plot)
-    checks = result["requirements"] = check(requirements, result)
+    checks = result["requirements"] = hold_to(requirements, result)
     _print(result if as_json else layout.report(result))
     failures = [layout.verdict(one) for one in checks if not one["passed"]]
     return _exit_code(failures)
@@ -93,22 +96,89 @@ def report(
 
 @tpfp.command()
 @shared_options
+@_metric_option("The metric to compare; by default the ROC AUC, for scores.")
 @click.option(
     "--fail-if-worse",
     is_flag=True,
-    help="Exit 1 if the 95% interval of new minus old lies below 0, or is undefined.",
+    help="Exit 1 if the 95% interval shows the new model to be worse, or is undefined.",
 )
 def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **options: Any) -> int:
-    """Test whether a new model's ROC AUC differs from an old one's."""
-    if len(options["scores"]) != 2:
+    """Test a new model against an old one in the same files, or rank more than two.
+
+    Give --score, --pred or --class-scores for each model, the old one first.
+    """
+    request = request_of(options)
+    if len(_of_one_kind(request)) < 2:
         raise click.UsageError("Give --score twice: the old model's column, then the new one's.")
+    if len(request.metrics) > 1:
+        raise click.UsageError("compare takes one --metric. 'tpfp check' tests several at once.")
+    if fail_if_worse and len(request.models) > 2:
+        raise click.UsageError("--fail-if-worse needs two models: the old one, then the new one.")
+    if fail_if_worse or len(request.models) > 2:
+        _require_directions(request)
     with needs_extra("cli"):
         from tpfp._cli.comparison import make_comparison
 
-    result = make_comparison(request_of(options), plot)
+    result = make_comparison(request, plot)
     _print(result if as_json else layout.comparison(result))
     failed = fail_if_worse and result["verdict"] in ("worse", None)
     return _exit_code([f"FAILED  {layout.conclusion(result)}"] if failed else [])
+
+
+@tpfp.command()
+@single_option("--baseline", metavar="FILE", required=True, help="The old model's predictions.")
+@shared_options
+@_metric_option("A metric to check; by default those that suit the predictions. Repeatable.")
+@repeated_option("--by", help="Also check each slice of this column. Repeatable.")
+@single_option("--cluster", metavar="COL", help="Rows with one value here are not independent.")
+@single_option(
+    "--margin",
+    type=margin_number,
+    default="0",
+    metavar="X",
+    help="The loss that is tolerated, in each metric's own units; by default 0.",
+)
+@single_option("--markdown", type=output_path, metavar="FILE", help="Write a summary in Markdown.")
+@single_option("--junit", type=output_path, metavar="FILE", help="Write JUnit XML.")
+def check(
+    baseline: str,
+    margin: float,
+    as_json: bool,
+    markdown: Path | None,
+    junit: Path | None,
+    plot: Path | None,
+    **options: Any,
+) -> int:
+    """Exit 1 if the model in FILE is worse than the baseline, overall or in any slice.
+
+    If the two name the model's column differently, give --score, --pred or --class-scores twice:
+    for the baseline, then for FILE.
+    """
+    request = request_of(options)
+    if len(columns := _of_one_kind(request)) > 2:
+        raise click.UsageError("check takes one model a file. 'tpfp compare' ranks several.")
+    _require_directions(request)
+    require_apart([*request.files, baseline, request.truth], [markdown, junit, plot])
+    old: dict[str, Any] = {kind: (name,) for kind, name in columns[:1]}
+    new: dict[str, Any] = {kind: (name,) for kind, name in columns[-1:]}
+    with needs_extra("cli"):
+        from tpfp._cli import verdicts
+        from tpfp._cli.gate import make_check
+
+    before = replace(request, files=(baseline,), **old)
+    result, gate = make_check(replace(request, **new), before, margin)
+    if markdown is not None:
+        write_whole(markdown, f"{verdicts.as_markdown(result, gate)}\n".encode())
+    if junit is not None:
+        write_whole(junit, verdicts.as_junit(result))
+    if plot is not None:
+        from tpfp._cli import picture
+
+        picture.draw_changes(plot, gate)
+    _print(result if as_json else verdicts.as_text(result, gate))
+    if as_json and not gate.passed:  # the table would have ended in this sentence
+        say(verdicts.conclusion(gate))
+    return PASSED if gate.passed else FAILED
 
 
 @tpfp.command()
@@ -119,6 +189,23 @@ def metrics(as_json: bool) -> int:
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     _print({"metrics": rows} if as_json else layout.metrics(rows))
     return PASSED
+
+
+def _of_one_kind(request: Request) -> list[tuple[str, str]]:
+    models = request.named(*MODEL_KINDS)
+    if len({kind for kind, _ in models}) > 1:
+        raise click.UsageError(
+            "Give all models as --score, all as --pred or all as --class-scores."
+        )
+    return models
+
+
+def _require_directions(request: Request) -> None:
+    for name in request.metrics:
+        if find_metric(name).entry.higher_is_better is None:
+            raise click.UsageError(
+                f"{name} has no better or worse side, so it cannot judge a model."
+            )
 
 
 def run(arguments: Sequence[str]) -> int:

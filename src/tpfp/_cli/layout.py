@@ -1,11 +1,13 @@
 """The results of `report`, `compare` and `metrics` as plain text."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from tpfp._cli.messages import counted, listed, quoted
-from tpfp._cli.text_tables import figure, joined, p_figure, table
+from tpfp._cli.text_tables import figure, joined, p_figure, span, table
+from tpfp._cli.wording import reworded
 
 _MOST_LISTED, _WIDEST_MATRIX = 50, 12
 _COUNTS = {"rows": "Rows", "positives": "Positives", "tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN"}
@@ -18,6 +20,8 @@ _RATES = {
     "precision": "Precision",
     "recall": "Recall",
 }
+_METHODS = {"delong": "DeLong", "wilson": "Wilson", "mcnemar": "McNemar", "delta": "delta method"}
+_SIGNIFICANCE = 0.05
 _AT_A_THRESHOLD = "tp", "fp", "fn", "tn", "accuracy", "error_rate", "precision", "recall", "fbeta"
 
 
@@ -45,41 +49,69 @@ def verdict(check: dict[str, Any]) -> str:
 
 
 def comparison(result: dict[str, Any]) -> str:
-    keys = "roc_auc", "average_precision"
+    if "leaderboard" in result:
+        return _leaderboard(result)
+    metric, ages = result["metric"], {age: result["models"][result[age]] for age in ("old", "new")}
+    has_curves = "roc_auc" in ages["old"]
+    titles = {key: _RATES[key] for key in ("roc_auc", "average_precision") if has_curves}
+    titles.setdefault(metric, metric)
     models = [
-        [f"{age.title()} {quoted(result[age])}", *_cells(result["models"][result[age]], keys)]
-        for age in ("old", "new")
+        [f"{age.title()} {quoted(result[age])}", *_cells(model["metrics"] | model, titles)]
+        for age, model in ages.items()
     ]
     difference = _interval(result["difference"], result["low"], result["high"], result, "+")
     test = [
-        ["ROC AUC, new minus old", difference],
+        [f"{titles[metric]}, new minus old", difference],
         ["p-value", p_figure(result["p_value"])],
     ]
     sentences = [conclusion(result)]
-    for curve, title in {"roc": "ROC", "pr": "precision-recall"}.items():
+    for curve, title in {"roc": "ROC", "pr": "precision-recall"}.items() if has_curves else ():
         name = result["enclosing"][curve]
         subject = (
             f"Neither {title} curve" if name is None else f"The {title} curve of {quoted(name)}"
         )
         sentences.append(f"{subject} encloses the other.")
-    values = table([["", *(_RATES[key] for key in keys)], *models])
+    values = table([["", *titles.values()], *models])
     return joined([source(result), values, table(test, left=2), sentences])
 
 
 def conclusion(result: dict[str, Any]) -> str:
     relation = {
-        "better": "is better than",
-        "worse": "is worse than",
         "unclear": "does not differ significantly from",
         None: "cannot be compared on these rows with",
-    }[result["verdict"]]
-    return f"{quoted(result['new'])} {relation} {quoted(result['old'])}."
+    }.get(result["verdict"], f"is {result['verdict']} than")
+    measure = "" if result["metric"] == "roc_auc" else f" in {result['metric']}"
+    return f"{quoted(result['new'])} {relation} {quoted(result['old'])}{measure}."
+
+
+def _leaderboard(result: dict[str, Any]) -> str:
+    best, *others = places = result["leaderboard"]
+    lines = [
+        ["Model", result["metric"], "95% interval", "From the best", "95% interval", "p-value"]
+    ]
+    for one in places:
+        ends = span(one["difference_low"], one["difference_high"], "+.4f")
+        paired = [figure(one["difference"], "+.4f"), ends, p_figure(one["p_value"])]
+        own = [one["model"], figure(one["value"]), span(one["low"], one["high"])]
+        lines.append([*own, *([""] * len(paired) if one is best else paired)])
+    close = [one["model"] for one in others if not one["p_value"] < _SIGNIFICANCE]
+    sentence = f"{quoted(best['model'])} is better than every other model."
+    if math.isnan(best["value"]):
+        sentence = "The models cannot be compared on these rows."
+    elif close:
+        sentence = f"{quoted(best['model'])} leads, but not significantly over {listed(close)}."
+    note = f"Intervals: {_method(result)}. The p-values are paired, after Holm's correction."
+    return joined([source(result), table(lines), [note, sentence]])
 
 
 def metrics(rows: Sequence[dict[str, Any]]) -> str:
     better = {True: "higher", False: "lower", None: ""}
     body = (
-        [row["name"] + " *" * row["averages"], better[row["higher_is_better"]], row["description"]]
+        [
+            row["name"] + " *" * row["averages"],
+            better[row["higher_is_better"]],
+            reworded(row["description"]),
+        ]
         for row in rows
     )
     notes = [
@@ -131,7 +163,11 @@ def _model(model: dict[str, Any], rows: int, titles: dict[str, str]) -> Iterator
 
 
 def _named_metrics(model: dict[str, Any]) -> list[str]:
-    return table([[name, figure(value)] for name, value in model["metrics"].items()])
+    values, intervals = model["metrics"], model["intervals"].items()
+    rows = (
+        [name, _interval(values[name], one["low"], one["high"], one)] for name, one in intervals
+    )
+    return table(rows, left=2)
 
 
 def _groups(column: str, groups: dict[str, Any], titles: dict[str, str]) -> Iterator[list[str]]:
@@ -147,14 +183,30 @@ def _groups(column: str, groups: dict[str, Any], titles: dict[str, str]) -> Iter
             f"{counted(len(areas), 'group')} with both classes."
         )
     yield lines
+    if "metrics" in example:
+        header = [column, *(f"{name} (95% interval)" for name in example["metrics"])]
+        yield _largest(header, groups, _with_intervals)
+
+
+def _with_intervals(group: dict[str, Any]) -> list[str]:
+    return [
+        figure(value) + ("" if math.isnan(value) else f" ({span(**group['intervals'][name])})")
+        for name, value in group["metrics"].items()
+    ]
 
 
 def _listing(
     title: str, records: dict[str, Any], keys: Sequence[str], titles: dict[str, str]
 ) -> list[str]:
+    return _largest([title, *(titles[key] for key in keys)], records, partial(_cells, keys=keys))
+
+
+def _largest(
+    header: list[str], records: dict[str, Any], cells: Callable[[Any], list[str]]
+) -> list[str]:
     largest = set(sorted(records, key=lambda name: -records[name]["rows"])[:_MOST_LISTED])
-    body = ([name, *_cells(record, keys)] for name, record in records.items() if name in largest)
-    lines = table([[title, *(titles[key] for key in keys)], *body])
+    body = ([name, *cells(record)] for name, record in records.items() if name in largest)
+    lines = table([header, *body])
     if len(records) > _MOST_LISTED:
         lines.append(f"  These are the largest {_MOST_LISTED} of {len(records):,}; --json has all.")
     return lines
@@ -164,8 +216,13 @@ def _interval(value: float, low: float, high: float, result: dict[str, Any], sig
     value_text, low_text, high_text = (figure(x, f"{sign}.4f") for x in (value, low, high))
     if math.isnan(low):
         return value_text
-    method = counted(result["resamples"], "resample") if result["resamples"] else "DeLong"
-    return f"{value_text} (95% interval {low_text} to {high_text}, {method})"
+    return f"{value_text} (95% interval {low_text} to {high_text}, {_method(result)})"
+
+
+def _method(result: dict[str, Any]) -> str:
+    if result["resamples"]:
+        return counted(result["resamples"], "resample")
+    return str(_METHODS.get(result["method"], result["method"]))
 
 
 def _cells(record: dict[str, Any], keys: Iterable[str]) -> list[str]:

@@ -1,13 +1,19 @@
 """Hand the rows to the library's functions that take a metric by name."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tpfp._cli.messages import InputError, quoted, say
 from tpfp._cli.predictions import Predictions, Records
+from tpfp._cli.uncertainty import resampling
+from tpfp._cli.wording import in_our_words
+from tpfp._counts.samples import read_samples
+from tpfp._inference.leaderboard import Leaderboard, leaderboard
+from tpfp._inputs.reading import read_options
 from tpfp._kernels.labels import extremes
 from tpfp._runtime.arrays import Array
-from tpfp._table import find_metric
+from tpfp._table import defaults, find_metric
 
 _HOLDS = {
     "scores": "one score per row",
@@ -30,6 +36,7 @@ def arguments(
     options: dict[str, Any] = {
         "sample_weight": rows.weights,
         "query": rows.queries,
+        "cluster": rows.clusters,
         "logits": request.logits or None,
     }
     kind = request.kind_of(models[0])
@@ -47,6 +54,31 @@ def arguments(
                 _require_evident_threshold(predictions.place(name), scores, metrics)
     given = {key: value for key, value in options.items() if value is not None}
     return Arguments(classes.as_values(rows.labels), outputs, given)
+
+
+def ranked(predictions: Predictions, rows: Records, metric: str) -> Leaderboard:
+    """Rank all the models, which are of one kind."""
+    models = predictions.request.models
+    true, outputs, options = arguments(predictions, rows, models, [metric])
+    with in_our_words(metric, {f"scores[{name!r}]": predictions.place(name) for name in models}):
+        scores = dict(zip(models, outputs, strict=True))
+        return leaderboard(true, scores, metric=metric, **options, **resampling(rows))
+
+
+def has_direction(metric: str) -> bool:
+    return find_metric(metric).entry.higher_is_better is not None
+
+
+def default_metrics(given: Arguments) -> tuple[str, ...]:
+    """Return those that `tpfp.check` takes for such rows."""
+    options = dict(given.options)
+    weights, queries = options.pop("sample_weight", None), options.pop("query", None)
+    outputs = {f"y_score {at}": output for at, output in enumerate(given.outputs)}
+    with warnings.catch_warnings(action="ignore"):  # the measuring itself warns
+        samples, _ = read_samples(
+            given.true, outputs, {}, weights, queries, read_options(**options)
+        )
+        return defaults.for_a_gate(samples)
 
 
 def _require_evident_threshold(where: str, scores: Array, metrics: Sequence[str]) -> None:

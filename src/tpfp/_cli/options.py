@@ -43,6 +43,14 @@ def positive_number(text: str) -> float:
     return value
 
 
+def margin_number(text: str) -> float:
+    if not 0 <= (value := number(text)) < 1e300:
+        raise click.BadParameter(
+            f"{_shown(text)} is not a loss, which is a finite number from 0 up."
+        )
+    return value
+
+
 def _shown(text: str) -> str:
     return printable(quoted(text))
 

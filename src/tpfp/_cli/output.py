@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from tpfp._cli.messages import InputError
@@ -16,6 +17,15 @@ def write_whole(path: Path, content: bytes) -> None:
             _replace(Path(os.path.realpath(path)), content)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def require_apart(inputs: Iterable[str | None], outputs: Iterable[Path | None]) -> None:
+    """Refuse to write over a file that the command reads, or has just written."""
+    taken = {*map(os.path.realpath, filter(None, inputs))}
+    for path in filter(None, outputs):
+        if (real := os.path.realpath(path)) in taken:
+            raise InputError(f"{path} is named twice, so it would be overwritten.")
+        taken.add(real)
 
 
 def _replace(target: Path, content: bytes) -> None:

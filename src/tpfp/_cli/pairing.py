@@ -106,7 +106,7 @@ def _numbered(parts: Sequence[Part], keys: Mapping[Column, Keys], as_numbers: bo
     numbers, empty = None, np.False_
     for column, kept in keys.items():
         fields = [part.fields[column] for part in parts]
-        codes = kept.codes(as_numbers)  # the parts were read one after another
+        codes = kept.codes(as_numbers).take(np.concatenate([field.values for field in fields]))
         if numbers is not None:
             codes = np.unique((numbers.astype(np.int64) << 32) + codes, return_inverse=True)[1]
         numbers, empty = codes, empty | np.concatenate([field.missing for field in fields])
@@ -114,6 +114,6 @@ def _numbered(parts: Sequence[Part], keys: Mapping[Column, Keys], as_numbers: bo
     if first(empty) is not None:
         numbers[~empty] = np.unique(numbers[~empty], return_inverse=True)[1]
         numbers[empty] = -1
-    ids = np.split(numbers, [field.values.item(0) for field in fields[1:]])
+    ids = np.split(numbers, np.cumsum([len(field.values) for field in fields[:-1]]))
     size = int(numbers.max()) + 2
     return _Numbering(ids, np.array([np.bincount(own + 1, minlength=size)[1:] for own in ids]))

@@ -1,45 +1,96 @@
 """The picture that --plot writes."""
 
 import io
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tpfp import plot
-from tpfp._cli.messages import printable, shortened, warnings_about
+from tpfp._cli.messages import InputError, printable, shortened, warnings_about
 from tpfp._cli.output import write_whole
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
+from tpfp._inference.gate import Gate
+from tpfp._inference.leaderboard import Leaderboard
+from tpfp._kernels.rows import sigmoid
+from tpfp.plot._intervals import changes, figure_size
 from tpfp.plot._text import verbatim
 
 _PANEL_INCHES, _DOTS_AN_INCH = 4.6, 120
+_MOST_CHANGES = 40  # of one metric; the failures come first
 
 
-def draw(
-    path: Path,
-    counts: dict[str, ThresholdCounts],
-    marks: dict[str, float],
-    matrices: dict[str, ConfusionMatrix],
-    logits: bool,
-) -> None:
-    """Draw the ROC and precision-recall curves of the scores, and each matrix of hard labels."""
-    size = 2 * bool(counts) + len(matrices)
-    figure = Figure((size * _PANEL_INCHES, _PANEL_INCHES), _DOTS_AN_INCH, layout="constrained")
-    panels = iter(figure.subplots(1, size, squeeze=False).flat)
-    for curve in (plot.roc, plot.precision_recall) if counts else ():
-        curve(
-            {printable(name): one for name, one in counts.items()},
-            mark={printable(name): threshold for name, threshold in marks.items()},
-            ax=next(panels),
-        )
-    for name, matrix in matrices.items():
-        ax = plot.confusion(_with_printable_labels(matrix), ax=next(panels))
+Panel = Callable[..., Any]  # draws on the axes given as `ax`
+
+
+def draw(path: Path, panels: Sequence[Panel]) -> None:
+    """Write the panels side by side."""
+    if not panels:
+        raise InputError(f"{path}: there is nothing to draw for a metric without a direction.")
+    size = len(panels) * _PANEL_INCHES, _PANEL_INCHES
+    figure = Figure(size, _DOTS_AN_INCH, layout="constrained")
+    for panel, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False).flat, strict=True):
+        panel(ax=ax)
+    _save(figure, path)
+
+
+def curves(
+    counts: dict[str, ThresholdCounts], marks: dict[str, float], logits: bool
+) -> list[Panel]:
+    """The ROC and precision-recall curves, and the calibration of any probabilities."""
+    named = {printable(name): one for name, one in counts.items()}
+    mark = {printable(name): threshold for name, threshold in marks.items()}
+    panels = [partial(curve, named, mark=mark) for curve in (plot.roc, plot.precision_recall)]
+    shares = {
+        name: _of_sigmoid(one) if logits else one
+        for name, one in named.items()
+        if logits or 0 <= one.thresholds[-1] <= one.thresholds[0] <= 1
+    }
+    return [*(panels if named else ()), *([partial(plot.calibration, shares)] if shares else ())]
+
+
+def matrices(by_model: dict[str, ConfusionMatrix]) -> list[Panel]:
+    def panel(name: str, ax: Axes) -> None:
+        plot.confusion(_with_printable_labels(by_model[name]), ax=ax)
         ax.set_title(printable(shortened(name)), **verbatim([name]))
+
+    return [partial(panel, name) for name in by_model]
+
+
+def boards(found: Iterable[Leaderboard]) -> list[Panel]:
+    return [partial(plot.leaderboard, board) for board in found]
+
+
+def draw_changes(path: Path, gate: Gate) -> None:
+    """Give each metric a panel of its own, as a loss may move far more than an area can."""
+    parts = []
+    for metric in dict.fromkeys(gate.metric):
+        lines = np.flatnonzero(gate.metric == metric)[:_MOST_CHANGES]
+        kept: dict[str, Any] = {k: v[lines] for k, v in vars(gate).items() if np.ndim(v)}
+        parts.append(replace(gate, **kept))
+    widths, heights = zip(*(figure_size(len(part)) for part in parts), strict=True)
+    figure = Figure((max(widths), sum(heights)), _DOTS_AN_INCH, layout="constrained")
+    for part, ax in zip(parts, figure.subplots(len(parts), squeeze=False).flat, strict=True):
+        changes(part, ax=ax)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
     picture = io.BytesIO()
     with warnings_about(str(path)):
         figure.savefig(picture, format=path.suffix[1:].lower())
     write_whole(path, picture.getvalue())
+
+
+def _of_sigmoid(counts: ThresholdCounts) -> ThresholdCounts:
+    shares = sigmoid(counts.thresholds.astype(np.float64))
+    return ThresholdCounts(counts._points._replace(thresholds=shares))
 
 
 def _with_printable_labels(matrix: ConfusionMatrix) -> ConfusionMatrix:

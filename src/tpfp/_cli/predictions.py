@@ -66,10 +66,17 @@ class Predictions:
             self._where = "The files"
         self.request = source.request
         records = self._kept(fields, self._where)
+        self._codebook.keys.clear()  # their text may be most of the memory
         self._finish()
         for name in self.request.class_scores:
             self._align_classes(name, source.headings[name], records)
         return records
+
+    @property
+    def has_ranked_lists(self) -> bool:
+        """Whether the scores rank rows within queries or by grade, and so have no ROC curve."""
+        request = self.request
+        return bool(request.query or (request.scores and not self.classes.has_two_sides()))
 
     def place(self, column: str | None) -> str:
         """Name a column of all the files, once they are read."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from tpfp._cli.breakdowns import of_groups, records
 from tpfp._cli.labels import Classes
-from tpfp._cli.measuring import arguments, metrics_by_model
+from tpfp._cli.measuring import arguments, default_metrics, has_direction, metrics_by_model, ranked
 from tpfp._cli.messages import quoted, warnings_about
 from tpfp._cli.predictions import Predictions, Records
 from tpfp._cli.request import Request
@@ -16,15 +16,14 @@ from tpfp._cli.tally import Tally, tally
 from tpfp._cli.uncertainty import (
     LEVEL,
     has_both_classes,
-    interval_method,
-    interval_options,
+    method_used,
+    resampling,
     undefined_is_shown,
 )
 from tpfp._cli.wording import in_our_words
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inference.intervals import delong_interval, interval
-from tpfp._metrics.named import measure
 
 Findings = dict[str, Any]
 _KINDS = {"scores": "scores", "preds": "predicted labels", "class_scores": "class scores"}
@@ -35,27 +34,43 @@ def make_report(request: Request, beta: float, plot: Path | None) -> Findings:
     # Scores and predicted labels alone are counted as they are read, in bounded memory.
     extras = request.named("truth", "weight", "query", "by", "class_scores", "metrics")
     rows = predictions.whole() if extras else None
-    classes = predictions.classes
-    if rows is not None and (request.query or (rows.scores and not classes.has_two_sides())):
-        models: dict[str, Findings] = {name: {} for name in rows.scores}  # of ranked lists
-        counted = Tally({}, {})
+    if rows is not None and predictions.has_ranked_lists:
+        counted, models = Tally({}, {}), {}
     else:
         counted = tally(predictions, predictions.batches() if rows is None else [rows])
         models = _of_counts(counted, rows, predictions, beta)
     request = predictions.request
     for name, metrics in metrics_by_model(predictions, request.metrics).items():
-        models[name] |= {"kind": _KINDS[request.kind_of(name)], "metrics": {}, "intervals": {}}
+        model = models.setdefault(name, {})
+        model |= {"kind": _KINDS[request.kind_of(name)], "metrics": {}, "intervals": {}}
         if rows is not None:
-            models[name] |= _of_named_metrics(name, metrics, rows, predictions)
-            models[name] |= of_groups(name, metrics, rows, predictions, models[name])
+            model |= _of_named_metrics(name, metrics, rows, predictions)
+            model |= of_groups(name, model, rows, predictions)
     if plot is not None:
-        from tpfp._cli.picture import draw
-
-        with undefined_is_shown():
-            marks = {name: models[name]["best"]["threshold"] for name in counted.counts}
-            draw(plot, counted.counts, marks, counted.matrices, request.logits)
+        _draw(plot, counted, models, rows, predictions)
     by = request.by[-1] if request.by else None
     return predictions.summary() | {"by": by, "beta": beta, "models": models}
+
+
+def _draw(
+    path: Path,
+    counted: Tally,
+    models: dict[str, Findings],
+    rows: Records | None,
+    predictions: Predictions,
+) -> None:
+    from tpfp._cli import picture
+
+    marks = {name: models[name]["best"]["threshold"] for name in counted.counts}
+    panels = [
+        *picture.curves(counted.counts, marks, predictions.request.logits),
+        *picture.matrices(counted.matrices),
+    ]
+    if rows is not None and predictions.has_ranked_lists:
+        metrics = filter(has_direction, next(iter(models.values()))["metrics"])
+        panels = picture.boards(ranked(predictions, rows, metric) for metric in metrics)
+    with undefined_is_shown():
+        picture.draw(path, panels)
 
 
 def _of_counts(
@@ -74,24 +89,40 @@ def _of_counts(
 def _of_named_metrics(
     name: str, metrics: list[str], rows: Records, predictions: Predictions
 ) -> Findings:
-    if not metrics:
+    request, found = predictions.request, {}
+    # These models have no areas among their keys, so they get some metrics unasked.
+    takes_defaults = not request.metrics and (request.query or name in rows.class_scores)
+    if not (metrics or takes_defaults):
         return {}
-    true, (output,), options = arguments(predictions, rows, [name], metrics)
+    true, (output,), options = given = arguments(predictions, rows, [name], metrics)
     with in_our_words(predictions.place(name)):
-        return {"metrics": measure(true, output, metrics, **options)}
+        chosen = metrics or default_metrics(given)
+    for metric in chosen:
+        with in_our_words(f"{predictions.place(name)}, {metric}"):
+            found[metric] = interval(true, output, metric=metric, **options, **resampling(rows))
+    return {
+        "metrics": {metric: one.value for metric, one in found.items()},
+        "intervals": {
+            metric: {"low": one.low, "high": one.high, **method_used(one.method, rows)}
+            for metric, one in found.items()
+        },
+    }
 
 
 def _of_scores(
     name: str, counts: ThresholdCounts, rows: Records | None, classes: Classes
 ) -> Findings:
     auc = low = high = math.nan
+    is_weighted = rows is not None and rows.weights is not None
+    method = "bootstrap" if is_weighted else "delong"
     if has_both_classes(name, counts):
         with warnings_about(quoted(name)):
-            if rows is None or rows.weights is None:
+            if rows is None or not is_weighted:
                 found = delong_interval(counts, LEVEL)
             else:
                 true = classes.as_counted(rows.labels)
-                found = interval(true, rows.scores[name], **interval_options(rows))
+                options = {"sample_weight": rows.weights, **resampling(rows)}
+                found = interval(true, rows.scores[name], method="bootstrap", **options)
         auc, low, high = found.value, found.low, found.high
     return {
         "positives": counts.tp.item(-1),
@@ -99,7 +130,7 @@ def _of_scores(
         "roc_auc": auc,
         "roc_auc_low": low,
         "roc_auc_high": high,
-        **interval_method(rows),
+        **method_used(method, rows),
         "average_precision": counts.average_precision(),
         "ks": counts.ks(),
     }

@@ -66,7 +66,7 @@ def metrics_required(requirements: Sequence[Requirement], request: Request) -> l
     return needed
 
 
-def check(requirements: Sequence[Requirement], report: dict[str, Any]) -> list[dict[str, Any]]:
+def hold_to(requirements: Sequence[Requirement], report: dict[str, Any]) -> list[dict[str, Any]]:
     """Hold each model that has the metric to each rule. An undefined value, NaN, meets none."""
     checks = []
     for metric, sign, bound in requirements:

@@ -1,4 +1,4 @@
-"""How both commands make their intervals, and treat what is undefined."""
+"""How the commands make their intervals, and treat what is undefined."""
 
 import warnings
 from contextlib import AbstractContextManager
@@ -13,17 +13,16 @@ LEVEL = 0.95
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _ROWS_DRAWN = 2000, 200, 200_000_000
 
 
-def interval_options(rows: Records) -> dict[str, Any]:
-    """Weighted rows are resampled: always alike, and less often the more there are."""
-    if rows.weights is None:
-        return {"level": LEVEL}
+def resampling(rows: Records) -> dict[str, Any]:
+    """Where a method resamples, it does so always alike, and less often the more rows there are."""
     resamples = min(_MOST_RESAMPLES, max(_FEWEST_RESAMPLES, _ROWS_DRAWN // len(rows.labels)))
-    return {"level": LEVEL, "sample_weight": rows.weights, "n_resamples": resamples, "rng": 0}
+    return {"level": LEVEL, "n_resamples": resamples, "rng": 0}
 
 
-def interval_method(rows: Records | None) -> dict[str, Any]:
-    resamples = None if rows is None else interval_options(rows).get("n_resamples")
-    return {"method": "bootstrap" if resamples else "delong", "resamples": resamples}
+def method_used(method: str, rows: Records | None) -> dict[str, Any]:
+    if method != "bootstrap" or rows is None:
+        return {"method": method, "resamples": None}
+    return {"method": method, "resamples": resampling(rows)["n_resamples"]}
 
 
 def undefined_is_shown() -> AbstractContextManager[Any]:

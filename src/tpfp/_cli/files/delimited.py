@@ -132,6 +132,7 @@ def _parse_regular(layout: _Layout, positions: list[int], block: Block) -> Page 
                 column_types=dict.fromkeys(wanted, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
+                check_utf8=not data.isascii(),  # Arrow would check cell by cell
             ),
         )
     except pa.ArrowInvalid:

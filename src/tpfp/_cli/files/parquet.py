@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet
 
 from tpfp._cli.files.source import PEEK_ROWS, Page, Source
 
@@ -16,6 +15,8 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def source(file: str, stream: Any) -> Source:
+    import pyarrow.parquet  # slow to import, and text files do not need it
+
     reader = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
     stored = reader.schema_arrow.names
     folders = (unquote(part).split("=", 1) for part in Path(file).parent.parts if "=" in part)
