@@ -76,6 +76,7 @@ def of_classes(y, scores, weight) -> Iterator[object]:
     yield tpfp.top_k_accuracy_score(y, scores, **weighted)
     yield tpfp.roc_auc_score(y, scores, multi_class="ovr", average="weighted", **weighted)
     yield tpfp.roc_auc_score(indicators, scores, average="samples", **weighted)
+    yield tpfp.measure(y, np.tile(scores, 30), "brier", logits=True)  # long rows have a kernel
     yield from accumulated(tpfp.MulticlassAccumulator(), (y, scores), weighted)
     yield from accumulated(tpfp.MultilabelAccumulator(), (indicators, scores), weighted)
 

@@ -42,7 +42,7 @@ KINDS = {
     ),
     "bounded": Kind(lambda: tpfp.Accumulator(max_thresholds=7), _binary, _bounded_at_once),
     "multiclass": Kind(
-        tpfp.MulticlassAccumulator,
+        lambda: tpfp.MulticlassAccumulator(logits=False),
         lambda rng, n: (rng.integers(0, 3, n), rng.standard_normal((n, 3)).round(1)),
         lambda y, s, w: _by_column(np.eye(3)[y], s, w),
     ),

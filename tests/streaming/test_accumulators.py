@@ -189,7 +189,7 @@ def test_an_axis_of_classes_is_never_guessed():
         tpfp.MulticlassAccumulator().update(y, scores)
     with pytest.raises(ValueError, match="class_axis"):
         tpfp.MultilabelAccumulator().update(scores, scores)
-    accumulator = tpfp.MulticlassAccumulator(class_axis=-1)
+    accumulator = tpfp.MulticlassAccumulator(class_axis=-1, logits=False)
     accumulator.update(y, scores)
     with pytest.raises(ValueError, match="4 classes, but earlier rows had 3"):
         accumulator.update([0], np.zeros((1, 4)))
@@ -197,8 +197,26 @@ def test_an_axis_of_classes_is_never_guessed():
         accumulator.update([3], np.zeros((1, 3)))
 
 
+def test_logits_go_through_a_softmax():
+    rng = np.random.default_rng(0)
+    y, logits = rng.integers(0, 4, 90), rng.normal(size=(90, 4)) + 9 * rng.normal(size=(90, 1))
+    proba = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+    accumulator, unsure = tpfp.MulticlassAccumulator(logits=True), tpfp.MulticlassAccumulator()
+    for batch in zip(np.split(y, 3), np.split(logits, 3), strict=True):
+        accumulator.update(*batch)
+    accumulator = pickle.loads(pickle.dumps(accumulator))
+    assert accumulator.result().roc_auc() == tpfp.roc_auc_score(y, proba, multi_class="ovr")
+    assert accumulator.result()[1].at(0) == tpfp.evaluate(y == 1, proba[:, 1]).at(0.5)
+    with pytest.warns(UserWarning, match="logits=True"):
+        unsure.update(y, logits)
+    as_given = tpfp.MulticlassAccumulator(logits=False).merge(unsure)
+    assert as_given.result()[2] == tpfp.evaluate(y == 2, logits[:, 2])
+    with pytest.raises(ValueError, match="differ in logits"):
+        accumulator.merge(unsure)
+
+
 def test_an_absent_class_is_left_out_of_the_mean():
-    accumulator = tpfp.MulticlassAccumulator(labels=["z", "a", "m"])
+    accumulator = tpfp.MulticlassAccumulator(labels=["z", "a", "m"], logits=False)
     accumulator.update(["z", "a", "a"], [[3, 1, 0], [1, 2, 0], [2, 1, 0]])
     with pytest.warns(tpfp.UndefinedMetricWarning, match=r"\['m'\].*left out"):
         assert accumulator.result().roc_auc() == (1 + 0.75) / 2

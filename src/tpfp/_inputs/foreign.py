@@ -47,6 +47,17 @@ def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
         raise kind(f"{name} cannot be read as an array: {error}") from error
 
 
+def bfloat16_bits(given: Any) -> Array | None:
+    """Return a view of a bfloat16 tensor's or JAX array's bits, or None for anything else."""
+    if _is_tensor(given):
+        torch = sys.modules["torch"]
+        if given.dtype is torch.bfloat16 and given.layout is torch.strided:
+            return _from_torch(given.detach().resolve_neg().view(torch.int16))
+    elif getattr(getattr(given, "dtype", None), "name", None) == "bfloat16":
+        return np.asarray(given).view(np.int16)
+    return None
+
+
 def _convert(given: Any) -> tuple[Array, Array | None]:
     kind = type(given)
     if _is_tensor(given):

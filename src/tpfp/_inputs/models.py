@@ -12,7 +12,7 @@ from tpfp._inputs.batches import classes_last, read_shaped
 from tpfp._inputs.class_scores import columns_of
 from tpfp._inputs.columns import Column, is_one_hot, is_text, read_column, read_values
 from tpfp._inputs.encoding import distinct
-from tpfp._inputs.foreign import is_sparse, to_numpy
+from tpfp._inputs.foreign import bfloat16_bits, is_sparse, to_numpy
 from tpfp._inputs.grouping import Grouping, grouping_of, read_members
 from tpfp._inputs.headings import (
     classes_named,
@@ -28,9 +28,11 @@ from tpfp._inputs.reading import DEFAULT_READING, Reading
 from tpfp._inputs.shapes import Form, Shape, class_axis_of, form_of, label_axis_of
 from tpfp._inputs.table import read_table, require_numbers
 from tpfp._inputs.warning import warn
-from tpfp._kernels.labels import extremes, has_nan
-from tpfp._kernels.rows import ClassAxis
+from tpfp._kernels.labels import extremes
+from tpfp._kernels.rows import BFLOAT16, ClassAxis
 from tpfp._runtime.arrays import Array
+
+_FLOATS = frozenset(map(np.dtype, "fd"))
 
 
 class Model(NamedTuple):
@@ -63,17 +65,14 @@ def read_rows(
     """
     if reading is DEFAULT_READING and len(outputs) == 1 and not groups and sample_weight is None:
         ((name, scores),) = outputs.items()
-        if type(y_true) is type(scores) is np.ndarray and y_true.ndim == scores.ndim == 1:
-            # Two plain columns need none of what follows, which is a third of a small call.
-            table = read_table(
-                read_values("y_true", y_true, None), read_values(name, scores, None), None, "raise"
-            )
-            return [Model(name, "column", table.first, table.second, None)], []
+        plain = type(y_true) is type(scores) is np.ndarray and y_true.ndim == 1
+        if plain and (model := _read_plain(y_true, name, scores)):
+            return [model], []
     given = {"y_true": y_true, **outputs, **groups, "sample_weight": sample_weight}
     y_true, *aligned, sample_weight = align(reading.class_axis, **given)
     outputs = dict(zip(outputs, aligned, strict=False))
     true, masked = to_numpy("y_true", y_true.toarray() if is_sparse(y_true) else y_true)
-    arrays = {name: to_numpy(name, given) for name, given in outputs.items()}
+    arrays = {name: _read_output(name, a, true.size, reading) for name, a in outputs.items()}
     forms = [form_of(true.shape, name, a.shape, reading) for name, (a, _) in arrays.items()]
     cubes: dict[str, ClassAxis] = {}
     headings = {}
@@ -89,7 +88,8 @@ def read_rows(
                 columns.append(_flat(name, values, gaps))
             else:
                 axis = class_axis_of(shape, name, values.shape, reading.class_axis)
-                cubes[name], missing = _read_cube(name, _masked(values, gaps), axis)
+                omit = reading.nan_policy == "omit"
+                cubes[name], missing = _read_cube(name, _masked(values, gaps), axis, omit)
                 columns.append(Column(name, np.arange(true.size), missing))
                 headings[name] = headings_of(outputs[name], axis)
 
@@ -111,6 +111,19 @@ def read_rows(
     elif cubes:
         models = [_with_classes(model, reading, headings.get(model.name)) for model in models]
     return models, [grouping_of(next(kept), levels) for _, levels in members]
+
+
+def _read_plain(true: Array, name: str, scores: Array) -> Model | None:
+    """Most arrays need few of the general steps, which take a third of a small call."""
+    if scores.ndim == 1:
+        columns = read_values("y_true", true, None), read_values(name, scores, None)
+        return Model(name, "column", *read_table(*columns, None, "raise")[:3])
+    if scores.ndim == 2 and true.dtype == np.int64 and scores.dtype in _FLOATS:
+        rows, count = scores.shape
+        if len(true) == rows > 0 and count > 1 and _are_indices(true, count):
+            cube = ClassAxis.of(scores, 1)
+            return Model(name, "classes", true, np.arange(rows), None, np.arange(count), cube)
+    return None
 
 
 def _warn_of_one_hot(true: Array, name: str, predicted: Array) -> None:
@@ -154,19 +167,29 @@ def _ignored(labels: Column, ignore_index: Any) -> Array | None:
     return ignored if labels.missing is None else ignored & ~labels.missing
 
 
-def _read_cube(name: str, scores: Array, axis: int) -> tuple[ClassAxis, Array | None]:
-    """Ordinary scores stay where they lie. Only gaps or odd dtypes cost a copy."""
-    plain = type(scores) is np.ndarray and scores.dtype.kind in "biuf" and scores.dtype.isnative
-    if plain and scores.flags.aligned and not _has_nan(scores):
-        return ClassAxis.of(scores, axis), None
-    _, matrix, missing, _ = classes_last(name, scores, axis)
+def _read_output(name: str, given: Any, rows: int, reading: Reading) -> tuple[Array, Array | None]:
+    """Class scores in bfloat16 keep their bits, and are widened a block at a time."""
+    if type(given) is not np.ndarray and reading.task != "multilabel":
+        bits = bfloat16_bits(given)
+        if bits is not None and bits.ndim > 1 and bits.size > rows:
+            return bits.view(BFLOAT16), None
+    return to_numpy(name, given)
+
+
+def _read_cube(name: str, scores: Array, axis: int, omit: bool) -> tuple[ClassAxis, Array | None]:
+    """Ordinary scores stay where they lie, and unless rows go for it, NaN is found on the way."""
+    dtype = scores.dtype
+    floats = dtype.char in "efd" or dtype == BFLOAT16
+    plain = type(scores) is np.ndarray and (floats or dtype.kind in "biu") and dtype.isnative
+    if plain and scores.size:
+        cube = ClassAxis.of(scores, axis)
+        return cube, cube.missing() if omit and floats else None
+    _, matrix, missing, _ = classes_last(
+        name, scores if scores.size else np.empty(scores.shape), axis
+    )
     if matrix.size:
         require_numbers(name, matrix)
-    return ClassAxis.of(matrix, 1), missing
-
-
-def _has_nan(scores: Array) -> bool:
-    return scores.dtype.kind == "f" and scores.size > 0 and has_nan(scores.ravel("K"))
+    return ClassAxis(matrix[..., None]), missing
 
 
 def _read_cells(
@@ -250,8 +273,8 @@ def _with_classes(model: Model, reading: Reading, headings: list[Any] | None) ->
     if reading.pos_label is not None:
         require_present(reading.pos_label, classes.tolist())
     order = None if headings is None else column_order(name, headings, classes.tolist())
-    cube = ClassAxis(in_order(model.cube.values, order))
-    return model._replace(true=true, classes=classes, cube=cube)
+    cube = model.cube if order is None else ClassAxis(in_order(model.cube.values, order))
+    return Model(name, model.form, true, model.scores, model.weights, classes, cube)
 
 
 def _require_count(name: str, count: int, labels: Array) -> None:

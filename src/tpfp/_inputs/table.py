@@ -77,12 +77,16 @@ def _omitted(column: Column, absent: Array | None, nan_policy: NanPolicy | None)
         return column.missing if absent is None else absent | column.missing
     rows = np.flatnonzero(column.missing if absent is None else column.missing & ~absent)
     if len(rows):
-        remedy = ", or pass nan_policy='omit'" if nan_policy else ""
-        raise ValueError(
-            f"{column.name} has {len(rows):,} missing value{'s' * (len(rows) > 1)} (NaN, None, "
-            f"null or masked), the first at row {rows[0]}. Fill or drop those rows{remedy}."
-        )
+        raise missing_values(column.name, rows, nan_policy)
     return absent
+
+
+def missing_values(name: str, rows: Array, nan_policy: NanPolicy | None) -> ValueError:
+    remedy = ", or pass nan_policy='omit'" if nan_policy else ""
+    return ValueError(
+        f"{name} has {len(rows):,} missing value{'s' * (len(rows) > 1)} (NaN, None, "
+        f"null or masked), the first at row {rows.min()}. Fill or drop those rows{remedy}."
+    )
 
 
 def _read_weights(column: Column) -> tuple[Array, float]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._counts.class_counts import ClassCounts
 from tpfp._counts.consistency import require
+from tpfp._counts.samples.classes import order_of
 from tpfp._inputs.alignment import align
 from tpfp._inputs.batches import classes_last, equal_to, flatten, read_batch, read_shaped
 from tpfp._inputs.class_scores import columns_of
@@ -132,6 +133,9 @@ class MulticlassAccumulator(_ByClass):
         whichever makes the shapes match.
     ignore_index, max_thresholds
         As in `Accumulator`. The limit is for each class.
+    logits : bool, optional
+        True ranks each class by its softmax, and the thresholds are then log-odds. False ranks
+        each column as it is. So does None, but it warns if the scores are no probabilities.
 
     Examples
     --------
@@ -144,6 +148,24 @@ class MulticlassAccumulator(_ByClass):
 
     __module__ = "tpfp"
     _KIND, _MOVES_TRUTH = "MulticlassAccumulator", False
+
+    def __init__(
+        self,
+        *,
+        labels: ArrayLike | None = None,
+        class_axis: int | None = None,
+        ignore_index: Any = None,
+        max_thresholds: int | None = None,
+        logits: bool | None = None,
+    ) -> None:
+        Accumulating.__init__(
+            self,
+            labels=labels,
+            class_axis=class_axis,
+            ignore_index=ignore_index,
+            max_thresholds=max_thresholds,
+            logits=logits,
+        )
 
     def update(
         self, y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
@@ -164,7 +186,12 @@ class MulticlassAccumulator(_ByClass):
         table = read_batch(*columns, sample_weight, true.shape, self._settings["ignore_index"])
         if table is not None:
             truth = columns_of(table.first, self._labels_of(matrix.values.shape[1]))
-            self._add(Batch(truth, table.second, table.weights), headings_of(y_score, axis))
+            require_numbers("y_score", table.second)
+            order = order_of(table.second, self._settings["logits"])
+            self._add(Batch(truth, order, table.weights), headings_of(y_score, axis))
+
+    def _load(self, content: dict[str, Any]) -> None:
+        super()._load({"logits": None} | content)  # release 0.2 saved no such option
 
 
 class MultilabelAccumulator(_ByClass):

@@ -68,7 +68,7 @@ class Accumulating:
         if getattr(other, "_KIND", None) != self._KIND:
             raise TypeError(f"other must be a tpfp.{self._KIND}, not a {type(other).__name__}.")
         for name, ours in self._settings.items():
-            if name not in _READING and ours != (theirs := other._settings[name]):
+            if _differ(name, ours, theirs := other._settings[name]):
                 raise ValueError(
                     f"The accumulators differ in {name}: {ours!r} and {theirs!r}. "
                     "Make both with the same."
@@ -104,7 +104,7 @@ class Accumulating:
         for name, ours in self._settings.items():
             if ours is None:
                 settings[name] = content[name]
-            elif name not in _READING and ours != content[name]:
+            elif _differ(name, ours, content[name]):
                 raise ValueError(
                     f"The state was saved with {name}={content[name]!r}, but this accumulator has "
                     f"{name}={ours!r}. Make it with the same, or leave the option out."
@@ -128,6 +128,12 @@ class Accumulating:
     def __repr__(self) -> str:
         given = (f"{name}={value!r}" for name, value in self._settings.items() if value is not None)
         return f"{self._KIND}({', '.join(given)})"
+
+
+def _differ(name: str, ours: Any, theirs: Any) -> bool:
+    if name == "logits":  # None only adds a warning to False
+        return bool(ours) != bool(theirs)
+    return name not in _READING and bool(ours != theirs)
 
 
 def no_rows() -> NoRowsError:

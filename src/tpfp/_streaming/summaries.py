@@ -148,7 +148,7 @@ class Summaries:
 
 def _without_rows(sample: Sample) -> Sample:
     empty = sample.take(np.empty(0, np.int64))
-    empty.cube = None
+    vars(empty)["cube"] = None
     return empty
 
 

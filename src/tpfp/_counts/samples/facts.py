@@ -46,7 +46,7 @@ class Sample:
     @Fact
     def least(self) -> float:
         """How far the log loss keeps probabilities from 0 and 1: their dtype's epsilon."""
-        dtype = (self.scores if self.cube is None else self.cube.values).dtype
+        dtype = (self.scores if self.cube is None else self.cube).dtype
         return float(np.finfo(dtype if dtype.char in "efd" else float).eps)
 
     def prepare(self, facts: Collection[str]) -> None:

@@ -25,8 +25,8 @@ def map_columns(
     width = max(_LINE_BYTES // scores.itemsize, 8 * sizes.BLOCK_ROWS // rows)
 
     def apply_to(group: slice) -> list[Result]:
-        columns = _transposed(scores, group)
-        flags = None if truth.ndim == 1 else _transposed(truth, group)
+        columns = _columns_of(scores, group)
+        flags = None if truth.ndim == 1 else _columns_of(truth, group)
 
         def apply(j: int) -> Result:
             return function(truth == group.start + j if flags is None else flags[j], columns[j])
@@ -38,7 +38,14 @@ def map_columns(
     return [result for group in threads.blocks(count, width) for result in apply_to(group)]
 
 
-def _transposed(matrix: Array, group: slice) -> Array:
+def transposed(block: Array) -> Array:
+    """Return a contiguous block's columns as contiguous rows."""
+    bits = block.view(f"u{block.itemsize}")
+    _transpose(bits, 0, columns := np.empty(block.shape[::-1], bits.dtype), 0)
+    return columns.view(block.dtype)
+
+
+def _columns_of(matrix: Array, group: slice) -> Array:
     if matrix.strides[0] == matrix.itemsize:
         return matrix[:, group].T
     bits = matrix.view(f"u{matrix.itemsize}")

@@ -114,25 +114,19 @@ def _squared_errors(truth: Array, scores: Array, errors: Array) -> None:
 
 def in_top(truth: Array, scores: Array, k: int) -> Array:
     """Tell whether each row's true class is among its `k` best; a tie goes to the later class."""
-    blocks = _each_block(lambda at, block: ranks(truth[at], block, first_wins=False) < k, scores)
-    return np.concatenate(blocks)
-
-
-def ranks(truth: Array, scores: Array, first_wins: bool) -> Array:
-    """Count the classes ahead of each row's true one, in one block of rows."""
-    ahead = np.empty(len(truth), np.int64)
-    _ranks(for_kernel(truth), computable(scores), first_wins, ahead)
-    return ahead
+    hits = np.empty(len(truth), np.bool_)
+    k = min(k, scores.shape[1])
+    _each_block(lambda at, block: _in_top(for_kernel(truth[at]), block, k, hits[at]), scores)
+    return hits
 
 
 @kernel
-def _ranks(truth: Array, scores: Array, first_wins: bool, ahead: Array) -> None:
+def _in_top(truth: Array, scores: Array, k: int, hits: Array) -> None:
     for i in range(len(truth)):
-        own, count = scores[i, np.uint64(truth[i])], 0
+        own, ahead = scores[i, np.uint64(truth[i])], 0
         for j in range(scores.shape[1]):
-            wins_tie = j < truth[i] if first_wins else j > truth[i]
-            count += (scores[i, j] > own) | ((scores[i, j] == own) & wins_tie)
-        ahead[i] = count
+            ahead += (scores[i, j] > own) | ((scores[i, j] == own) & (j > truth[i]))
+        hits[i] = ahead < k
 
 
 def row_areas(truth: Array, scores: Array) -> Array:
