@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 from precompile.rehearsal import rehearse
-from tpfp._runtime import cache, cpus, targets
+from tpfp._runtime import cache, cpus, routines, targets
 from tpfp._runtime.jit import Kernel
 from tpfp._runtime.signatures import Signature
 
@@ -66,6 +66,9 @@ def main() -> None:
 
         try:
             record(submit)
+            for target in targets.SHIPPED:
+                name = cache.name_of_routines(target)
+                cache.write(cache.PRECOMPILED, name, routines.object_file(target))
             for job in jobs:
                 job.result()
         finally:

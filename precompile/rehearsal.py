@@ -24,10 +24,12 @@ WHOLE = ["int64", "bool", "int8", "int16", "int32", "uint8", "uint64"]
 WIDENED = ["uint16", "uint32", "longlong"]
 TEXT = ["U", "S", "O"]
 # Shrunken sizes send these rows down the paths of larger inputs.
+LARGE = {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2}
 SIZES = [
     {},
     {"PAIR_ROWS": 0, "MAX_CELLS": 0},
-    {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2},
+    LARGE | {"SPLIT_LANES": 1},
+    LARGE | {"SPLIT_LANES": 99},
 ]
 NAMES_BY_CASE: dict[tuple, list[str]] = {}  # the metrics of the table that apply to it
 

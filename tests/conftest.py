@@ -13,11 +13,9 @@ _SPLIT = {
 # Shrunken sizes send small inputs down the paths that only large ones take.
 PATHS = {
     "default": {},
-    "sorted batch": {"PAIR_ROWS": 0},
-    "in cache": {"BATCH_ROWS": 0},
     "hashed": _SPLIT,
-    "many buckets": _SPLIT | {"MAX_SLOTS": 2, "SLOTS_PER_ROW": 0},
-    "dense buckets": _SPLIT | {"MAX_SLOTS": 2, "SLOTS_PER_ROW": 1000, "ROWS_PER_SLOT": 1},
+    "many buckets": _SPLIT | {"MAX_SLOTS": 2, "SPLIT_LANES": 1},
+    "scattered": _SPLIT | {"MAX_SLOTS": 2, "SPLIT_LANES": 99},
     "few buckets": _SPLIT | {"MAX_SLOTS": 2, "MAX_BUCKETS": 3, "MAX_CELLS": 1 << 20},
 }
 

@@ -10,7 +10,7 @@ from tests import oracle
 from tests.conftest import PATHS
 from tests.samples import SCORES, WEIGHTS, close, sample
 from tpfp._kernels import engine
-from tpfp._kernels.areas import of_buckets as bucket_areas
+from tpfp._kernels.areas import of_words
 from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.sort.partitioning import Partition
 
@@ -83,28 +83,15 @@ def test_short_inputs(n):
 def test_the_forced_paths_are_taken(use_path, path, kind):
     use_path(path)
     y, score, _ = sample("edges of f4")
-    assert isinstance(engine._count_or_partition(Rows(y == 1, score, None)), kind)
+    assert isinstance(engine._hash_or_partition(Rows(y == 1, score, None)), kind)
 
 
-def test_the_forced_dense_path_is_taken(use_path, monkeypatch):
-    use_path("dense buckets")
-    kernel, dense = bucket_areas._sum_range, []
-
-    def spy(source, block_starts, pieces, lows, before, rows, slots, *rest):
-        dense.append(slots.any())
-        kernel(source, block_starts, pieces, lows, before, rows, slots, *rest)
-
-    monkeypatch.setattr(bucket_areas, "_sum_range", spy)
-    tpfp.roc_auc_score(*sample("any i1", n=150)[:2])
-    assert any(dense)
-
-
-def test_too_many_rows_for_packed_counts_go_through_the_table(use_path, monkeypatch):
+def test_too_many_rows_for_int64_sums_go_through_the_table(use_path, monkeypatch):
     use_path("many buckets")
     y, score, _ = sample("logits", n=150)
     packed = summary(y, score)
-    monkeypatch.setattr(bucket_areas, "MAX_ROWS", 0)
-    monkeypatch.delattr(bucket_areas, "_sum_buckets")
+    monkeypatch.setattr(of_words, "MAX_ROWS", 0)
+    monkeypatch.delattr(of_words, "sums_of_partition")
     assert summary(y, score) == packed
 
 

@@ -46,7 +46,9 @@ def test_a_read_only_install_with_and_without_a_home(install):
 
 def test_damaged_files_are_replaced(tmp_path):
     run(AUC, NUMBA_CACHE_DIR=tmp_path)
-    (path,) = tmp_path.rglob("*.kernel")
+    (routines,) = tmp_path.rglob("routines_*.kernel")
+    routines.write_bytes(b"")
+    (path,) = tmp_path.rglob("count_rows_*.kernel")
     whole = path.read_bytes()
     inside_machine_code = 400
     one_bit = bytearray(whole)
@@ -55,6 +57,7 @@ def test_damaged_files_are_replaced(tmp_path):
         path.write_bytes(damaged)
         assert run(COUNT_COMPILATIONS, NUMBA_CACHE_DIR=tmp_path) == f"{RIGHT} compiled"
     assert run(COUNT_COMPILATIONS, NUMBA_CACHE_DIR=tmp_path) == f"{RIGHT} loaded"
+    assert routines.read_bytes()
 
 
 def test_eight_cold_processes_with_different_dtypes(tmp_path):

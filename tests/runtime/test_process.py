@@ -25,7 +25,7 @@ def test_kernels_are_right_as_plain_python():
     from tpfp._runtime import sizes
     from tests import oracle, samples
 
-    for settings in ({}, {"PAIR_ROWS": 0}, {"BATCH_ROWS": 0}, {"CACHE_ROWS": 0}, {"MAX_SLOTS": 2}):
+    for settings in ({}, {"CACHE_ROWS": 0}, {"MAX_SLOTS": 2}, {"SPLIT_LANES": 1}):
         vars(sizes).update(settings)
         for scores in samples.SCORES:
             y, score, weight = samples.sample(scores, "uniform", n=70)
@@ -160,8 +160,8 @@ def test_ctrl_c_stops_a_call_between_blocks():
     from tpfp._runtime import sizes
     signal.signal(signal.SIGINT, signal.default_int_handler)
     tpfp.set_num_threads(2)
-    sizes.BLOCK_ROWS = 100
-    kernel, calls = partitioning._partition_block, []
+    sizes.BLOCK_ROWS, sizes.CACHE_ROWS, sizes.SPLIT_LANES = 100, 0, 1
+    kernel, calls = partitioning._split_block, []
 
     def slowly(*arguments):
         calls.append(None)
@@ -171,13 +171,13 @@ def test_ctrl_c_stops_a_call_between_blocks():
         return kernel(*arguments)
 
     tpfp.roc_auc_score(big_y, big_score)
-    partitioning._partition_block = slowly
+    partitioning._split_block = slowly
     try:
         tpfp.roc_auc_score(big_y, big_score)
     except KeyboardInterrupt:
         at_interrupt = len(calls)
         time.sleep(0.5)
-        partitioning._partition_block = kernel
+        partitioning._split_block = kernel
         print(len(calls) - at_interrupt <= 1, tpfp.roc_auc_score(big_y, big_score))
     """
     process = start(program)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from tpfp._counts.interpolated import standardized_partial_auc
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_undefined
 from tpfp._inputs.labels import listed
 from tpfp._kernels import areas, engine
-from tpfp._kernels.areas import small_batch
 from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.groups import GroupAreas
 from tpfp._kernels.resample.slopes import Line, Slopes, of_average_precision, of_roc_auc
@@ -28,7 +27,6 @@ class Area(NamedTuple):
     of_points: Callable[[Points], float]
     undefined_when: str
     of_groups: Callable[[GroupAreas], Array]
-    of_plain: Callable[[Any, Any, Any], float | None]  # unchecked labels, scores and weights
     slopes: Callable[[Line, Array | None, int], Slopes]
     fallback: float = math.nan
 
@@ -49,13 +47,7 @@ class Area(NamedTuple):
 
 
 ROC_AUC = Area(
-    "ROC AUC",
-    engine.roc_auc,
-    areas.roc_auc,
-    ONE_CLASS,
-    attrgetter("roc_auc"),
-    small_batch.roc_auc,
-    of_roc_auc,
+    "ROC AUC", engine.roc_auc, areas.roc_auc, ONE_CLASS, attrgetter("roc_auc"), of_roc_auc
 )
 AVERAGE_PRECISION = Area(
     "Average precision",
@@ -65,7 +57,6 @@ AVERAGE_PRECISION = Area(
     lambda found: np.where(
         found.positives > 0, np.nan_to_num(found.average_precision, nan=1), np.nan
     ),
-    small_batch.average_precision,
     of_average_precision,
 )
 

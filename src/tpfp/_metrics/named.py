@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._counts.samples import read_samples
 from tpfp._inputs.reading import DEFAULT_READING, Task, read_options
+from tpfp._inputs.scored import try_plain
 from tpfp._inputs.table import NanPolicy
 from tpfp._runtime.arrays import Array
 from tpfp._table import select
@@ -112,7 +113,7 @@ def measure(
     area = (
         single and reading is DEFAULT_READING and query is None and selection.metrics[0].entry.area
     )
-    if area and (value := area.of_plain(y_true, y_score, sample_weight)) is not None:
+    if area and (value := try_plain(area.of_rows, y_true, y_score, sample_weight)) >= 0:
         return value
     (sample,), _ = read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)
     values = selection.as_floats(selection.measure(sample))

@@ -25,15 +25,24 @@ _UNSTORED = "unstored_"
 
 def name_of(function: Callable[..., Any], signature: Signature, target: targets.Target) -> str:
     """Name both the file and the symbol that it exports."""
-    # Without the source, as in a frozen app, an edit or an upgrade could go unnoticed.
-    if not (SOURCES and function.__module__.startswith("tpfp._kernels.")):
+    if not function.__module__.startswith("tpfp._kernels."):
         return _UNSTORED + os.urandom(16).hex()
-    kernel = function.__module__, function.__qualname__, signature, _SOURCE_HASH
+    kernel = function.__module__, function.__qualname__, signature
+    return _name(function.__name__.lstrip("_"), kernel, target)
+
+
+def name_of_routines(target: targets.Target) -> str:
+    return _name("routines", (), target)
+
+
+def _name(stem: str, kernel: tuple[Any, ...], target: targets.Target) -> str:
+    if not SOURCES:  # as in a frozen app, where an edit or an upgrade could go unnoticed
+        return _UNSTORED + os.urandom(16).hex()
     checked = bool(os.environ.get("NUMBA_BOUNDSCHECK", "").strip("0"))
     # Builds for one platform differ in the vendor, as in x86_64-conda-linux-gnu.
     platform = targets.TRIPLE.partition("-")[0], sys.platform, target.name, loader.HEADER
-    digest = hashlib.sha256(repr((kernel, checked, platform)).encode()).hexdigest()
-    return f"{function.__name__.lstrip('_')}_{digest[:32]}"
+    digest = hashlib.sha256(repr((kernel, _SOURCE_HASH, checked, platform)).encode()).hexdigest()
+    return f"{stem}_{digest[:32]}"
 
 
 def load(name: str) -> bytes | None:

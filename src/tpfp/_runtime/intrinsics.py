@@ -32,9 +32,40 @@ def bit_length(value: Any) -> int:
     return bits
 
 
+def sort(values: Array, spare: Array) -> None:
+    """Sort int32 or int64 `values` in place. `spare` is at least as long, and is overwritten."""
+    values[:] = values[np.argsort(values, kind="mergesort")]  # Numba's own sort can be quadratic
+
+
+def split(keys: Array, pivot: Any, values: Array, target: Array) -> int:
+    """Copy the `values` to `target`, those with a key below `pivot` first; return their number.
+
+    The arrays have one dtype, as in `sort`. The order within each side depends on the target.
+    """
+    lows, highs = 0, len(keys)
+    for i in range(len(keys)):
+        target[lows] = target[highs - 1] = values[i]
+        lows, highs = (lows + 1, highs) if keys[i] < pivot else (lows, highs - 1)
+    return lows
+
+
+def sweep(words: Array, tp_before: Any, fp_before: Any, tp: Array, fp: Array) -> int:
+    """Count the odd and the even `words` up to the end of each run that differs only in that bit.
+
+    Return the number of runs. The int64 outputs need no more room, but any more is overwritten.
+    """
+    point = 0
+    for i in range(len(words)):
+        odd = int(words[i] & 1)
+        tp[point] = tp_before = tp_before + odd
+        fp[point] = fp_before = fp_before + 1 - odd
+        point += 1 if i + 1 == len(words) or words[i] >> 1 != words[i + 1] >> 1 else 0
+    return point
+
+
 def vector_bytes() -> int:
     """Return the width of the target's vectors, as a constant. No result may depend on it."""
     return 16
 
 
-ALL = count_below, prefetch, bit_length, vector_bytes
+ALL = sort, split, sweep, count_below, prefetch, bit_length, vector_bytes

@@ -3,6 +3,7 @@
 The first call loads llvmlite. Numba is imported only if the code is not on disk.
 """
 
+import functools
 import logging  # noqa: F401  (see below)
 import os
 import threading
@@ -74,8 +75,22 @@ class Kernel(Generic[P, R]):
             if code is None:
                 return compiler.plain(self.function, _compiling)
             cache.save(name, code)
+        if loader.ROUTINE.encode() in code:
+            _load_routines(targets.chosen())
         self.run = loader.load(code, name, signature, self.run)
         return self.run
+
+
+@functools.cache
+def _load_routines(target: Any) -> None:
+    from tpfp._runtime import cache, loader
+
+    name = cache.name_of_routines(target)
+    if (code := cache.load(name)) is None:
+        from tpfp._runtime import routines
+
+        cache.save(name, code := routines.object_file(target))
+    loader.add(code)
 
 
 kernel = Kernel

@@ -20,7 +20,7 @@ class NotSelfContainedError(Exception):
 
 def object_file(kernel: str, others: Iterable[str], symbol: str, target: targets.Target) -> bytes:
     """Link modules of LLVM text. What the `others` define replaces a weak function in `kernel`."""
-    machine, context = _machine_for(target), llvm.create_context()
+    context = llvm.create_context()
     module = llvm.parse_assembly(kernel, context)
     for function in module.functions:
         function.name = _IN_C_LIBRARY.get(function.name, function.name)
@@ -33,8 +33,20 @@ def object_file(kernel: str, others: Iterable[str], symbol: str, target: targets
         if any(f.name == KERNEL and _arguments(f) != _arguments(own) for f in other.functions):
             raise NotSelfContainedError(f"Numba passes the arguments as {_arguments(own)}.")
         module.link_in(other)
+    if "numba.dynamic.globals" in kernel:
+        raise NotSelfContainedError("The kernel holds an address in this process.")
+    return _emit(module, {symbol}, target)
+
+
+def library(text: str, symbols: set[str], target: targets.Target) -> bytes:
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = targets.TRIPLE, str(_machine_for(target).target_data)
+    return _emit(module, symbols, target._replace(model=""))  # its loops are shaped by hand
+
+
+def _emit(module: Any, symbols: set[str], target: targets.Target) -> bytes:
     for value in _globals(module):
-        if not value.is_declaration and value.name != symbol:
+        if not value.is_declaration and value.name not in symbols:
             value.linkage = llvm.Linkage.internal
     module.verify()
 
@@ -44,11 +56,10 @@ def object_file(kernel: str, others: Iterable[str], symbol: str, target: targets
     passes = llvm.create_pass_builder(model, options)
     passes.getModulePassManager().run(module, passes)
     needed = {value.name for value in _globals(module) if value.is_declaration}
-    if foreign := {name for name in needed - loader.SYMBOLS if not name.startswith("llvm.")}:
+    provided = "llvm.", loader.ROUTINE
+    if foreign := {name for name in needed - loader.SYMBOLS if not name.startswith(provided)}:
         raise NotSelfContainedError(f"The kernel needs {sorted(foreign)} from outside.")
-    if "numba.dynamic.globals" in kernel:
-        raise NotSelfContainedError("The kernel holds an address in this process.")
-    return bytes(machine.emit_object(module))
+    return bytes(_machine_for(target).emit_object(module))
 
 
 def _globals(module: Any) -> list[Any]:

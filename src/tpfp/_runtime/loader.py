@@ -21,6 +21,7 @@ _SYMBOLS = """
     log log1p log1pf log2 log2f logf memcpy memmove memset pow powf rint rintf sqrt sqrtf
 """
 SYMBOLS = frozenset(_SYMBOLS.split())
+ROUTINE = "tpfp_routine_"  # how the symbols of `routines` begin, which a kernel may need too
 
 # Where machine code finds the fields of an object, of an array and of its dtype, in bytes.
 HEADER = object.__basicsize__
@@ -80,14 +81,17 @@ def classes_for(signature: Signature) -> list[type]:
     return [RuntimeError, *classes_in(signature)]
 
 
+def add(code: bytes) -> None:
+    _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+    _engine().finalize_object()
+
+
 def load(
     code: bytes, symbol: str, signature: Signature, otherwise: Callable[..., Any]
 ) -> Callable[..., Any]:
     """Return a function that runs `code`, or passes arguments of other forms to `otherwise`."""
-    engine = _engine()
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    method = engine.get_global_value_address(symbol)
+    add(code)
+    method = _engine().get_global_value_address(symbol)
     classes = classes_for(signature)
     (ctypes.c_void_p * len(classes)).from_address(method + 8 * _METHOD_WORDS)[:] = [
         *map(id, classes)

@@ -1,11 +1,13 @@
 """The machine form of `intrinsics`. LLVM narrows its vector types to what the processor has."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 
+from tpfp._runtime import intrinsics, routines
 from tpfp._runtime.entry import HALF, POINTER, WORD
 from tpfp._runtime.intrinsics import LANES, bit_length, count_below, prefetch, vector_bytes
 from tpfp._runtime.targets import ALL, Target
@@ -62,10 +64,63 @@ def _vector_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.call(function, [])
 
 
+def _routine(context: Any, builder: Any, name: str, arrays: list[Any], *arguments: Any) -> Any:
+    """Call a routine. With bounds checks on, no array may be shorter than the first."""
+    first, *others = map(partial(_size, builder), arrays)
+    for size in others if context.enable_boundscheck else ():
+        with builder.if_then(builder.icmp_signed("<", size, first)):
+            builder.ret(HALF(1))
+    bits = arguments[0].type.pointee.width
+    if (function := builder.module.globals.get(f"tpfp_{name}{bits}")) is None:
+        function = ir.Function(builder.module, routines.kinds(bits)[name], f"tpfp_{name}{bits}")
+        ir.IRBuilder(function.append_basic_block()).ret(WORD(0))
+        function.linkage = "weak"  # for `of` to replace
+    return builder.call(function, arguments)
+
+
+def _size(builder: Any, array: Any) -> Any:
+    return builder.extract_value(array, 2)
+
+
+def _data(builder: Any, *arrays: Any) -> list[Any]:
+    return [builder.extract_value(array, 4) for array in arrays]
+
+
+def _sort(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    values, spare = _data(builder, *args)
+    _routine(context, builder, "sort", args, values, _size(builder, args[0]), spare)
+    return POINTER(None)
+
+
+def _split(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    arrays = [args[0], *args[2:]]
+    keys, *moved = _data(builder, *arrays)
+    pivot = context.cast(builder, args[1], signature.args[1], signature.args[0].dtype)
+    return _routine(context, builder, "split", arrays, keys, _size(builder, args[0]), pivot, *moved)
+
+
+def _sweep(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    words, *outputs = _data(builder, args[0], *args[3:])
+    # Numba also compiles a branch for counts that weighted kernels, with floats, never take.
+    tp, fp = (builder.bitcast(output, WORD.as_pointer()) for output in outputs)
+    before = (context.cast(builder, args[i], signature.args[i], types.int64) for i in (1, 2))
+    size, room = _size(builder, args[0]), _size(builder, args[3])
+    return _routine(context, builder, "sweep", args[3:], words, size, *before, tp, room, fp)
+
+
+def _if_contiguous(result: Any, *arrays: Any) -> Any:
+    return result if all(array.layout == "C" for array in arrays) else None
+
+
 def of(target: Target) -> Any:
     """Return the functions that differ by target. Numba sees only their weak, portable forms."""
     module = ir.Module()
     _define_vector_bytes(module, target)
+    for name, bits, symbol in routines.exported(target):
+        kind = routines.kinds(bits)[name]
+        function = ir.Function(module, kind, f"tpfp_{name}{bits}")
+        code = ir.IRBuilder(function.append_basic_block())
+        code.ret(code.call(ir.Function(module, kind, symbol), function.args))
     return module
 
 
@@ -80,6 +135,9 @@ def define() -> None:
     _define(count_below, lambda values, start, limit: types.int64, _count_below)
     _define(prefetch, lambda values, index: types.none, _prefetch)
     _define(bit_length, lambda value: types.int64, _bit_length)
+    _define(intrinsics.sort, lambda values, spare: _if_contiguous(types.none, values, spare), _sort)
+    _define(intrinsics.split, lambda a, pivot, b, c: _if_contiguous(types.int64, a, b, c), _split)
+    _define(intrinsics.sweep, lambda a, tp, fp, b, c: _if_contiguous(types.int64, a, b, c), _sweep)
     _define(vector_bytes, lambda: types.int64, _vector_bytes)
 
 

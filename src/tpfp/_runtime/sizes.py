@@ -1,17 +1,15 @@
 """The sizes at which the engine changes method. Tests shrink them to force every path."""
 
-# Up to here the AUC of a plain batch compares all pairs.
+# Up to here the rows of a list are ordered by comparing all pairs.
 PAIR_ROWS = 320
-# Up to here the areas of a plain batch take one kernel call.
+# Up to here a call spends about as long in Python as in its kernels.
 BATCH_ROWS = 8192
 # Up to here all rows are sorted at once, in cache. Beyond, they are partitioned first.
 CACHE_ROWS = 65_536
 # Rows a bucket aims for: two copies and their counts should fit a core's own cache.
 BUCKET_ROWS = 16_384
-# A bucket with at most this many possible keys per row is counted instead of sorted.
-SLOTS_PER_ROW = 4
-# Its table has at most one slot per this many rows of the input, which bounds scratch memory.
-ROWS_PER_SLOT = 64
+# Unweighted rows are partitioned by vectors where one holds this many words, and else one by one.
+SPLIT_LANES = 8
 # More buckets than this and the scatter's write positions fall out of cache.
 MAX_BUCKETS = 1024
 # Rows per kernel call. It bounds scratch memory and the wait after Ctrl-C.

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tpfp._kernels.counts import sweep_weights
-from tpfp._kernels.sort import SHORT_RUN, Partition, bucket_ranges, gather, sort_tables, sort_words
+from tpfp._kernels.sort import Load, Partition, bucket_ranges, sort_bucket, with_room
 from tpfp._kernels.sums import TILE, add_exactly, running_total, total_of
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
@@ -51,26 +51,16 @@ def of_steps(positive: Array, negative: Array) -> float:
     return float(right) if positives and negatives else math.nan
 
 
-def of_partition(parts: Partition, source_weights: Array) -> float:
+def of_partition(parts: Partition) -> float:
     if not (parts.tp[-1] and parts.fp[-1]):
         return math.nan
-    rows = np.diff(parts.tp + parts.fp)
-    shares = np.zeros((4, len(rows)))
+    shares = np.zeros((4, len(parts.lows)))
 
     def work(ranges: Iterator[tuple[int, int]]) -> None:
-        room = -1
-        for first, last in ranges:
-            if (needed := int(rows[first:last].max())) > room:  # one tie can be of any size
-                room = needed * 3 // 2 + SHORT_RUN
-                words, spare = np.empty((2, room), parts.words.dtype)
-                weights, positive, negative = np.empty((3, room))
-                tables = sort_tables(room)
-            _share_range(
-                parts.words, source_weights, parts.block_starts, parts.pieces, rows,
-                first, last, words, spare, tables, weights, positive, negative, shares,
-            )  # fmt: skip
+        for buckets, room, load in with_room(parts, ranges):
+            _share_buckets(parts, buckets, room, load, shares)  # type: ignore[arg-type]
 
-    threads.share(work, bucket_ranges(rows), len(parts.words))
+    threads.share(work, bucket_ranges(np.diff(parts.tp + parts.fp)), len(parts.words))
     tp, fp = running_total(shares[0]), running_total(shares[1])
     up, across = shares[0] / tp[-1], shares[1] / fp[-1]
     right = (across * (tp[:-1] / tp[-1] + up * shares[2])).sum()
@@ -79,17 +69,13 @@ def of_partition(parts: Partition, source_weights: Array) -> float:
 
 
 @kernel
-def _share_range(
-    source: Array, source_weights: Array, block_starts: Array, pieces: Array, rows: Array,
-    first: int, last: int, words: Array, spare: Array, tables: Array,
-    weights: Array, positive: Array, negative: Array, shares: Array,
-) -> None:  # fmt: skip
+def _share_buckets(
+    parts: Partition, buckets: tuple[int, int], room: Array, load: Load, shares: Array
+) -> None:
     """Set `shares[:, bucket]` to the bucket's own `pair_shares`."""
-    for bucket in range(first, last):
-        run = words[: rows[bucket]]
-        gather(source, block_starts, pieces, bucket, run)
-        gather(source_weights, block_starts, pieces, bucket, weights)
-        sort_words(run, spare, weights, positive, tables)
-        count = sweep_weights(run, weights, positive, negative)
+    positive, negative = load.spares[0], load.spares[1]
+    for bucket in range(buckets[0], buckets[1]):
+        words = room[0, : sort_bucket(parts, bucket, room, load)]
+        count = sweep_weights(words, load.weights, positive, negative)
         found = pair_shares(positive[:count], negative[:count])
         shares[0, bucket], shares[1, bucket], shares[2, bucket], shares[3, bucket] = found

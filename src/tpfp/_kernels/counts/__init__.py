@@ -13,7 +13,7 @@ from tpfp._kernels.counts.few_scores import count_few_scores
 from tpfp._kernels.counts.merging import add_in_pairs, merge
 from tpfp._kernels.counts.points import points_in_cache, points_of_partition
 from tpfp._kernels.counts.steps import narrow_steps, points_from_steps, remainders, steps_of
-from tpfp._kernels.counts.sweep import sweep_counts, sweep_weights
+from tpfp._kernels.counts.sweep import sweep_weights
 
 __all__ = [
     "Binned",
@@ -33,7 +33,6 @@ __all__ = [
     "roc_rates",
     "steps_of",
     "sum_pools",
-    "sweep_counts",
     "sweep_weights",
     "tally_bins",
     "uniform_bins",

@@ -1,10 +1,8 @@
-"""The one pass over sorted words that counts true and false positives, ties grouped.
+"""The passes over sorted words that group ties. Unweighted counts are `intrinsics.sweep`.
 
 The loops write every row and advance only where the score changes, as a branch there would be
 mispredicted all the time. So outputs need room for one entry per distinct score, no more.
 """
-
-from typing import Any
 
 import numpy as np
 
@@ -35,22 +33,6 @@ def sweep_scores(words: Array, low: int, flip: int, magnitude: int, bits: Array)
         bits[np.uint64(point)] = origin + offset
     for i in range(point + 1):  # a loop of its own, because this one can use vectors
         bits[i] = bits_of(np.int64(bits[i]), flip, magnitude)
-
-
-@helper
-def sweep_counts(words: Array, tp_before: Any, fp_before: Any, tp: Array, fp: Array) -> int:
-    """Write the cumulative counts at each distinct score; return how many there are."""
-    if len(words) == 0:
-        return 0
-    positives, rows, point, previous = tp_before, tp_before + fp_before, 0, words[0] >> 1
-    for i in range(len(words)):
-        word = words[i]
-        point += word >> 1 != previous
-        previous = word >> 1
-        positives += word & 1
-        tp[np.uint64(point)] = positives
-        fp[np.uint64(point)] = rows + i + 1 - positives
-    return point + 1
 
 
 @helper

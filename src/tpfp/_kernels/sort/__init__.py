@@ -1,33 +1,42 @@
 """Turn scores into integer keys, and order them."""
 
-from tpfp._kernels.sort.buckets import plan_buckets, sample_keys
+from tpfp._kernels.sort.buckets import sample_keys
 from tpfp._kernels.sort.keys import (
+    Encoding,
+    Source,
     bits_of,
     encoding_of,
     float_bits,
     key_of,
     origin_of,
-    word_of,
+    source_of,
 )
-from tpfp._kernels.sort.order import SHORT_RUN, sort_rows, sort_tables, sort_words
-from tpfp._kernels.sort.partitioning import Partition, bucket_ranges, gather, partition, piece_of
+from tpfp._kernels.sort.order import Load, load_for, room_for, sort_rows
+from tpfp._kernels.sort.partitioning import (
+    Partition,
+    bucket_ranges,
+    partition,
+    sort_bucket,
+    with_room,
+)
 
 __all__ = [
-    "SHORT_RUN",
+    "Encoding",
+    "Load",
     "Partition",
+    "Source",
     "bits_of",
     "bucket_ranges",
     "encoding_of",
     "float_bits",
-    "gather",
     "key_of",
+    "load_for",
     "origin_of",
     "partition",
-    "piece_of",
-    "plan_buckets",
+    "room_for",
     "sample_keys",
+    "sort_bucket",
     "sort_rows",
-    "sort_tables",
-    "sort_words",
-    "word_of",
+    "source_of",
+    "with_room",
 ]

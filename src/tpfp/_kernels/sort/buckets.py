@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._kernels.sort.keys import encoding_of, key_of
+from tpfp._kernels.sort.keys import Source, encoding_of, key_of
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 from tpfp._runtime.intrinsics import LANES, count_below
@@ -47,19 +47,30 @@ def sample_keys(scores: Array) -> Array:
     return np.sort(key_of(bits, encoding.flip, encoding.magnitude).astype(encoding.word))
 
 
+def plan_lows(sample: Array, bounds: Array | None = None) -> Array:
+    """Return each bucket's lowest key: the sample's quantiles, or `bounds` that lie near them."""
+    quantiles, limits = _quantiles(sample), np.iinfo(sample.dtype)
+    # A score that would fill a bucket gets one to itself, which then needs no sorting.
+    heavy = quantiles[1:][(quantiles[1:] == quantiles[:-1]) & (quantiles[1:] < limits.max)]
+    lows = np.concatenate(([limits.min, 0], quantiles if bounds is None else bounds, heavy + 1))
+    lows.sort()
+    return np.append(lows[:1], lows[1:][lows[1:] != lows[:-1]])
+
+
+def _quantiles(sample: Array) -> Array:
+    return sample[_SAMPLES_PER_BUCKET // 2 :: _SAMPLES_PER_BUCKET].astype(np.int64)
+
+
 def plan_buckets(sample: Array) -> Buckets:
     lowest, highest = np.iinfo(sample.dtype).min, np.iinfo(sample.dtype).max
-    quantiles = sample[_SAMPLES_PER_BUCKET // 2 :: _SAMPLES_PER_BUCKET].astype(np.int64)
+    quantiles = _quantiles(sample)
     grid = _plan_grid(quantiles, lowest, highest)
     shift, first, gap_start, gap_end, last = grid
 
     # A boundary alone in its cell moves to the cell's edge, where it needs no search.
     cell = quantiles >> shift
     shared = np.concatenate(([False], cell[1:] == cell[:-1], [False]))
-    bounds = np.where(shared[1:] | shared[:-1], quantiles, cell << shift)
-    # A score that would fill a bucket gets one to itself, which then needs no sorting.
-    heavy = quantiles[1:][(quantiles[1:] == quantiles[:-1]) & (quantiles[1:] < highest)]
-    lows = np.unique(np.concatenate(([lowest, 0], bounds, heavy + 1)))
+    lows = plan_lows(sample, np.where(shared[1:] | shared[:-1], quantiles, cell << shift))
 
     cell, cell_before = (cell_of(keys >> shift, *grid[1:]) for keys in (lows[1:], lows[1:] - 1))
     inside, size = cell == cell_before, gap_start - first + last - gap_end + 1
@@ -107,10 +118,10 @@ def _descend(tree: Array, level: int, bucket: Any, key: Any) -> Any:
 
 @helper
 def find_buckets(
-    bits: Array, flip: int, magnitude: int, cells: Array, tree: Array, levels: int,
-    words: Array, bins: Array, counts: Array,
-) -> None:  # fmt: skip
+    source: Source, buckets: Buckets, words: Array, bins: Array, counts: Array
+) -> None:
     """Replace each row's cell in `bins` by its bucket; add it to `counts[2 * bucket + label]`."""
+    (bits, _, flip, magnitude, _), (_, _, cells, tree, levels) = source, buckets
     if levels:  # short loops keep more rows in flight, which halves the time of a search
         for i in range(len(bins)):
             bins[i] = cells[bins[i]]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import WORDS, Array, for_kernel
 from tpfp._runtime.jit import helper
 
 
@@ -24,16 +24,32 @@ class Encoding(NamedTuple):
     infinity: int  # a greater magnitude is NaN
 
 
+class Source(NamedTuple):
+    """Rows as a kernel reads them, with the numbers of their `Encoding`."""
+
+    bits: Array  # widened to the dtype of the words
+    positive: Array
+    flip: int
+    magnitude: int
+    infinity: int
+
+
 @cache
 def encoding_of(dtype: np.dtype[Any]) -> Encoding:
     bits, top_bit = np.dtype(f"i{dtype.itemsize}"), 1 << (8 * dtype.itemsize - 1)
     return Encoding(
         bits=bits,
-        word=np.dtype(f"i{max(4, dtype.itemsize)}"),
+        word=WORDS[bits],
         flip=-top_bit if dtype.kind == "u" else 0,
         magnitude=top_bit - 1 if dtype.kind == "f" else 0,
         infinity=np.array(np.inf, dtype).view(bits).item() if dtype.kind == "f" else 0,
     )
+
+
+def source_of(positive: Array, scores: Array) -> Source:
+    bits, word, flip, magnitude, infinity = encoding_of(scores.dtype)
+    widened = for_kernel(scores.view(bits), None if bits is word else WORDS)
+    return Source(widened, for_kernel(positive), flip, magnitude, infinity)
 
 
 @helper

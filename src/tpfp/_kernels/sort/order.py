@@ -1,195 +1,149 @@
-"""Sort one bucket of words while it is in cache, carrying the weights along.
+"""Sort words while they are in cache, alone or with a load of weights.
 
-NumPy's sort is not used: it cannot carry a payload, and on Zen 4 its AVX-512 form is over five
+NumPy's sort is not used: a kernel cannot call it, and on Zen 4 its AVX-512 form is over five
 times slower than its AVX2 form.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._kernels.sort.keys import key_of, word_of
+from tpfp._kernels.sort.keys import Source, key_of, word_of
 from tpfp._runtime.arrays import Array
-from tpfp._runtime.intrinsics import LANES, bit_length, count_below
+from tpfp._runtime.intrinsics import bit_length, sort, split
 from tpfp._runtime.jit import helper
 
-_DIGIT_BITS = 12
-_DIGITS = 1 << _DIGIT_BITS
-_SPARE_BITS = 6  # sorting this many bits beyond log2(rows) leaves few rows unresolved
-SHORT_RUN = 2 * LANES
-_SWAP_ROUNDS = 8
+
+class Load(NamedTuple):
+    """Weights that move with the words, and the room that it takes to sort them."""
+
+    weights: Array
+    spares: Array  # three rows of floats, which are free between sorts
+    packed: Array  # the last two, as int64
+    narrow: Array  # and as int32
 
 
-def sort_tables(rows: int) -> Array:
-    """Allocate the digit histograms, then the stack of runs still to sort."""
-    return np.empty(3 * _DIGITS + 2 * (rows // SHORT_RUN + 1), np.uint32)
+def load_for(rows: int) -> Load:
+    floats = np.empty((4, rows + 1))
+    return Load(floats[0], floats[1:], floats[2:].view(np.int64), floats[2:].view(np.int32))
 
 
-@helper
-def _scatter(
-    words: Array, target: Array, weights: Array | None, target_weights: Array | None,
-    start: Any, stop: Any, heads: Array, shift: int,
-) -> None:  # fmt: skip
-    """Move rows to the places their digits point to; equal digits keep their order."""
-    mask = len(heads) - 1
-    for i in range(start, stop):
-        word = words[i]
-        digit = np.uint64((word >> shift) & mask)
-        place = heads[digit]
-        heads[digit] = place + 1
-        target[place] = word
-        if weights is not None:
-            target_weights[place] = weights[i]  # type: ignore[index]
+def room_for(rows: int, word: np.dtype[Any]) -> Array:
+    """Allocate a row for the words, and two that `encode` may need besides."""
+    return np.empty((3, rows), word)
 
 
 @helper
-def _radix_sort(
-    words: Array, spare: Array, weights: Array | None, spare_weights: Array | None,
-    start: Any, stop: Any, tables: Array,
-) -> int:  # fmt: skip
-    """Order a run by `word >> shift` in two counting passes, and return that shift."""
-    least = most = words[start]
-    for i in range(start, stop):
-        least = words[i] if words[i] < least else least
-        most = words[i] if words[i] > most else most
-    span_bits = bit_length((np.int64(most) >> 1) - (np.int64(least) >> 1))
-    if span_bits == 0:
-        return 1
-    width = min(_DIGIT_BITS, (min(span_bits, bit_length(stop - start) + _SPARE_BITS) + 1) >> 1)
-    shift, digits = 1 + max(0, span_bits - 2 * width), 1 << width
+def count_negative_keys(source: Source) -> int:
+    """Return where the two signs of the keys meet in the order, or -1 if a score is NaN."""
+    bits, _, flip, magnitude, infinity = source
+    narrow = bits.dtype.type  # 32-bit words fill twice the vector lanes
+    greatest = negative = narrow(0)
+    for i in range(len(bits)):
+        greatest = max(greatest, narrow(bits[i] & magnitude))
+        negative = narrow(negative + (narrow(key_of(bits[i], flip, magnitude)) < 0))
+    return -1 if greatest > infinity else int(negative)
 
-    # Digits are plain bits of the word, which saves a subtraction in every pass. The major one
-    # therefore starts anywhere and wraps, in a table of twice the size.
-    minor, major = tables[:digits], tables[digits : 3 * digits]
-    for j in range(3 * digits):
-        tables[j] = 0
-    for i in range(start, stop):
-        both = words[i] >> shift
-        minor[np.uint64(both & (digits - 1))] += 1
-        major[np.uint64((both >> width) & (2 * digits - 1))] += 1
-    next_minor = next_major = start
-    first = np.int64(least) >> (shift + width)
-    for j in range(digits):
-        wrapped = np.uint64((first + j) & (2 * digits - 1))
-        minor[j], next_minor = next_minor, next_minor + minor[j]
-        major[wrapped], next_major = next_major, next_major + major[wrapped]
-    major[np.uint64((first + digits) & (2 * digits - 1))] = next_major
-    _scatter(words, spare, weights, spare_weights, start, stop, minor, shift)
-    _scatter(spare, words, spare_weights, weights, start, stop, major, shift + width)
+
+@helper
+def encode(source: Source, room: Array) -> int:
+    """Write the words to `room[0]`, those of negative keys first; see `count_negative_keys`."""
+    bits, positive, flip, magnitude, _ = source
+    narrow, meet = bits.dtype.type, count_negative_keys(source)
+    mixed = 0 < meet < len(bits)
+    words, keys = room[1 if mixed else 0], room[2, : len(bits)]
+    for i in range(len(bits)):
+        words[i] = word_of(narrow(key_of(bits[i], flip, magnitude)), positive[i], words)
+    if mixed:
+        for i in range(len(bits)):
+            keys[i] = key_of(bits[i], flip, magnitude)
+        split(keys, 0, words, room[0])
+    return meet
+
+
+@helper
+def sort_rows(source: Source, weights: Array | None, room: Array, load: Load | None) -> int:
+    """Sort into `room[0]` and the `load` as two buckets; see `count_negative_keys`.
+
+    Of equal words, those of negative keys keep their rows' order, and the others reverse it.
+    The bootstrap's answers for a given seed depend on that.
+    """
+    bits, positive, flip, magnitude, _ = source
+    size, words = len(bits), room[0]
+    meet = encode(source, room) if load is None else count_negative_keys(source)
+    if weights is not None:
+        lows = 0
+        for i in range(size):
+            key = key_of(bits[i], flip, magnitude)
+            place = np.uint64(lows if key < 0 else size - 1 - (i - lows))
+            lows += key < 0
+            words[place] = word_of(key, positive[i], words)
+            load.weights[place] = weights[i]  # type: ignore[union-attr]
+    for start, stop in ((0, max(meet, 0)), (max(meet, 0), size)):
+        if load is None:
+            sort(words[start:stop], room[1])
+        else:
+            sort_loaded(words[start:stop], load.weights[start:], load)
+    return meet
+
+
+@helper
+def sort_loaded(words: Array, weights: Array, load: Load) -> None:
+    """Sort `words` and move the `weights` alike. Equal words keep their order.
+
+    So no sum of weights depends on the width of the vectors.
+    """
+    shift, stop = _sort_by_top_bits(words, weights, load), 1
+    while shift and stop < len(words):
+        if words[np.uint64(stop - 1)] > words[np.uint64(stop)]:
+            start, top = stop, words[stop] >> shift
+            while start and words[start - 1] >> shift == top:
+                start -= 1
+            while stop < len(words) and words[stop] >> shift == top:
+                stop += 1
+            _sort_by_top_bits(words[start:stop], weights[start:], load)  # now all bits fit
+        stop += 1
+
+
+@helper
+def _sort_by_top_bits(words: Array, weights: Array, load: Load) -> int:
+    """Order by `word >> shift`, and return that shift: 0 if the words' range leaves room enough.
+
+    Each row's number is appended to its word, and says afterwards where its weight was.
+    """
+    if len(words) < 2:
+        return 0
+    least = most = words[0]
+    for i in range(len(words)):
+        least, most = min(least, words[i]), max(most, words[i])
+        load.spares[0, i] = weights[i]
+    row_bits = bit_length(len(words) - 1)
+    bits = row_bits + 1 + bit_length((np.int64(most) >> 1) - (np.int64(least) >> 1))
+    shift = 0 if bits <= 64 else bits - 63
+    lowest = np.int64(least) >> 1 << 1 >> shift
+    if bits <= 32:
+        _sort_packed(words, weights, load, load.narrow, (lowest, shift, row_bits))
+    else:
+        _sort_packed(words, weights, load, load.packed, (lowest, shift, row_bits))
     return shift
 
 
 @helper
-def _rank_sort(
-    words: Array, spare: Array, weights: Array | None, spare_weights: Array | None,
-    start: Any, stop: Any, shift: int,
-) -> None:  # fmt: skip
-    """Sort a short run whose words agree above `shift`, by counting those below each.
-
-    Insertion would mispredict at every word. The row's number, appended, breaks ties.
-    """
-    run, shared = words[start:stop], np.int64(words[start]) >> shift << shift
-    for i in range(SHORT_RUN):
-        spare[i] = SHORT_RUN << shift
-    for i in range(len(run)):
-        spare[i] = (run[i] - shared) * SHORT_RUN + i
-        if weights is not None:
-            spare_weights[i] = weights[start + np.uint64(i)]  # type: ignore[index]
-    for i in range(len(run)):
-        place = np.uint64(count_below(spare, 0, spare[i]) + count_below(spare, LANES, spare[i]))
-        run[place] = shared + spare[i] // SHORT_RUN
-        if weights is not None:
-            weights[start + place] = spare_weights[i]  # type: ignore[index]
-
-
-@helper
-def _swap_neighbours(words: Array, weights: Array | None, start: Any, stop: Any) -> bool:
-    """Order neighbours without branching, if that mends many rows; tell if any may be left.
-
-    Scores that come in small near-equal groups would otherwise cost twice the time.
-    """
-    run = words[start:stop]
-    for _ in range(_SWAP_ROUNDS):
-        descents = 0
-        for i in range(len(run) - 1):
-            descents += run[i] > run[i + 1] | 1
-        if not len(run) < 256 * descents < 120 * len(run):  # too few to pay, or from long runs
-            return descents > 0
-        for parity in range(2):
-            pairs = run[parity:]
-            for i in range(len(pairs) >> 1):
-                left, right = pairs[2 * i], pairs[2 * i + 1]
-                pairs[2 * i], pairs[2 * i + 1] = min(left, right), max(left, right)
-                if weights is not None:
-                    at = start + np.uint64(parity + 2 * i)
-                    one, other = weights[at], weights[at + np.uint64(1)]
-                    weights[at] = other if left > right else one
-                    weights[at + np.uint64(1)] = one if left > right else other
-    return True
-
-
-@helper
-def sort_words(
-    words: Array, spare: Array, weights: Array | None, spare_weights: Array | None, tables: Array
+def _sort_packed(
+    words: Array, weights: Array, load: Load, room: Array, packing: tuple[Any, int, int]
 ) -> None:
-    """Sort `words` by key, in place. `spare` must be as long, and at least `SHORT_RUN`.
-
-    Each round orders a run by the top bits of its own key range. A run left out of order spans
-    at least 12 bits less, so no input takes more than six rounds.
-    """
-    one, pending = np.uint64(1), tables[3 * _DIGITS :]
-    pending[0], pending[1] = 0, len(words)
-    depth = 2 if len(words) > 1 else 0
-    while depth:
-        depth -= 2
-        start, stop = np.uint64(pending[depth]), np.uint64(pending[depth + 1])
-        shift = _radix_sort(words, spare, weights, spare_weights, start, stop, tables)
-        end = start if shift > 1 and _swap_neighbours(words, weights, start, stop) else stop
-        while end < stop:
-            first = end = _next_descent(words, end, stop)
-            if first == stop:
-                break
-            digits = words[first] >> shift
-            while first > start and words[first - one] >> shift == digits:
-                first -= one
-            while end < stop and words[end] >> shift == digits:
-                end += one
-            if end - first <= SHORT_RUN:
-                _rank_sort(words, spare, weights, spare_weights, first, end, shift)
-            else:
-                pending[depth], pending[depth + 1] = first, end
-                depth += 2
-
-
-@helper
-def _next_descent(words: Array, start: Any, stop: Any) -> Any:
-    """Return the first row after `start` whose key is below the one before it, or `stop`."""
-    for i in range(start + np.uint64(1), stop):
-        if words[i - np.uint64(1)] > words[i] | 1:
-            return i
-    return stop
-
-
-@helper
-def sort_rows(
-    bits: Array, labels: Array, source_weights: Array | None, flip: int, magnitude: int,
-    words: Array, weights: Array | None, spare_weights: Array | None, tables: Array,
-) -> int:  # fmt: skip
-    """Sort all rows into `words` as two buckets, one per sign of the key; return where they meet.
-
-    What `words` has beyond the rows is the spare room that `sort_words` needs.
-    """
-    size, split = len(bits), 0
-    for i in range(size):
-        key = key_of(bits[i], flip, magnitude)
-        place = np.uint64(split if key < 0 else size - 1 - (i - split))
-        split += key < 0
-        words[place] = word_of(key, labels[i], words)
-        if weights is not None:
-            weights[place] = source_weights[i]  # type: ignore[index]
-    for start, stop in ((0, split), (split, size)):
-        if weights is None:
-            sort_words(words[start:stop], words[size:], None, None, tables)
-        else:
-            sort_words(words[start:stop], words[size:], weights[start:], spare_weights, tables)
-    return split
+    (lowest, shift, row_bits), packed = packing, room[0, : len(words)]
+    first, mask = np.iinfo(room.dtype).min >> row_bits, (1 << row_bits) - 1
+    for i in range(len(words)):
+        packed[i] = ((np.int64(words[i]) >> shift) - lowest + first << row_bits) + i
+    sort(packed, room[1])
+    for i in range(len(words)):
+        weights[i] = load.spares[0, np.uint64(packed[i] & mask)]
+    if shift:
+        for i in range(len(words)):
+            packed[i] = words[np.uint64(packed[i] & mask)]
+        for i in range(len(words)):
+            words[i] = packed[i]
+    else:
+        for i in range(len(words)):
+            words[i] = (np.int64(packed[i]) >> row_bits) - first + lowest
