@@ -25,7 +25,7 @@ def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
     """Return the values in their own shape and, if the container marks any, which are missing."""
     if type(given) is np.ndarray:
         return given, None
-    if _is_tensor(given) and given.is_cpu and not given.requires_grad:
+    if is_tensor(given) and given.is_cpu and not given.requires_grad:
         try:  # most tensors, at a third of the cost
             return given.numpy(), None
         except (TypeError, RuntimeError):
@@ -49,7 +49,7 @@ def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
 
 def bfloat16_bits(given: Any) -> Array | None:
     """Return a view of a bfloat16 tensor's or JAX array's bits, or None for anything else."""
-    if _is_tensor(given):
+    if is_tensor(given):
         torch = sys.modules["torch"]
         if given.dtype is torch.bfloat16 and given.layout is torch.strided:
             return _from_torch(given.detach().resolve_neg().view(torch.int16))
@@ -60,7 +60,7 @@ def bfloat16_bits(given: Any) -> Array | None:
 
 def _convert(given: Any) -> tuple[Array, Array | None]:
     kind = type(given)
-    if _is_tensor(given):
+    if is_tensor(given):
         return _from_torch(given), None
     if isinstance(given, Sequence) and not isinstance(given, str | bytes | memoryview):
         return _from_sequence(given), None
@@ -96,7 +96,7 @@ def _number_text(given: Any) -> tuple[Array, Any] | None:
     return None
 
 
-def _is_tensor(given: Any) -> bool:
+def is_tensor(given: Any) -> bool:
     return isinstance(given, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
@@ -122,7 +122,7 @@ def _first_value(given: Any) -> Any:
 def _without_tensors(given: Any) -> Any:
     if isinstance(given, list | tuple | deque):
         return [*map(_without_tensors, given)]
-    return _from_torch(given)[()] if _is_tensor(given) else given
+    return _from_torch(given)[()] if is_tensor(given) else given
 
 
 class _CopiedToCpu:

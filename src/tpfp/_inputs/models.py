@@ -25,7 +25,7 @@ from tpfp._inputs.headings import (
 from tpfp._inputs.indicators import IGNORED, flag_indicators
 from tpfp._inputs.labels import listed, read_label_list, require_discrete, require_present
 from tpfp._inputs.reading import DEFAULT_READING, Reading
-from tpfp._inputs.shapes import Form, Shape, class_axis_of, form_of, label_axis_of
+from tpfp._inputs.shapes import Form, Shape, class_axis_of, form_of, label_axis_of, without_axis
 from tpfp._inputs.table import read_table, require_numbers
 from tpfp._inputs.warning import warn
 from tpfp._kernels.labels import extremes
@@ -94,9 +94,9 @@ def read_rows(
                 headings[name] = headings_of(outputs[name], axis)
 
     keys = zip(groups, aligned[len(outputs) :], strict=True)
-    members = [read_members(name, _by_row(name, key, shape)) for name, key in keys]
+    members = [read_members(name, by_row(name, key, shape)) for name, key in keys]
     if sample_weight is not None:
-        sample_weight = read_column("sample_weight", _by_row("sample_weight", sample_weight, shape))
+        sample_weight = read_column("sample_weight", by_row("sample_weight", sample_weight, shape))
     others = columns[1:] + [column for column, _ in members]
     table = read_table(labels, columns[0], sample_weight, reading.nan_policy, False, others, absent)
     kept = iter((table.second, *table.others))
@@ -146,7 +146,8 @@ def _flat(name: str, values: Array, gaps: Array | None) -> Column:
     return read_values(name, values, gaps)
 
 
-def _by_row(name: str, given: Any, shape: Shape) -> Any:
+def by_row(name: str, given: Any, shape: Shape) -> Any:
+    """Return a value for each of the rows, which have this shape, as one column."""
     if len(shape) == 1:
         return given
     values = read_shaped(name, given)
@@ -198,9 +199,7 @@ def _read_cells(
     """Read multilabel matrices, the rows with no cell left, and the shape that the rows had."""
     shaped = {"y_true": true} | {name: _masked(*array) for name, array in arrays.items()}
     (axis,) = {label_axis_of(true.shape, n, shaped[n].shape, reading.class_axis) for n in arrays}
-    if not -true.ndim <= axis < true.ndim:
-        raise ValueError(f"class_axis is {axis}, but y_true's shape is {true.shape}.")
-    shape, width = tuple(np.delete(true.shape, axis).tolist()) or (1,), true.shape[axis]
+    shape, width = without_axis(true.shape, axis), true.shape[axis]
     cells = [_flat(name, *to_numpy(name, np.moveaxis(a, axis, -1))) for name, a in shaped.items()]
 
     absent = _ignored(cells[0], reading.ignore_index)

@@ -61,7 +61,24 @@ def label_axis_of(true: Shape, name: str, scores: Shape, named: int | None) -> i
             f"y_true's shape is {true} and {name}'s shape is {scores}. With several labels per row "
             "they must be the same, and be a matrix unless class_axis says where the labels are."
         )
-    return 1 if named is None else named
+    if named is not None and not -len(true) <= named < len(true):
+        raise ValueError(f"class_axis is {named}, but y_true's shape is {true}.")
+    return 1 if named is None else named % len(true)
+
+
+def without_axis(shape: Shape, axis: int) -> Shape:
+    return shape[:axis] + shape[axis + 1 :] or (1,)
+
+
+def flat_rows(true: Shape, scores: Shape, reading: Reading) -> tuple[Form, Shape, int | None]:
+    """Return the form, the shape of the rows, and the scores' axis of classes if they have one."""
+    form = form_of(true, "y_score", scores, reading)
+    if form == "labels":
+        axis = label_axis_of(true, "y_score", scores, reading.class_axis)
+        return form, without_axis(true, axis), axis
+    if form == "classes":
+        return form, true, class_axis_of(true, "y_score", scores, reading.class_axis)
+    return form, true, None
 
 
 def _long(shape: Shape) -> list[int]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -11,7 +13,7 @@ from tpfp._counts.samples import Sample, read_samples
 from tpfp._inputs.labels import join_labels, named_or_evident, require_present
 from tpfp._inputs.reading import Reading, Task, read_options
 from tpfp._inputs.table import NanPolicy, NoRowsError
-from tpfp._streaming import saved
+from tpfp._streaming import device, saved
 from tpfp._streaming.contract import Accumulating, no_rows
 from tpfp._streaming.layout import Layout
 from tpfp._streaming.summaries import Summaries
@@ -50,6 +52,7 @@ class MetricSet(Accumulating):
     _KIND, _RESULT = "MetricSet", dict
     _reading: Reading
     _summaries: Summaries | None
+    _updates: int
     _seen: list[Any]  # the first few labels beside one column of scores
 
     def __init__(
@@ -89,13 +92,20 @@ class MetricSet(Accumulating):
     ) -> None:
         """Add a batch, in any form that `measure` takes. With `query`, it must hold whole queries.
 
+        Tensors on an accelerator are not waited for. What the metrics need of them is fetched by
+        `result`, or once 64 MiB have gathered.
+
         Raises
         ------
         ValueError, TypeError
-            If the batch is bad or unlike earlier ones. It then changes nothing.
+            If the batch is bad or unlike earlier ones. It then changes nothing. On an accelerator,
+            the call that fetches a bad batch raises, and names the update and the row.
         """
+        given = y_true, y_score, sample_weight, query
         with self._lock:
-            self._add(y_true, y_score, sample_weight, query)
+            self._updates += 1
+            if not (device.is_remote(y_score) and self._defer(given)):
+                self._add(partial(_read, *given))
 
     def result(self) -> dict[str, float]:
         """Return each metric of all rows so far, by its name. More can be added afterwards.
@@ -106,13 +116,51 @@ class MetricSet(Accumulating):
             If there are no rows, or they cannot serve a metric.
         """
         with self._lock:
+            self._fetch()
             if self._summaries is None:
                 raise no_rows()
             if self._reading.pos_label is not None:
                 require_present(self._reading.pos_label, self._seen)
             return self._summaries.result()
 
-    def _add(self, y_true: Any, y_score: Any, sample_weight: Any, query: Any) -> None:
+    def _defer(self, given: tuple[Any, ...]) -> bool:
+        facts = self._selection.facts
+        batch = device.Deferred.of(self._updates, given, self._current_reading, facts)
+        if batch is None:
+            return False
+        for metric in self._selection.metrics:
+            metric.require_form(batch.form)
+        if self._queue.add(batch):
+            self._fetch()
+        return True
+
+    def _fetch(self) -> None:
+        for batch in self._queue.fetch():
+            try:
+                self._add(batch.sample)
+            except (ValueError, TypeError) as error:
+                row = bisect_left(range(batch.rows), True, key=partial(self._fails_by, batch))
+                where = f" at row {row}" if row < batch.rows else ""
+                raise type(error)(
+                    f"Update {batch.number} went wrong{where}, and is left out; the others still "
+                    f"count. {error}"
+                ) from None
+
+    def _fails_by(self, batch: device.Deferred, row: int) -> bool:
+        """Tell whether the batch's rows up to this one are bad in themselves."""
+        trial = self._empty_copy()
+        trial._seen = self._seen
+        try:
+            trial._add(partial(batch.sample, rows=row + 1))
+        except (ValueError, TypeError):
+            return True
+        return False
+
+    @property
+    def _current_reading(self) -> Reading:
+        return self._summaries.reading if self._summaries else self._reading
+
+    def _add(self, read: Callable[[Reading], Sample]) -> None:
         seen = self._seen
 
         def choose(present: list[Any], pos_label: Any) -> Any:
@@ -120,12 +168,13 @@ class MetricSet(Accumulating):
             seen = self._seen_with(present)
             return named_or_evident(seen, pos_label)
 
-        reading = self._summaries.reading if self._summaries else self._reading
-        reading = reading._replace(positive_rule=choose)
-        if sample := _read(y_true, y_score, sample_weight, query, reading):
-            summaries = self._summaries or self._start(Layout.of(sample))
-            summaries.add(sample)
-            self._summaries, self._seen = summaries, seen
+        try:
+            sample = read(self._current_reading._replace(positive_rule=choose))
+        except NoRowsError:
+            return
+        summaries = self._summaries or self._start(Layout.of(sample))
+        summaries.add(sample)
+        self._summaries, self._seen = summaries, seen
 
     def _seen_with(self, present: list[Any]) -> list[Any]:
         seen, pos_label = join_labels(self._seen, present), self._reading.pos_label
@@ -140,8 +189,11 @@ class MetricSet(Accumulating):
     def _clear(self) -> None:
         options = {name: self._settings[name] for name in Reading._fields if name in self._settings}
         self._reading, self._summaries, self._seen = read_options(**options), None, []
+        self._selection = select(self._settings["metrics"])
+        self._queue, self._updates = device.Queue(), 0
 
     def _snapshot(self) -> dict[str, Any]:
+        self._fetch()
         if self._summaries is None:
             return {"layout": None}
         return {"layout": self._summaries.layout, "seen": self._seen, **self._summaries.snapshot()}
@@ -167,16 +219,10 @@ class MetricSet(Accumulating):
         self._load(content)
 
 
-def _read(
-    y_true: Any, y_score: Any, sample_weight: Any, query: Any, reading: Reading
-) -> Sample | None:
-    """Return None if no row counts. An empty batch may be of any shape."""
-    if _is_empty(y_true) and _is_empty(y_score):
-        return None
-    try:
-        return read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)[0][0]
-    except NoRowsError:
-        return None
+def _read(y_true: Any, y_score: Any, sample_weight: Any, query: Any, reading: Reading) -> Sample:
+    if _is_empty(y_true) and _is_empty(y_score):  # which may then be of any shape
+        raise no_rows()
+    return read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)[0][0]
 
 
 def _is_empty(given: Any) -> bool:
