@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 REFERENCE = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
-INTEGRATIONS = ["dask", "lightgbm", "sklearn", "torch", "xgboost"]
+INTEGRATIONS = ["dask", "lightgbm", "sklearn", "torch", "transformers", "xgboost"]
 
 
 def heading(name, function):

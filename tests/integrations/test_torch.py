@@ -1,6 +1,7 @@
 import gc
 import io
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -13,12 +14,16 @@ import pytest
 import tpfp
 from tests.samples import sample
 from tests.streaming.kinds import KINDS, filled
+from tests.table.cases import Case, every_case, near, quietly
+from tpfp._table import find_metric
 
 torch = pytest.importorskip("torch")
 torchmetrics = pytest.importorskip("torchmetrics")
-from tpfp.integrations.torch import Metric, all_reduce  # noqa: E402
+from tpfp.integrations.torch import Metric, all_reduce, metric_collection  # noqa: E402
 
 Y, SCORE = map(torch.from_numpy, sample("logits", n=64)[:2])
+CLASSES, LOGITS = map(torch.from_numpy, Case("", "classes").data(64)[:2])
+STEP = ["accuracy", "accuracy@2", "f1_macro", "log_loss", "fbeta_micro@0.5"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -50,21 +55,31 @@ def test_tensors_stream_without_their_graph(dtype, device):
     assert metric.compute() == tpfp.roc_auc_score(Y, logits.detach().double())
 
 
-def test_real_ranks_on_loopback(tmp_path):
+def run_together(module, *arguments):
+    """Run a module once for each list of arguments, with gloo on the loopback interface."""
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    ranks = [
+    processes = [
         subprocess.Popen(
-            [sys.executable, "-m", "tests.integrations.ranks", str(rank), tmp_path],
+            [sys.executable, "-m", f"tests.integrations.{module}", *own],
             cwd=Path(__file__).parents[2],
-            env=os.environ | {"GLOO_SOCKET_IFNAME": loopback},
+            env=os.environ | {"GLOO_SOCKET_IFNAME": loopback, "MASTER_ADDR": "127.0.0.1"},
         )
-        for rank in range(3)
+        for own in arguments
     ]
     try:
-        assert [rank.wait(300) for rank in ranks] == [0, 0, 0]
+        return [process.wait(300) for process in processes]
     finally:
-        for rank in ranks:
-            rank.kill()
+        for process in processes:
+            process.kill()
+
+
+def test_real_ranks_on_loopback(tmp_path):
+    assert run_together("ranks", *([str(rank), tmp_path] for rank in range(3))) == [0, 0, 0]
+
+
+def test_lightning_on_two_ranks_with_a_checkpoint_and_a_resume(tmp_path):
+    pytest.importorskip("lightning")
+    assert run_together("lightning_ranks", [tmp_path]) == [0]
 
 
 def test_without_a_process_group_all_reduce_copies():
@@ -113,8 +128,118 @@ def test_a_metric_is_saved_only_when_asked():
 
 
 def test_a_misnamed_metric_fails_before_training():
-    with pytest.raises(ValueError, match="method of ThresholdCounts"):
+    with pytest.raises(ValueError, match="Did you mean 'roc_auc'"):
         Metric("auroc")
+    with pytest.raises(ValueError, match="method of ThresholdCounts"):
+        Metric("log_loss", accumulator=tpfp.Accumulator())
+    with pytest.raises(ValueError, match="a name in MetricSet"):
+        Metric("keys", accumulator=tpfp.MetricSet("f1"))
+    with pytest.raises(ValueError, match="Pass logits to the accumulator"):
+        Metric("f1", accumulator=tpfp.MetricSet("f1"), logits=True)
+
+
+@every_case
+def test_any_name_of_the_table(case):
+    y, z, _ = case.data()
+    metric = Metric(case.name, logits=True, **case.options)
+    for batch in zip(torch.tensor(z).split(25), torch.tensor(y).split(25), strict=True):
+        metric.update(*batch)
+    assert quietly(metric.compute).item() == near(case.measure(y, z, logits=True))
+    assert metric.higher_is_better == find_metric(case.name).entry.higher_is_better
+
+
+def test_a_tracker_prefers_the_lower_loss():
+    tracker = torchmetrics.wrappers.MetricTracker(Metric("log_loss"))
+    for scores in ([0.1, 0.9], [0.5, 0.5]):
+        tracker.increment()
+        tracker.update(torch.tensor(scores), torch.tensor([0, 1]))
+    assert tracker.best_metric(return_step=True)[1] == 0
+
+
+def test_what_release_0_2_pickled_goes_on():
+    old = pickle.loads(Path(__file__).with_name("metrics_0.2.pickle").read_bytes())
+    (loaded := Metric()).load_state_dict(old["state"])
+    assert old["accuracy"].compute() == 5 / 6
+    assert old["both"].compute()["ap"].item() == pytest.approx(11 / 12)
+    for metric in (old["auc"], old["both"]["auc"], loaded):
+        assert metric.compute() == 8 / 9
+        metric.to("cpu").update(torch.tensor([0.9]), torch.tensor([1]))
+        assert metric.clone().compute() == 11 / 12
+        metric.reset()
+        assert metric(SCORE, Y) == metric.compute() == tpfp.roc_auc_score(Y, SCORE)
+
+
+def collections():
+    """The same metrics with one state, in a compute group, apart, and nested."""
+    shared = tpfp.MetricSet(STEP, logits=True)
+    for groups in ([[name.replace(".", "_") for name in STEP[::-1]]], True):
+        members = {name.replace(".", "_"): Metric(name, accumulator=shared) for name in STEP}
+        yield torchmetrics.MetricCollection(members, compute_groups=groups)
+    yield metric_collection(STEP, logits=True)
+    yield torchmetrics.MetricCollection([metric_collection(STEP, logits=True)])
+
+
+@pytest.mark.parametrize("collection", [*collections()])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_batch_counts_once_however_a_collection_is_used(collection, seed):
+    def assert_of(values, rows):
+        expected = tpfp.measure(CLASSES[rows], LOGITS[rows], STEP, logits=True)
+        found = {name: values[f"val/{name.replace('.', '_')}"].item() for name in STEP}
+        assert found == near(expected)
+
+    rng, collection, rows = np.random.default_rng(seed), collection.clone(prefix="val/"), []
+    y, z = CLASSES[:8].clone(), LOGITS[:8].clone()
+    for action in rng.choice(["update", "forward", "look", "pickle", "move", "reset"], 40):
+        at = rng.choice(64, 8).tolist()
+        y[:], z[:] = CLASSES[at], LOGITS[at]  # the same tensors every time
+        if action == "update":
+            collection.update(z, y)
+        elif action == "forward":
+            assert_of(collection(z, y), at)
+        elif action == "look":
+            collection["accuracy"]
+        elif action == "pickle":
+            collection = pickle.loads(pickle.dumps(collection))
+        elif action == "move":
+            collection.to("cpu", torch.float64)
+        else:
+            collection.reset()
+        rows = [] if action == "reset" else rows + at * (action in ("update", "forward"))
+        if rows and rng.random() < 0.7:
+            assert_of(collection.compute(), rows)
+
+
+def test_a_collection_has_one_state():
+    collection = metric_collection(["ndcg@2", "mrr"]).clone()
+    query, other = torch.arange(64) // 32, collection.clone()
+    collection.update(SCORE[:32], Y[:32], query=query[:32])
+    other(SCORE[32:], Y[32:], query=query[32:])
+    for name, metric in collection.items():
+        metric.merge_state(other[name])
+    collection.persistent(True)
+    other.load_state_dict(through_a_checkpoint(collection.state_dict()))
+    assert other["mrr"].accumulator is other["ndcg@2"].accumulator
+    values = {name: value.item() for name, value in other.compute().items()}
+    assert values == near(tpfp.measure(Y, SCORE, [*values], query=query))
+
+
+def test_a_compute_group_needs_one_kind_of_accumulator():
+    members = {"a": Metric("accuracy"), "b": Metric("f1")}
+    with pytest.raises(ValueError, match="use metric_collection"):
+        torchmetrics.MetricCollection(members, compute_groups=[["a", "b"]]).update(Y, Y)
+
+
+def test_values_follow_the_metric_to_its_device():
+    metric = Metric().to("meta")
+    assert metric(SCORE, Y).is_meta
+    assert metric.compute().is_meta
+
+
+def test_a_collection_does_not_wait_for_the_device():
+    collection = metric_collection(STEP, logits=True).to("meta")
+    collection.update(LOGITS.to("meta"), CLASSES.to("meta"))
+    with pytest.raises(TypeError, match="meta"):
+        collection.compute()
 
 
 @pytest.mark.filterwarnings("ignore:::lightning", "ignore:::torch")

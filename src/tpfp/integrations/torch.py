@@ -1,8 +1,12 @@
-"""Accumulators across `torch.distributed` ranks, and as a metric for Lightning and torchmetrics."""
+"""Accumulators across `torch.distributed` ranks, and as metrics for Lightning and torchmetrics."""
 
 import copy
-from collections.abc import Callable
-from operator import methodcaller
+import inspect
+import pickle
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from functools import partial
+from operator import itemgetter, methodcaller
 from typing import Any, TypeVar
 
 from tpfp._counts.undefined import warn_undefined
@@ -11,15 +15,18 @@ from tpfp._inputs.table import NoRowsError
 from tpfp._kernels.counts import add_in_pairs
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.contract import Accumulating
+from tpfp._streaming.metric_set import MetricSet
+from tpfp._table import find_metric, select
 
 with needs_extra("torch"):
     import torch
     import torch.distributed
     import torchmetrics
 
-__all__ = ["Metric", "all_reduce"]
+__all__ = ["Metric", "all_reduce", "metric_collection"]
 
 Kind = TypeVar("Kind", bound=Accumulating)
+_SET_OPTIONS = frozenset(inspect.signature(MetricSet).parameters) - {"metrics"}
 
 
 def all_reduce(accumulator: Kind, *, group: Any = None) -> Kind:
@@ -32,33 +39,96 @@ def all_reduce(accumulator: Kind, *, group: Any = None) -> Kind:
         raise TypeError(f"all_reduce takes a tpfp accumulator, not a {type(accumulator).__name__}.")
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return copy.copy(accumulator)
-    parts: list[Any] = [None] * torch.distributed.get_world_size(group)
-    torch.distributed.all_gather_object(parts, accumulator, group)
+    return _added_up(accumulator, partial(_gather_objects, group=group))
+
+
+def _added_up(accumulator: Kind, gather: Callable[[Any], list[Any]]) -> Kind:
+    """A rank that finds a bad batch takes part all the same, or the others would wait for ever."""
+    try:
+        own: Any = accumulator.state_dict()
+    except (ValueError, TypeError) as error:
+        own = error
+    parts = []
+    for rank, part in enumerate(gather(own)):
+        if isinstance(part, Exception):
+            raise type(part)(f"On rank {rank}: {part}")
+        parts.append(restored := object.__new__(type(accumulator)))
+        restored.__setstate__(part)
     total: Kind = add_in_pairs(Accumulating.merge, parts)
     return total
+
+
+def _gather_objects(own: Any, group: Any) -> list[Any]:
+    parts = [None] * torch.distributed.get_world_size(group)
+    torch.distributed.all_gather_object(parts, own, group)
+    return parts
+
+
+def _gather_bytes(own: Any, group: Any, gather: Any, device: Any) -> list[Any]:
+    data = torch.frombuffer(bytearray(pickle.dumps(own)), dtype=torch.uint8).to(device)
+    return [pickle.loads(part.cpu().numpy()) for part in gather(data, group=group)]
+
+
+class _Shared:
+    """An accumulator that several metrics read. A collection calls each, and only one may act."""
+
+    def __init__(self, accumulator: Any) -> None:
+        self.accumulator = accumulator
+        self._done: dict[str, tuple[Hashable, set[int], Any]] = {}
+
+    def once(self, step: str, member: object, work: Callable[[], Any], on: Hashable = None) -> Any:
+        """Do a step, unless another member just did it `on` the same things, and this one not."""
+        last, served, value = self._done.get(step, (None, {id(member)}, None))
+        if last != on or id(member) in served:
+            self._done[step] = _, served, value = on, set(), work()
+        served.add(id(member))
+        return value
+
+    def skip(self, step: str, member: object) -> None:
+        """Note that a member will not ask for the step that was last done."""
+        if step in self._done:
+            self._done[step][1].add(id(member))
+
+    def change(self, method: str, *arguments: Any, **options: Any) -> None:
+        self._done.clear()
+        getattr(self.accumulator, method)(*arguments, **options)
+
+    def result(self) -> Any:
+        try:
+            return self.accumulator.result()
+        except NoRowsError:
+            warn_undefined("The metric is NaN, as it has no rows.")
+            return None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shared, (self.accumulator,)
 
 
 class Metric(torchmetrics.Metric):  # type: ignore[misc]
     """An accumulator for Lightning's `self.log` and for a `MetricCollection`.
 
-    As in torchmetrics, the scores come first: `metric.update(preds, target)`. Values are float64
-    tensors on the CPU, and `compute` covers every rank.
+    As in torchmetrics, the scores come first: `metric.update(preds, target)`. Values are tensors on
+    the metric's device, in float64 where it has that, and `compute` covers every rank.
 
     Parameters
     ----------
     metric : str or callable
-        The name of a method of the accumulator's result, or a function of that result.
+        A name from `list_metrics`, the name of a method of the accumulator's result, or a function
+        of that result.
     accumulator : optional
-        Any tpfp accumulator, whose options are copied. By default `Accumulator()`.
+        Any tpfp accumulator, whose options are copied. By default a `MetricSet`; but without its
+        options, a function or a method of `ThresholdCounts` gets an `Accumulator()`.
     higher_is_better : bool, optional
-        For `MetricTracker`. By default true for the areas.
+        For `MetricTracker`. By default as in `list_metrics`.
     **options
-        Passed to `torchmetrics.Metric`, such as `sync_on_compute` and `process_group`.
+        Those of `MetricSet`, such as `logits`, and of `torchmetrics.Metric`, such as
+        `sync_on_compute` and `process_group`.
     """
 
     is_differentiable = False
     full_state_update = False
     _update_count: int
+    _is_synced: bool
 
     def __init__(
         self,
@@ -68,46 +138,113 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         higher_is_better: bool | None = None,
         **options: Any,
     ) -> None:
+        reading = {name: options.pop(name) for name in _SET_OPTIONS & {*options}}
         super().__init__(**options)
-        accumulator = Accumulator() if accumulator is None else accumulator
-        if not isinstance(accumulator, Accumulating):
+        if accumulator is None:
+            binary = not reading and (callable(metric) or _is_method(Accumulator, metric))
+            accumulator = Accumulator() if binary else MetricSet([metric], **reading)  # type: ignore[list-item]
+        elif not isinstance(accumulator, Accumulating):
             raise TypeError(f"accumulator must be one of tpfp's; got {accumulator!r}.")
-        if not (callable(metric) or callable(getattr(accumulator._RESULT, str(metric), None))):
-            raise ValueError(
-                f"metric must be a function or name a method of {accumulator._RESULT.__name__}; "
-                f"got {metric!r}."
-            )
-        self.accumulator: Any = accumulator._empty_copy()
-        self._measure = methodcaller(metric) if isinstance(metric, str) else metric
-        self._is_saved = False
-        if higher_is_better is None and metric in ("roc_auc", "average_precision", "pr_auc"):
-            higher_is_better = True
+        elif reading:
+            raise ValueError(f"Pass {min(reading)} to the accumulator, as you are giving one.")
+        self._measure, self._is_saved = _reader(metric, accumulator), False
+        self._hold(accumulator._empty_copy())
+        if higher_is_better is None:
+            with suppress(ValueError, TypeError):  # the table does not have it
+                higher_is_better = find_metric(metric).entry.higher_is_better
         object.__setattr__(self, "higher_is_better", higher_is_better)  # the base class refuses
 
-    def update(self, preds: Any, target: Any, sample_weight: Any = None) -> None:
-        """Add a batch."""
-        self.accumulator.update(target, preds, sample_weight=sample_weight)
+    def _hold(self, accumulator: Any) -> None:
+        self._shared = _Shared(accumulator)
+        self.add_state("counts", torch.tensor(torch.nan, device=self.device))
 
-    def forward(self, preds: Any, target: Any, sample_weight: Any = None) -> torch.Tensor:
-        """Add a batch, and return the metric of that batch alone."""
-        batch = self.accumulator._empty_copy()
-        batch.update(target, preds, sample_weight=sample_weight)
-        self.update(preds, target, sample_weight)
-        self._forward_cache = value = self._value(batch, self.dist_sync_on_step)
+    @property
+    def accumulator(self) -> Any:
+        """The rows so far: this rank's, or between `sync` and `unsync` those of all ranks."""
+        return self._shared.accumulator
+
+    @accumulator.setter
+    def accumulator(self, accumulator: Any) -> None:
+        self._shared = _Shared(accumulator)
+
+    @property
+    def counts(self) -> torch.Tensor:
+        """The state as torchmetrics sees it: a tensor that carries the accumulator.
+
+        A compute group hands it from one metric to the others. It is NaN, which equals nothing, so
+        that no group forms unasked.
+        """
+        self._carrier.shared = self._shared
+        return self._carrier
+
+    @counts.setter
+    def counts(self, carrier: torch.Tensor) -> None:
+        shared = getattr(carrier, "shared", self._shared)
+        if shared is not self._shared and repr(shared.accumulator) != repr(self.accumulator):
+            raise ValueError(
+                f"{shared.accumulator} cannot serve in the place of {self.accumulator}. Give the "
+                "metrics of a compute group one accumulator, or use metric_collection."
+            )
+        self._carrier, self._shared = carrier, shared
+        shared.skip("update", self)  # a compute group updates only its first metric
+
+    def update(self, preds: Any, target: Any, sample_weight: Any = None, query: Any = None) -> None:
+        """Add a batch. Only a `MetricSet` takes a `query`."""
+        more = _keywords(sample_weight, query)
+        add = partial(self._shared.change, "update", target, preds, **more)
+        self._shared.once("update", self, add, on=(id(preds), id(target)))
+
+    def forward(
+        self, preds: Any, target: Any, sample_weight: Any = None, query: Any = None
+    ) -> torch.Tensor:
+        """Add a batch, and return the metric of that batch alone. This waits for the device."""
+
+        def alone() -> _Shared:
+            batch = _Shared(self.accumulator._empty_copy())
+            batch.change("update", target, preds, **_keywords(sample_weight, query))
+            return self._of_all_ranks(batch) if everywhere else batch
+
+        everywhere = self.dist_sync_on_step and self.distributed_available_fn()
+        self.update(preds, target, sample_weight, **{} if query is None else {"query": query})
+        self._forward_cache = value = self._value(self._shared.once("forward", self, alone))
         return value
 
     def compute(self) -> torch.Tensor:
         """Return the metric of all rows since the last `reset`; NaN if there are none."""
-        return self._value(self.accumulator, self.sync_on_compute)
+        return self._value(self._shared)
+
+    def sync(
+        self,
+        dist_sync_fn: Any = None,
+        process_group: Any = None,
+        should_sync: bool = True,
+        distributed_available: Any = None,
+    ) -> None:
+        """Hold the rows of every rank until `unsync`. A `dist_sync_fn` gets a tensor of bytes."""
+        if should_sync and self._is_synced:
+            super().sync()  # which refuses
+        if should_sync and (distributed_available or self.distributed_available_fn)():
+            gather = partial(self._of_all_ranks, self._shared, dist_sync_fn, process_group)
+            total = self._shared.once("sync", self, gather)
+            self._local, self._shared, self._is_synced = self._shared, total, True
+            self._cache: Any = {}
+
+    def unsync(self, should_unsync: bool = True) -> None:
+        """Go back to this rank's rows."""
+        super().unsync(should_unsync)
+        if should_unsync:
+            self._shared = self.__dict__.pop("_local")
 
     def reset(self) -> None:
         """Forget every row."""
+        self.unsync(self._is_synced)
         super().reset()
-        self.accumulator.reset()
+        self._shared.change("reset")
 
     def merge_state(self, incoming_state: Any) -> None:
         """Add the rows of another `Metric`."""
-        self.accumulator.merge(getattr(incoming_state, "accumulator", incoming_state))
+        other = getattr(incoming_state, "accumulator", incoming_state)
+        self._shared.once("merge", self, partial(self._shared.change, "merge", other), on=id(other))
         self._computed, self._update_count = None, self._update_count + 1
 
     def persistent(self, mode: bool = False) -> None:
@@ -116,20 +253,83 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         if self._is_saved:
-            destination[f"{prefix}accumulator"] = self.accumulator.state_dict()
+            state = self._shared.once("save", self, self.accumulator.state_dict)
+            destination[f"{prefix}accumulator"] = state
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
         if (state := state_dict.pop(f"{prefix}accumulator", None)) is not None:
-            self.accumulator.load_state_dict(state)
+            self._shared.change("load_state_dict", state)
             self._computed, self._update_count = None, 1
         super()._load_from_state_dict(state_dict, prefix, *others)
 
-    def _value(self, accumulator: Any, everywhere: bool) -> torch.Tensor:
-        if everywhere and self.distributed_available_fn():
-            accumulator = all_reduce(accumulator, group=self.process_group)
-        try:
-            result = accumulator.result()
-        except NoRowsError:
-            warn_undefined("The metric is NaN, as it has no rows.")
-            return torch.tensor(torch.nan, dtype=torch.float64)
-        return torch.tensor(self._measure(result), dtype=torch.float64)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "accumulator" in state:  # as release 0.2 pickled it
+            self._hold(self.__dict__.pop("accumulator"))
+
+    def _of_all_ranks(self, own: _Shared, gather: Any = None, group: Any = None) -> _Shared:
+        gather, group = gather or self.dist_sync_fn, group or self.process_group
+        if gather is None:
+            return _Shared(all_reduce(own.accumulator, group=group))
+        as_bytes = partial(_gather_bytes, group=group, gather=gather, device=self.device)
+        return _Shared(_added_up(own.accumulator, as_bytes))
+
+    def _value(self, shared: _Shared) -> torch.Tensor:
+        result = shared.once("result", self, shared.result)
+        value = torch.nan if result is None else self._measure(result)
+        dtype = torch.float32 if self.device.type == "mps" else torch.float64
+        return torch.tensor(value, dtype=dtype, device=self.device)
+
+
+def metric_collection(
+    metrics: str | Iterable[str],
+    *,
+    prefix: str | None = None,
+    postfix: str | None = None,
+    **options: Any,
+) -> torchmetrics.MetricCollection:
+    """Return a `MetricCollection` whose metrics share one `MetricSet`, for `self.log_dict`.
+
+    Parameters
+    ----------
+    metrics : str or list of str
+        Names from `list_metrics`. In the keys a dot becomes "_", as torch allows none there.
+    prefix, postfix : str, optional
+        Put around each key.
+    **options
+        Those of `MetricSet`, such as `logits`, and of `torchmetrics.Metric`.
+    """
+    names = select(metrics).names
+    reading = {name: options.pop(name) for name in _SET_OPTIONS & {*options}}
+    shared, members = _Shared(MetricSet(names, **reading)), {}
+    for name in names:
+        member = Metric(name, accumulator=shared.accumulator, **options)
+        member._shared, members[name.replace(".", "_")] = shared, member
+    # A compute group would copy the state for every metric whenever one is looked up.
+    return torchmetrics.MetricCollection(
+        members, prefix=prefix, postfix=postfix, compute_groups=False
+    )
+
+
+def _is_method(accumulator: Any, name: Any) -> bool:
+    return callable(getattr(accumulator._RESULT, str(name), None))
+
+
+def _reader(metric: Any, accumulator: Accumulating) -> Any:
+    """Return the function that takes the metric from the accumulator's result."""
+    if callable(metric):
+        return metric
+    if isinstance(accumulator, MetricSet):
+        if metric in accumulator._selection.names:
+            return itemgetter(metric)
+        raise ValueError(f"metric must be a function or a name in {accumulator}; got {metric!r}.")
+    if _is_method(accumulator, metric):
+        return methodcaller(metric)
+    raise ValueError(
+        f"metric must be a function or name a method of {accumulator._RESULT.__name__}; "
+        f"got {metric!r}."
+    )
+
+
+def _keywords(sample_weight: Any, query: Any) -> dict[str, Any]:
+    return {"sample_weight": sample_weight} | ({} if query is None else {"query": query})
