@@ -13,7 +13,6 @@ from tpfp._inference.spread import (
     without_rounding,
 )
 from tpfp._inference.subject import Subject
-from tpfp._inputs.amounts import read_rng
 from tpfp._inputs.grouping import Grouping
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
@@ -85,7 +84,7 @@ class PooledResamples(Resamples):
 
 def _resample(subject: Subject, groups: Array) -> Array:
     """Return `[model, group, resample]` for these groups."""
-    units, rng, count = subject.units, read_rng(subject.plan.rng), subject.plan.n_resamples
+    units, rng, count = subject.units, subject.plan.row_draws(), subject.plan.n_resamples
     classes, cells = subject.samples[0].classes, subject.cells if units.groups == 1 else None
     width = 1 if classes is None or subject.means else len(classes)
 

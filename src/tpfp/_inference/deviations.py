@@ -21,7 +21,6 @@ from tpfp._inference.spread import (
 )
 from tpfp._inference.subject import Subject
 from tpfp._inference.units import Units, cross
-from tpfp._inputs.amounts import read_rng
 from tpfp._inputs.grouping import Grouping
 from tpfp._runtime.arrays import Array
 from tpfp._table.by_row import lone_column, slopes_of
@@ -149,7 +148,7 @@ def by_sections(subject: Subject, sections: Array) -> Deviations:
 
 def _deal(subject: Subject, blocks: Array) -> tuple[Array, Units]:
     """Put each group's units into so many blocks; return each row's, and the blocks by group."""
-    units, rng = subject.units, read_rng(subject.plan.rng)
+    units, rng = subject.units, subject.plan.row_draws()
     places = (rng.random(len(units.owners)) * units.each(blocks)).astype(np.int64)
     if (few := units.sizes() <= blocks).any():  # these are a block each
         alone = np.flatnonzero(few[units.owners])

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
+import numpy as np
+
 from tpfp._counts.samples import Sample, read_samples
-from tpfp._inputs.amounts import read_level
+from tpfp._inputs.amounts import read_level, read_rng
 from tpfp._inputs.foreign import columns_in
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.headings import headings_of
@@ -28,6 +30,10 @@ class Plan(NamedTuple):
     level: float
     n_resamples: int
     rng: Seed
+
+    def row_draws(self) -> "Generator":
+        """Return a stream unrelated to `rng`'s own, which may have made or shuffled the rows."""
+        return np.random.default_rng(read_rng(self.rng).integers(2**63, size=2))
 
 
 class Study(NamedTuple):
