@@ -94,7 +94,10 @@ def test_means_leave_out_groups_of_one_class():
     y, score = [1, 0, 0, 0, 1, 1, 0, 1, 0], [9, 1, 2, 3, 1, 3, 2, 5, 5]
     groups = tpfp.by_group(y, score, list("aaaabbbcd"))
     assert (len(groups), groups.n_undefined) == (4, 2)
-    assert repr(groups) == "Groups(groups=4, n_undefined=2)"
+    title, headings, first, *_ = repr(groups).splitlines()
+    assert title == "Groups(groups=4, n_undefined=2)"
+    assert headings.split() == ["labels", "rows", "positives", "roc_auc", "average_precision"]
+    assert first.split() == ["a", "4", "1", "1", "1"]
     assert (groups.rows.tolist(), groups.positives.tolist()) == ([4, 3, 1, 1], [1, 2, 1, 0])
     calls = [
         (groups.roc_auc, [1, 0.5, np.nan, np.nan]),

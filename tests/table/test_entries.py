@@ -10,7 +10,9 @@ import pytest
 import tpfp
 from tests.table.cases import CASES, every_case, near, quietly
 from tpfp._counts.samples import read_samples
+from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.reading import read_options
+from tpfp._runtime import sizes
 from tpfp._table import find_metric, select
 
 
@@ -66,7 +68,10 @@ def test_summaries_of_batches_add(case):
 
 
 @every_case
-def test_groups_are_measured_as_if_alone(case):
+@pytest.mark.parametrize("small", [0, 10**6], ids=["singly", "stacked"])
+def test_groups_are_measured_as_if_alone(case, small, monkeypatch):
+    monkeypatch.setattr(sizes, "STACKED_GROUP_ROWS", small)
+    monkeypatch.setattr(sizes, "STACK_ROWS", 25)
     y, _, p = case.data(60, seed=2)
     selection, groups = select(case.name), np.r_[9, np.arange(59) % 4]
     for w in (None, case.weights(10.0 ** np.random.default_rng(0).uniform(-9, 9, 60), groups)):
@@ -79,6 +84,12 @@ def test_groups_are_measured_as_if_alone(case):
         sample, grouping = read(case, y, p, w, groups)
         assert selection.measure(sample, grouping, warn=False)[0] == near(alone)
         assert selection.values(selection.summarise(sample, grouping), warn=False)[0] == near(alone)
+        if not case.graded:  # a list is never split
+            halves = [
+                selection.summarise(sample.take(at), Grouping(grouping.labels, grouping.codes[at]))
+                for at in np.split(np.arange(60), 2)
+            ]
+            assert selection.values(selection.add(*halves), warn=False)[0] == near(alone)
         by_query = case.measure(y, p, sample_weight=w, query=groups)
         counts = ~np.isnan(alone) * (w[[1, 2, 3, 4, 0]] if case.graded and w is not None else 1)
         assert by_query == near(np.average(np.nan_to_num(alone), weights=counts))

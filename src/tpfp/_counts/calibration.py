@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from tpfp._counts.record import Record
+from tpfp._counts.stacked import Stack
 from tpfp._counts.undefined import warn
 from tpfp._inputs.exact import FLOAT64_INTEGERS
 from tpfp._inputs.options import check_choice, read_count
@@ -20,6 +21,7 @@ from tpfp._kernels.counts import (
     uniform_edges,
 )
 from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.labels import sum_by
 from tpfp._kernels.rows import sigmoid
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
@@ -126,28 +128,35 @@ def _between(ends: Array, along: Array) -> Array:
     return edges
 
 
-def probabilities(points: Points, logits: bool, remedy: str) -> Array:
-    """Return the probability at each threshold."""
+def probabilities(thresholds: Array, logits: bool, remedy: str) -> Array:
     if logits:
-        return sigmoid(points.thresholds.astype(np.float64, copy=False))
-    most, least = points.thresholds[0], points.thresholds[-1]
+        return sigmoid(thresholds.astype(np.float64, copy=False))
+    most, least = thresholds.max(initial=0), thresholds.min(initial=0)
     if least < 0 or most > 1:
         raise ValueError(
             f"The scores hold {least if least < 0 else most}, which is no probability. If they are "
             f"logits, {remedy}."
         )
-    return points.thresholds.astype(np.float64, copy=False)
+    return thresholds.astype(np.float64, copy=False)
 
 
 def pooled(points: Points, shares: Array, edges: Array | None) -> Array:
     """Return `sum_pools` of the bins between `edges`, or of the isotonic bins, lowest first."""
     positive, negative = (steps.astype(np.float64, copy=False) for steps in steps_of(points))
     if edges is None:
-        ends = isotonic_ends(positive, negative)
+        ends = isotonic_ends(positive, negative, np.array([0, len(shares)]))
     else:
         lower = np.searchsorted(shares[::-1], edges[::-1], side="right")
         ends = len(shares) - np.append(lower, 0).astype(np.int64)
     return sum_pools(shares, positive, negative, ends)[:, ::-1]
+
+
+def squared_error_saved(stack: Stack, logits: bool) -> Array:
+    """Return by how much isotonic recalibration would lower each group's sum of squared errors."""
+    shares = probabilities(stack.thresholds, logits, "pass logits=True")
+    up, across = (steps.astype(np.float64, copy=False) for steps in (stack.up, stack.across))
+    ends = isotonic_ends(up, across, stack.starts)
+    return sum_by(stack.owners[ends - 1], sum_pools(shares, up, across, ends)[3], stack.groups)
 
 
 def curve_of(sums: Array, dtype: Any = np.int64) -> Calibration:
@@ -158,13 +167,13 @@ def curve_of(sums: Array, dtype: Any = np.int64) -> Calibration:
 
 def shares_of(points: Points, highs: Array | None) -> Array:
     remedy = "apply a sigmoid first"
-    shares = probabilities(points, False, remedy)
+    shares = probabilities(points.thresholds, False, remedy)
     if highs is None or np.array_equal(highs, points.thresholds):
         return shares
     warn(
         "max_thresholds pooled some scores, so each counts as the middle of its pool.", UserWarning
     )
-    middles: Array = (shares + probabilities(points._replace(thresholds=highs), False, remedy)) / 2
+    middles: Array = (shares + probabilities(highs, False, remedy)) / 2
     return middles
 
 

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,30 +13,34 @@ from tpfp._runtime.arrays import Array
 
 
 def pr_auc(points: Points) -> float:
-    """Integrate precision over recall, in closed form; NaN without positives.
-
-    Along a step, precision moves from its value before the step toward the step's own. Its mean
-    gives the former the share log(1 + u) / u, where u is the step's rows over the rows before.
-    """
+    """Integrate precision over recall, in closed form; NaN without positives."""
     if not points.tp[-1]:
         return math.nan
 
     def integrate(at: slice) -> tuple[float, float]:
         up, across = steps_of(points, at.start, at.stop)
         rises = np.flatnonzero(up)
-        tp, up = points.tp[at][rises], up[rises]
-        before, step = tp + points.fp[at][rises], up + across[rises]
-        with np.errstate(all="ignore"):  # nothing comes before the first step
-            growth = np.maximum(step / before, np.finfo(np.float64).tiny)
-            own = up / step
-            pull = np.where(np.isinf(growth), 0, (tp / before - own) * (np.log1p(growth) / growth))
+        tp, fp, up = points.tp[at][rises], points.fp[at][rises], up[rises]
         gain = up / points.tp[-1]
-        return (gain * (own + pull)).sum(), gain.sum()
+        return (gain * mean_precisions(tp, fp, up, across[rises])).sum(), gain.sum()
 
     area, recall = map(
         math.fsum, zip(*threads.stream(integrate, len(points.thresholds)), strict=True)
     )
     return min(1.0, area / recall)
+
+
+def mean_precisions(tp: Array, fp: Array, up: Array, across: Array) -> Array:
+    """Return the mean precision along each step, given the counts before it and its own.
+
+    Precision moves from its value before the step toward the step's own. Its mean gives the former
+    the share log(1 + u) / u, where u is the step's rows over the rows before.
+    """
+    before, step = tp + fp, up + across
+    with np.errstate(all="ignore"):  # nothing comes before the first step
+        growth, own = np.maximum(step / before, np.finfo(np.float64).tiny), up / step
+        pull = (tp / before - own) * (np.log1p(growth) / growth)
+    return np.asarray(own + np.where(np.isinf(growth), 0, pull))
 
 
 def break_even(points: Points) -> float:
@@ -55,7 +59,7 @@ def partial_auc(
 ) -> float:
     """Return the area under the ROC curve over a range of FPR, or right of it over one of TPR.
 
-    McClish's standardised scale has chance at 0.5 and perfection at 1. NaN for one class.
+    It is NaN for one class.
     """
     if not (points.tp[-1] and points.fp[-1]):
         return math.nan
@@ -65,7 +69,12 @@ def partial_auc(
     else:
         missed, missed_by_chance = _mean_rate(points.tp, points.fp, low, high), (low + high) / 2
         filled = 1 - missed
-    return 1 - missed / missed_by_chance / 2 if standardized else filled * (high - low)
+    return float(standardize(missed, missed_by_chance)) if standardized else filled * (high - low)
+
+
+def standardize(missed: Any, missed_by_chance: float) -> Any:
+    """Put an area on McClish's scale, which has chance at 0.5 and perfection at 1."""
+    return 1 - missed / missed_by_chance / 2
 
 
 def standardized_partial_auc(points: Points, max_fpr: float) -> float:

@@ -24,14 +24,14 @@ class Limit(NamedTuple):
     is_ceiling: bool
     bound: float
 
-    def bound_for(self, points: Points) -> float:
+    def bound_for(self, weighted: bool) -> float:
         """Return the bound, eased for weights so that their rounding fails no cut that meets it."""
-        slack = 0 if points.steps is None else ROUNDING * min(self.bound, 1 - self.bound)
+        slack = ROUNDING * min(self.bound, 1 - self.bound) if weighted else 0
         return self.bound + slack if self.is_ceiling else self.bound - slack
 
-    def margin(self, points: Points, outcomes: Outcomes) -> Array:
+    def margin(self, outcomes: Outcomes, weighted: bool) -> Array:
         """Return how far each cut is within the limit; NaN where the rate is undefined."""
-        excess = CRITERIA[self.rate].rounded(outcomes) - self.bound_for(points)
+        excess = CRITERIA[self.rate].rounded(outcomes) - self.bound_for(weighted)
         return -excess if self.is_ceiling else excess
 
     def __str__(self) -> str:
@@ -53,7 +53,7 @@ def _nearly_best(points: Points, criterion: Criterion, limits: list[Limit]) -> A
     outcomes_at, last = outcomes_by_cut(points), len(points.thresholds)
 
     def margin(outcomes: Outcomes) -> Array:
-        margins = (limit.margin(points, outcomes) for limit in limits)
+        margins = (limit.margin(outcomes, points.steps is not None) for limit in limits)
         return reduce(np.minimum, margins, np.zeros(1))
 
     def values_of(outcomes: Outcomes) -> Array:

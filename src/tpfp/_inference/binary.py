@@ -68,7 +68,7 @@ def within_classes(
         len(positive),
         strata,
         metric.entry.stratified,
-        limits[0].bound_for(counts[0]) if limits else 1.0,
+        limits[0].bound_for(models[0].weights is not None) if limits else 1.0,
         plan.n_resamples,
         read_rng(plan.rng),
     )

@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._counts.record import Record, one_row
-from tpfp._inference.methods import (
-    find_errors,
-)
+from tpfp._inference.methods import find_errors
 from tpfp._inference.spread import Spread
 from tpfp._inference.study import (
     Method,

@@ -12,9 +12,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._counts.printing import as_table
 from tpfp._counts.record import Record
-from tpfp._inference.methods import (
-    errors_of,
-)
+from tpfp._inference.methods import errors_of
 from tpfp._inference.spread import holm
 from tpfp._inference.study import (
     Method,

@@ -17,11 +17,7 @@ from tpfp._counts.record import Record
 from tpfp._counts.samples import ColumnSample, Sample
 from tpfp._counts.summaries import Thresholds
 from tpfp._counts.undefined import warn_undefined
-from tpfp._inference.methods import (
-    HANDFUL,
-    errors_of,
-    units_behind,
-)
+from tpfp._inference.methods import HANDFUL, errors_of, units_behind
 from tpfp._inference.study import (
     Method,
     Seed,
@@ -141,16 +137,9 @@ class Groups(Record):
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __str__(self) -> str:
-        return as_table(self._title(), self.to_dict())
-
     def __repr__(self) -> str:
-        """Nothing was asked of the plainest groups, which are often one for each user."""
-        plainest = (self.key_names, self.metrics, self.level) == (_UNNAMED, defaults.AREAS, None)
-        return self._title() if plainest else str(self)
-
-    def _title(self) -> str:
-        return f"Groups(groups={len(self)}, n_undefined={self.n_undefined})"
+        title = f"Groups(groups={len(self)}, n_undefined={self.n_undefined})"
+        return as_table(title, self.to_dict())
 
     def _column(self, metric: str | None, outcome: str) -> Array:
         metric = self.metrics[0] if metric is None else metric

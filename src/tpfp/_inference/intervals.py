@@ -13,12 +13,7 @@ from tpfp._counts.record import Record, one_row
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inference.binary import DeLong
 from tpfp._inference.comparison import Comparison
-from tpfp._inference.methods import (
-    Finding,
-    find_errors,
-    one_class,
-    scarce_class,
-)
+from tpfp._inference.methods import Finding, find_errors, one_class, scarce_class
 from tpfp._inference.spread import Spread, critical, p_value_of, standardized
 from tpfp._inference.study import (
     Method,

@@ -13,10 +13,7 @@ from numpy.typing import ArrayLike
 from tpfp._counts.printing import as_table
 from tpfp._counts.record import Record
 from tpfp._inference.intervals import without_width
-from tpfp._inference.methods import (
-    Finding,
-    find_errors,
-)
+from tpfp._inference.methods import Finding, find_errors
 from tpfp._inference.spread import holm
 from tpfp._inference.study import (
     Method,

@@ -22,5 +22,7 @@ THREAD_ROWS = 100_000
 WAITING_ROWS = 262_144
 # The largest hash table in which few distinct scores are counted instead of sorted.
 MAX_SLOTS = 65_536
+# Groups with fewer rows than this, on average, are counted end to end, so many rows at a time.
+STACKED_GROUP_ROWS, STACK_ROWS = 4096, 32_768
 # The largest table of label pairs that is counted densely.
 MAX_CELLS = 1 << 20

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tpfp._counts import agreement, calibration, decisions, interpolated, ranked, rates
+from tpfp._counts import agreement, calibration, decisions, interpolated, ranked, rates, stacked
 from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC
 from tpfp._counts.summaries import Confusion, Lists, Sums, Thresholds, Totals
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS
@@ -29,9 +29,15 @@ def _above_zero(name: str, given: float) -> float:
     return float(given)
 
 
-def _of_order(name: str, **fields: object) -> Entry:
-    usual = Entry(name, Thresholds(), float, HIGHER, SHARE, "", ONE_CLASS, None, "macro by default")
-    return usual._replace(**fields)  # type: ignore[arg-type]
+def _of_order(
+    name: str,
+    function: Callable[..., float],
+    of_stack: Callable[..., Any] | None = None,
+    **fields: Any,
+) -> Entry:
+    either = stacked.or_stacked(function, of_stack)
+    usual = Entry(name, Thresholds(), either, HIGHER, SHARE, "", ONE_CLASS)
+    return usual._replace(classes="macro by default", **fields)
 
 
 def _of_rate(name: str, rate: rates.Rate, about: str, better: bool | None = HIGHER) -> Entry:
@@ -71,13 +77,17 @@ ENTRIES = [
     _of_order(
         "pr_auc",
         function=interpolated.pr_auc,
+        of_stack=stacked.pr_auc,
         about="The area under the interpolated precision-recall curve",
         undefined_when=NO_POSITIVES,
     ),
-    _of_order("ks", function=decisions.ks, about="The widest gap between TPR and FPR"),
+    _of_order(
+        "ks", function=decisions.ks, of_stack=stacked.ks, about="The widest gap between TPR and FPR"
+    ),
     _of_order(
         "partial_auc@0.1",
         function=interpolated.standardized_partial_auc,
+        of_stack=stacked.standardized_partial_auc,
         number=_above_zero,
         range=(-math.inf, 1.0),
         about="The ROC AUC up to this FPR, scaled so that chance is 0.5",
@@ -85,6 +95,7 @@ ENTRIES = [
     _of_order(
         "recall_at_fpr@0.01",
         function=decisions.recall_at_fpr,
+        of_stack=stacked.recall_at_fpr,
         stratified=bootstrap.RECALL,
         number=_share,
         about="The highest recall within this FPR",
@@ -92,6 +103,7 @@ ENTRIES = [
     _of_order(
         "recall_at_precision@0.9",
         function=decisions.recall_at_precision,
+        of_stack=stacked.recall_at_precision,
         number=_share,
         about="The highest recall with at least this precision; 0 if none reaches it",
         undefined_when=NO_POSITIVES,

@@ -4,6 +4,7 @@ import numpy as np
 
 from tpfp._counts import calibration
 from tpfp._counts.samples import ClassSample, ColumnSample, LabelSample, Sample
+from tpfp._counts.stacked import Stack
 from tpfp._counts.summaries import Tables, Terms, Totals
 from tpfp._inputs.indicators import IGNORED
 from tpfp._kernels.counts import uniform_bins
@@ -75,13 +76,8 @@ def calibration_error(gaps: Totals, *_: int) -> Array:
 
 def miscalibration(tables: Tables) -> Array:
     """Recalibrate each column alone, and put what that saves together as the Brier score is."""
-    saved, weight = np.zeros((2, len(tables.points[0])))
-    for column in tables.points:
-        for group, points in enumerate(column):
-            if len(points.thresholds):
-                shares = calibration.probabilities(points, tables.logits, "pass logits=True")
-                saved[group] += calibration.pooled(points, shares, None)[3].sum()
-                weight[group] += points.tp[-1] + points.fp[-1]
+    saved = tables.each(lambda own: calibration.squared_error_saved(Stack.of(own), tables.logits))
+    saved, weight = saved.sum(axis=1), np.add(*tables.totals()).sum(axis=1)
     summed = tables.form == "classes" and len(tables.points) > 2
     values: Array = np.maximum(saved, 0) / weight * (len(tables.points) if summed else 1)
     return values

@@ -1,7 +1,7 @@
 """Counts by threshold, for each class against the rest."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 
 from tpfp._counts.class_areas import Area
 from tpfp._counts.samples import ColumnSample, LabelSample, Sample
+from tpfp._counts.stacked import Stack, count_stacks
 from tpfp._counts.summaries.kind import ClassValues, Kind, count_groups, require_alike
 from tpfp._counts.sums import NO_POINTS, add_points
 from tpfp._inputs.grouping import Grouping
@@ -22,6 +23,7 @@ from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.groups import GroupAreas, areas_by_group
 from tpfp._kernels.rows import map_columns
 from tpfp._kernels.sums import sum_of
+from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 
 Result = TypeVar("Result")
@@ -32,8 +34,20 @@ class Tables(NamedTuple):
     labels: Array
     pos_label: Any
     form: Form
-    points: list[list[Points]]  # [class][group]
+    points: Sequence[Sequence[Points | Stack]]  # for each class, the groups singly or in stacks
     logits: bool  # whether the thresholds are log-odds
+
+    def each(self, function: Callable[[Any], Any]) -> Array:
+        """Return `[group, class]` of a function that takes `Points` and a `Stack` alike."""
+        rows = len(self.points[0]) * sizes.STACK_ROWS * isinstance(self.points[0][0], Stack)
+        return np.column_stack([np.hstack(threads.each(function, c, rows)) for c in self.points])
+
+    def totals(self) -> tuple[Array, Array]:
+        """Return the positives and the negatives, or their weights."""
+        return (
+            self.each(lambda own: own.total(own.up) if isinstance(own, Stack) else own.tp[-1]),
+            self.each(lambda own: own.total(own.across) if isinstance(own, Stack) else own.fp[-1]),
+        )
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,13 @@ class Thresholds(Kind[Tables]):
         return Thresholds(pooled=average == "micro")
 
     def of(self, sample: Sample, groups: Grouping | None) -> Tables:
-        def count(rows: Rows, codes: Array | None) -> list[Points]:
+        def count(rows: Rows, codes: Array | None) -> Sequence[Points | Stack]:
+            # A call for each group would take up to 100 times as long.
+            if (
+                codes is not None
+                and 0 < len(codes) < count_groups(groups) * sizes.STACKED_GROUP_ROWS
+            ):
+                return count_stacks(rows, codes, count_groups(groups))
             parts = [rows] if codes is None else _split(rows, codes, count_groups(groups))
             return [engine.count(part) if len(part.scores) else NO_POINTS for part in parts]
 
@@ -57,18 +77,13 @@ class Thresholds(Kind[Tables]):
 
     def add(self, first: Tables, second: Tables) -> Tables:
         require_alike(first, second, same_classes=True)
-        columns = zip(first.points, second.points, strict=True)
+        columns = zip(map(_singly, first.points), map(_singly, second.points), strict=True)
         return first._replace(points=[[*map(add_points, *both)] for both in columns])
 
     def by_class(
         self, summary: Tables, function: Callable[[Any], Any], pooled: bool
     ) -> ClassValues:
-        columns = summary.points
-        values = [
-            [function(one) if len(one.thresholds) else math.nan for one in c] for c in columns
-        ]
-        support = np.array([[points.tp[-1] for points in column] for column in columns])
-        return ClassValues(np.array(values).T, support.T, *summary[:3])
+        return ClassValues(summary.each(function), summary.totals()[0], *summary[:3])
 
     def areas(self, area: Area, sample: Sample, with_support: bool) -> ClassValues:
         """Return what `by_class` would of an area, but keep no counts, which halves the time."""
@@ -137,7 +152,7 @@ class Thresholds(Kind[Tables]):
 
 
 def tables_of(
-    form: Form, classes: Array | None, reading: Reading, points: list[list[Points]]
+    form: Form, classes: Array | None, reading: Reading, points: Sequence[Sequence[Points | Stack]]
 ) -> Tables:
     if form == "column" or classes is None:
         return Tables(_POSITIVE, True, form, points, bool(reading.logits))
@@ -166,6 +181,10 @@ def _of_cells(
     kept = slice(None) if flags.max() < IGNORED else np.flatnonzero(flags < IGNORED)
     weights, codes = (None if column is None else column[kept] for column in (weights, codes))
     return function(Rows(flags[kept].view(np.bool_), scores[kept], weights, levels), codes)
+
+
+def _singly(column: Sequence[Points | Stack]) -> list[Points]:
+    return [one for own in column for one in (own.tables() if isinstance(own, Stack) else [own])]
 
 
 def _split(rows: Rows, codes: Array, count: int) -> list[Rows]:

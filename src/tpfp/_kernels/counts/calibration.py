@@ -43,24 +43,32 @@ def _find_bins(shares: Array, bins: int, found: Array) -> None:
         found[i] = _bin_of(np.float64(shares[i]), bins, False)
 
 
-def isotonic_ends(positive: Array, negative: Array) -> Array:
-    """Pool neighbouring thresholds until the share of positives falls; return where pools end."""
+def isotonic_ends(positive: Array, negative: Array, starts: Array) -> Array:
+    """Pool neighbouring thresholds until the share of positives falls; return where pools end.
+
+    No pool reaches across one of the `starts`, the last of which is the end.
+    """
     ends, pools = np.empty(len(positive), np.int64), np.empty((len(positive), 3))
-    return ends[: _pool_violators(for_kernel(positive), for_kernel(negative), pools, ends)].copy()
+    steps = for_kernel(positive), for_kernel(negative)
+    return ends[: _pool_violators(*steps, np.array(starts, np.int64), pools, ends)].copy()
 
 
 @kernel
-def _pool_violators(positive: Array, negative: Array, pools: Array, ends: Array) -> int:
+def _pool_violators(
+    positive: Array, negative: Array, starts: Array, pools: Array, ends: Array
+) -> int:
     """`pools` is a stack of positives, negatives and their odds, which fall strictly."""
     count = 0
-    for i in range(len(positive)):
-        up, across = positive[i], negative[i]
-        while count and (not across or pools[count - 1, 2] <= up / across):
-            count -= 1
-            up, across = up + pools[count, 0], across + pools[count, 1]
-        odds = up / across if across else np.inf
-        pools[count, 0], pools[count, 1], pools[count, 2], ends[count] = up, across, odds, i + 1
-        count += 1
+    for group in range(len(starts) - 1):
+        floor = count
+        for i in range(starts[group], starts[group + 1]):
+            up, across = positive[np.uint64(i)], negative[np.uint64(i)]
+            while count > floor and (not across or pools[count - 1, 2] <= up / across):
+                count -= 1
+                up, across = up + pools[count, 0], across + pools[count, 1]
+            odds = up / across if across else np.inf
+            pools[count, 0], pools[count, 1], pools[count, 2], ends[count] = up, across, odds, i + 1
+            count += 1
     return count
 
 

@@ -2,7 +2,7 @@
 
 from tpfp._kernels.lists.coverage import coverages
 from tpfp._kernels.lists.ordering import best_rows, gathered, rows_by_list
-from tpfp._kernels.lists.places import discounted_sums, first_hits, misordered_shares
+from tpfp._kernels.lists.places import discounted_sums, first_hits, misordered_shares, totals_before
 
 __all__ = [
     "best_rows",
@@ -12,4 +12,5 @@ __all__ = [
     "gathered",
     "misordered_shares",
     "rows_by_list",
+    "totals_before",
 ]

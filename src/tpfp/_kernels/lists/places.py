@@ -104,3 +104,20 @@ def _misordered_shares(starts: Array, tied: Array, hits: Array, shares: Array) -
             seen += int(own[i])
         pairs = seen * (len(own) - seen)
         shares[one] = (pairs - right) / pairs if pairs else 0.0
+
+
+def totals_before(values: Array, starts: Array, backward: bool) -> Array:
+    """Add up what precedes each value in its list or, `backward`, what follows it."""
+    totals = np.empty(len(values))
+    _add_before(np.array(values, np.float64), np.array(starts, np.int64), backward, totals)
+    return totals
+
+
+@kernel
+def _add_before(values: Array, starts: Array, backward: bool, totals: Array) -> None:
+    for one in range(len(starts) - 1):
+        total = error = 0.0
+        for i in range(starts[one], starts[one + 1]):
+            place = np.uint64(starts[one] + starts[one + 1] - 1 - i if backward else i)
+            totals[place] = total + error
+            total, error = add_exactly(total, error, values[place])
