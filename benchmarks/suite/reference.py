@@ -48,7 +48,8 @@ def f1_score(y, predicted, sample_weight=None):
     return 2 * tp / (2 * tp + fp + fn)
 
 
-epoch_auc = running_auc = bootstrap_auc = roc_auc_score
+epoch_auc = running_auc = bootstrap_auc = gate_of_slices = roc_auc_score
+f1_interval = f1_score
 
 
 def gain_over_reversed(y, score, sample_weight=None):

@@ -31,6 +31,18 @@ def bootstrap_auc(tpfp, y, score, sample_weight):
     return estimate.value
 
 
+def f1_interval(tpfp, y, predicted, sample_weight):
+    estimate = tpfp.interval(y, predicted, metric="f1", method="bootstrap", n_resamples=1000, rng=0)
+    assert estimate.low < estimate.value < estimate.high
+    return estimate.value
+
+
+def gate_of_slices(tpfp, y, score, sample_weight):
+    gate = tpfp.check(y, score, score * score, by=np.arange(len(y)) % 20)
+    assert gate.verdict[gate.metric == "roc_auc"][0] != "worse"
+    return gate.new[gate.metric == "roc_auc"][0]
+
+
 def gain_over_reversed(tpfp, y, score, sample_weight):
     return tpfp.compare(y, score, score[::-1]).difference
 

@@ -104,6 +104,8 @@ WORKLOADS = HEADLINES | {
     "multilabel AUC 1k x 1k": Workload(1000, classes=1000, labels="indicators"),
     "result after each of 200 steps": Workload(102_400, "running_auc"),
     "bootstrap 1,000 x 100k": Workload(100_000, "bootstrap_auc"),
+    "bootstrap of F1 1,000 x 1M": Workload(M, "f1_interval", "int64"),
+    "gate of 20 slices in 1M": Workload(M, "gate_of_slices"),
     "paired DeLong 1M": Workload(M, "gain_over_reversed"),
     "NDCG@10 of 10k queries in 1M": Workload(M, "ndcg_of_queries"),
     "NDCG of one list of 1M": Workload(M, "ndcg_of_one_list"),

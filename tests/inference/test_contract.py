@@ -11,6 +11,7 @@ import pytest
 
 import tpfp
 from tests.samples import sample
+from tests.table.cases import quietly
 
 Y, A, _ = sample("rounded")
 B, USER = sample("smooth", seed=1)[1], np.arange(len(Y)) // 6
@@ -27,6 +28,12 @@ RESULTS = {
     "point": lambda: tpfp.evaluate(Y, A).best("f1"),
     "point at NaN": lambda: tpfp.evaluate([0, 1], [np.inf, 1]).cheapest(),
     "gains": lambda: tpfp.evaluate(Y, A).gains(),
+}
+FILES = dict.fromkeys(RESULTS, "format_1.pickle")
+RESULTS |= {
+    "slices": lambda: quietly(tpfp.by_group, Y, A, {"a": USER % 2, "b": USER % 3}, level=0.9),
+    "leaderboard": lambda: tpfp.leaderboard(Y, {"a": A, "b": B}),
+    "gate": lambda: tpfp.check(Y, A, B, by={"half": USER % 2}),
 }
 
 
@@ -47,11 +54,12 @@ def test_results_are_immutable_and_pickle(name):
 
 
 @pytest.mark.parametrize("name", RESULTS)
-def test_pickles_of_format_1_still_open(name):
-    """The file holds each result beside its table, and is never regenerated."""
-    stored, table = pickle.loads(Path(__file__).with_name("format_1.pickle").read_bytes())[name]
+def test_stored_pickles_still_open(name):
+    """The files hold each result beside its table, and are never regenerated."""
+    path = Path(__file__).with_name(FILES.get(name, "tables.pickle"))
+    stored, table = pickle.loads(path.read_bytes())[name]
     assert type(stored) is type(RESULTS[name]())
-    np.testing.assert_equal({key: stored.to_dict()[key].tolist() for key in table}, table)
+    np.testing.assert_equal({key: [*stored.to_dict()[key]] for key in table}, table)
 
 
 @pytest.mark.parametrize("name", RESULTS)
@@ -59,7 +67,9 @@ def test_results_print_briefly_and_fit_data_frames(name):
     result = RESULTS[name]()
     table = result.to_dict()
     assert pd.DataFrame(table).shape == pl.DataFrame(table).shape
-    assert len(repr(result)) < 120
+    lines = repr(result).splitlines()
+    assert len(lines) <= 13
+    assert max(map(len, lines)) < 130
     assert not any(isinstance(value, np.generic) for value in vars(result).values())
 
 
