@@ -20,7 +20,7 @@ from tpfp._cli.commands import tpfp
 from tpfp._cli.limits import LINE_LIMIT
 
 ROOT = Path(__file__).resolve().parents[2]
-MANUAL = "".join((ROOT / "docs" / name).read_text() for name in ("cli.md", "gate.md"))
+MANUAL = "".join((ROOT / name).read_text() for name in ("README.md", "docs/cli.md", "docs/gate.md"))
 EXAMPLES = re.findall(r"^\$ tpfp (.*)\n((?:(?!\$ |```).*\n)*)", MANUAL, re.MULTILINE)
 COMMAND = sys.executable, "-m", "tpfp"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
