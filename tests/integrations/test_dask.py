@@ -8,6 +8,7 @@ import pytest
 
 import tpfp
 from tests.samples import close, sample
+from tests.table.cases import CASES, Case, near, quietly
 
 da, dd = map(pytest.importorskip, ["dask.array", "dask.dataframe"])
 distributed = pytest.importorskip("distributed")
@@ -207,3 +208,47 @@ def test_series_with_one_index_in_two_orders_warn():
     for other in (frame.shuffle("user", shuffle_method="tasks"), frame.shuffle("user").persist()):
         with pytest.warns(UserWarning, match="same index labels"):
             ours.roc_auc_score(frame.y, other.score)
+
+
+@pytest.mark.parametrize("form", ["column", "classes", "labels"])
+@pytest.mark.parametrize("by_query", [False, True])
+def test_measure_takes_every_name(form, by_query, monkeypatch):
+    monkeypatch.setattr(ours, "_FAN", 3)
+    cases = [case for case in CASES if case.form == form]
+    names, (y, z, _) = [case.name for case in cases], cases[0].data(90, seed=1)
+    options = {"logits": True, **cases[0].options}
+    if by_query:  # every query has rows in every chunk
+        query = np.arange(90) % 6
+        options |= {"query": query.astype(str), "sample_weight": 1 + query % 2}
+    lazy = da.from_array(y, 45), da.from_array(z, (30, 2)[: z.ndim])
+    expected = quietly(tpfp.measure, y, z, names, **options)
+    assert quietly(ours.measure, *lazy, names, **options) == near(expected)
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+def test_measure_on_masks(axis):
+    y, z, _ = Case("", "classes").data(120)
+    y, z = y.reshape(4, 5, 6), np.moveaxis(z.reshape(4, 5, 6, -1), -1, axis)
+    options = {"ignore_index": 2, "sample_weight": [1, 0, 2, 3]}
+    found = ours.measure(da.from_array(y, 3), da.from_array(z, 4), "iou_macro", **options)
+    assert found == near(tpfp.measure(y, z, "iou_macro", **options))
+    with pytest.raises(ValueError, match="which axis"):
+        ours.measure(da.from_array(y[1:]), da.from_array(z), "iou_macro")
+
+
+def test_measure_reads_a_frame_by_its_columns_names():
+    rng, classes, names = np.random.default_rng(0), ["mid", "low", "high"], ["log_loss", "accuracy"]
+    frame = pd.DataFrame(rng.dirichlet([1, 1, 1], 60), np.arange(60) // 2, classes)
+    frame["y"], frame["user"] = np.sort(rng.choice(classes, 60)), rng.choice([1, 2, 3, None], 60)
+    lazy, frame = (f[f.low > 0.1] for f in (dd.from_pandas(frame, 4), frame))
+    expected = near(tpfp.measure(frame.y, frame[classes], names))
+    assert ours.measure(lazy.y, lazy[classes], names) == expected
+    assert ours.measure(frame.y.to_numpy(), lazy[classes], names) == expected
+    assert ours.measure(lazy.y, lazy[classes].values, names, labels=classes) == expected
+    assert ours.measure(lazy.y, lazy[classes], names, query=lazy.user, nan_policy="omit") == near(
+        tpfp.measure(frame.y, frame[classes], names, query=frame.user, nan_policy="omit")
+    )
+    with pytest.raises(ValueError, match="same rows"):
+        ours.measure(frame.y.to_numpy()[1:], lazy[classes], names)
+    with pytest.raises(ValueError, match="pass one"):
+        ours.measure(lazy.y, lazy[classes], names, sample_weight=lazy[classes])

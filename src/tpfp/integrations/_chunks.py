@@ -1,7 +1,7 @@
 """Line up Dask arrays and series, however they are chunked, as tasks that each give some rows."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -15,15 +15,19 @@ from tpfp.integrations import _shuffles
 MAX_ROWS = 1 << 21  # a task's scratch memory is some 60 bytes a row
 
 
-def aligned_chunks(**columns: Any) -> list[list[Any]]:
-    """Return, for each stretch of rows, a delayed piece of every column that is not None."""
+def aligned_chunks(wide: Collection[str] = (), /, **columns: Any) -> list[list[Any]]:
+    """Return, for each stretch of rows, a delayed piece of every column that is not None.
+
+    The arrays named `wide` keep their last axis.
+    """
     given = {
-        name: _as_collection(name, column) for name, column in columns.items() if column is not None
+        name: as_collection(name, column) for name, column in columns.items() if column is not None
     }
-    shapes = {name: c.shape for name, c in given.items() if isinstance(c, dask.array.Array)}
+    arrays = {name: c for name, c in given.items() if isinstance(c, dask.array.Array)}
+    shapes = {name: c.shape[:-1] if name in wide else c.shape for name, c in arrays.items()}
     if len({tuple(n for n in shape if n != 1) for shape in shapes.values() if len(shape) > 1}) > 1:
         raise ValueError(f"The arrays must have one shape; got {shapes}.")
-    flat = [c.ravel() if name in shapes else c for name, c in given.items()]
+    flat = [_flat(c, name in wide) if name in shapes else c for name, c in given.items()]
     surveys = dict(zip(given, dask.compute(*map(_survey, flat)), strict=True))
     lengths = [tuple(part[0] for part in found) for found in surveys.values()]
     if len({sum(found) for found in lengths}) > 1:
@@ -48,7 +52,7 @@ def aligned_chunks(**columns: Any) -> list[list[Any]]:
     ]
 
 
-def _as_collection(name: str, column: Any) -> Any:
+def as_collection(name: str, column: Any) -> Any:
     if not dask.is_dask_collection(column):
         return dask.array.from_array(read_shaped(name, column), MAX_ROWS, name=False)
     if isinstance(column, dask.array.Array):
@@ -59,6 +63,13 @@ def _as_collection(name: str, column: Any) -> Any:
             raise ValueError(f"Pass one column, not a dataframe with {list(column.columns)}.")
         return column[column.columns[0]]
     return column
+
+
+def _flat(array: Any, wide: bool) -> Any:
+    if not wide:
+        return array.ravel()
+    matrix = array.reshape(-1, array.shape[-1])
+    return matrix if matrix.numblocks[1] == 1 else matrix.rechunk({0: "auto", 1: -1})
 
 
 def _survey(column: Any) -> Sequence[Any]:
@@ -74,6 +85,7 @@ def _parts(columns: list[Any], together: bool) -> list[Sequence[Any]]:
     """Optimised apart, two columns of a shuffled frame would each get their own order of rows."""
     if not together:
         apart = [column.to_delayed(optimize_graph=False) for column in columns]
+        apart = [parts if isinstance(parts, list) else parts.ravel() for parts in apart]
         if _shuffles.are_shuffled_apart(apart):
             raise _shuffles.refusal()
         return apart
@@ -103,8 +115,8 @@ def _piece(parts: Sequence[Any], starts: list[int], low: int, high: int) -> Any:
     number = bisect_right(starts, low) - 1
     if (low, high) == (starts[number], starts[number + 1]):
         return parts[number]
-    return delayed(_rows)(parts[number], low - starts[number], high - starts[number])
+    return delayed(take_rows)(parts[number], slice(low - starts[number], high - starts[number]))
 
 
-def _rows(part: Any, start: int, stop: int) -> Any:
-    return getattr(part, "iloc", part)[start:stop]
+def take_rows(part: Any, rows: Any) -> Any:
+    return getattr(part, "iloc", part)[rows]

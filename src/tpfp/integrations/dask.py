@@ -7,7 +7,8 @@ the columns are chunked.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -21,16 +22,43 @@ from tpfp._kernels.counts import add_in_pairs
 from tpfp._streaming import ranges
 from tpfp._streaming.binary import Accumulator
 from tpfp._streaming.contract import Accumulating
+from tpfp._streaming.metric_set import MetricSet
 from tpfp._streaming.predicted import ConfusionAccumulator
 
 with needs_extra("dask"):
     from dask.delayed import delayed
 
+    from tpfp.integrations import _batches
     from tpfp.integrations._chunks import aligned_chunks
 
-__all__ = ["average_precision_score", "confusion", "evaluate", "roc_auc_score"]
+__all__ = ["average_precision_score", "confusion", "evaluate", "measure", "roc_auc_score"]
 
 _FAN = 16  # a task cuts into, or joins, at most this many pieces
+
+
+def measure(
+    y_true: Any,
+    y_score: Any,
+    metrics: str | Iterable[str],
+    *,
+    sample_weight: Any = None,
+    query: Any = None,
+    **options: Any,
+) -> Any:
+    """Return what `tpfp.measure` would: a float for one name, or a dict for a list.
+
+    The options are those of `tpfp.MetricSet`. A metric of the scores' order gathers every distinct
+    score on one worker, unless `max_thresholds` bounds them. With `query`, the rows are first
+    moved between workers, so that each query lies whole on one.
+    """
+    empty = MetricSet(metrics, **options)
+    given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "query": query}
+    batches = _batches.batches_of(given, empty._reading)
+    if query is not None:
+        cut = partial(delayed(_batches.cut_by_query), count=len(batches))
+        batches = _shuffle(batches, cut, _batches.join, 0, len(batches))
+    values = _accumulate(empty._empty_copy(class_axis=None), batches).result()
+    return values[metrics] if isinstance(metrics, str) else values
 
 
 def roc_auc_score(
@@ -64,8 +92,8 @@ def evaluate(
     unless `max_thresholds` bounds it as in `tpfp.Accumulator`.
     """
     empty = Accumulator(pos_label=pos_label, max_thresholds=max_thresholds)
-    chunks = aligned_chunks(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-    counts: ThresholdCounts = _accumulate(empty, chunks).result()
+    batches = _named_chunks(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+    counts: ThresholdCounts = _accumulate(empty, batches).result()
     return counts
 
 
@@ -79,19 +107,23 @@ def confusion(
 ) -> ConfusionMatrix:
     """Return what `tpfp.confusion` would."""
     empty = ConfusionAccumulator(labels=labels, pos_label=pos_label)
-    chunks = aligned_chunks(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
-    matrix: ConfusionMatrix = _accumulate(empty, chunks).result()
+    batches = _named_chunks(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    matrix: ConfusionMatrix = _accumulate(empty, batches).result()
     return matrix
 
 
-def _accumulate(empty: Accumulating, chunks: list[list[Any]]) -> Any:
-    counted = [delayed(_updated)(empty, *chunk) for chunk in chunks]
+def _named_chunks(**columns: Any) -> list[dict[str, Any]]:
+    return [dict(zip(columns, chunk, strict=False)) for chunk in aligned_chunks(**columns)]
+
+
+def _accumulate(empty: Accumulating, batches: list[Any]) -> Any:
+    counted = [delayed(_updated)(empty, batch) for batch in batches]
     return add_in_pairs(delayed(_merged), counted).compute() if counted else empty
 
 
-def _updated(empty: Any, first: Any, second: Any, weights: Any = None) -> Any:
+def _updated(empty: Any, batch: dict[str, Any]) -> Any:
     accumulator = empty._empty_copy()
-    accumulator.update(first, second, sample_weight=weights)
+    accumulator.update(**batch)
     return accumulator
 
 
@@ -117,14 +149,15 @@ def _area(
     chunks = [delayed(ranges.count_chunk)(*columns) for columns in rows]
     samples = [*map(delayed(ranges.sample_chunk), chunks)]
     plan = delayed(ranges.plan_ranges)(samples, pos_label, rule)
-    runs = _shuffle([delayed(ranges.orient)(chunk, plan) for chunk in chunks], plan, 0, len(chunks))
+    runs = [delayed(ranges.orient)(chunk, plan) for chunk in chunks]
+    runs = _shuffle(runs, partial(delayed(ranges.cut), plan=plan), ranges.join, 0, len(runs))
     above = delayed(ranges.offsets)([*map(delayed(ranges.totals), runs)])
     shares = [delayed(share)(run, above, number) for number, run in enumerate(runs)]
     return float(delayed(ranges.add_shares)(shares).compute())
 
 
-def _shuffle(runs: Sequence[Any], plan: Any, first: int, stop: int) -> list[Any]:
-    """Turn runs whose scores lie in the ranges `first` to `stop` into one run for each range.
+def _shuffle(runs: Sequence[Any], cut: Any, join: Any, first: int, stop: int) -> list[Any]:
+    """Turn runs whose rows belong to the ranges `first` to `stop` into one run for each range.
 
     Going in stages keeps the number of tasks at n log n rather than n squared.
     """
@@ -132,10 +165,10 @@ def _shuffle(runs: Sequence[Any], plan: Any, first: int, stop: int) -> list[Any]
         return list(runs)
     ways = min(_FAN, stop - first)
     edges = [first + (stop - first) * way // ways for way in range(ways + 1)]
-    cuts = [delayed(ranges.cut)(run, plan, edges[1:-1]) for run in runs]
+    cuts = [cut(run, at=edges[1:-1]) for run in runs]
     shuffled = []
     for way, (low, high) in enumerate(pairwise(edges)):
         groups = (cuts[group :: high - low] for group in range(high - low))
-        joined = [delayed(ranges.join)([pieces[way] for pieces in group]) for group in groups]
-        shuffled += _shuffle(joined, plan, low, high)
+        joined = [delayed(join)([pieces[way] for pieces in group]) for group in groups]
+        shuffled += _shuffle(joined, cut, join, low, high)
     return shuffled
