@@ -41,6 +41,18 @@ def test_a_leaderboard_is_each_model_against_the_best(metric):
     assert [line.split()[0] for line in repr(board).splitlines()[2:]] == ["good", "fair", "poor"]
 
 
+def test_an_undefined_model_comes_last_and_spoils_no_other():
+    models = {"silent": 0 * model(1), "poor": model(0.5), "good": model(2)}
+    with pytest.warns(tpfp.UndefinedMetricWarning, match="never predicted"):
+        board = tpfp.leaderboard(Y, models, metric="precision")
+    values = [tpfp.measure(Y, models[name], "precision") for name in ("good", "poor")]
+    assert board.model.tolist() == ["good", "poor", "silent"]
+    assert board.value == near([*values, np.nan])
+    assert board.p_value[1] < 0.01
+    change = quietly(tpfp.compare, Y, models["good"], models["silent"], metric="precision")
+    assert (change.value_a, change.value_b, change.p_value) == near((values[0], np.nan, np.nan))
+
+
 def test_ranking_models_needs_names_and_a_direction():
     with pytest.raises(TypeError, match="dict or a frame"):
         tpfp.leaderboard(Y, [model(1), model(2)])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -125,8 +125,8 @@ def compare(
     with np.errstate(all="ignore"):
         found = find_errors(study, selection.metrics[0])
         if found.errors is None:
-            nan = math.nan
-            return Comparison(nan, nan, nan, nan, nan, nan, nan, plan.level, found.method)
+            a, b = found.values or (nan, nan)
+            return Comparison(a, b, nan, nan, nan, nan, nan, plan.level, found.method)
         (a, b), (spread, p_value) = found.errors.values[:, 0].tolist(), found.errors.between(0, 1)
     found.warn(spread, _symptom(selection.metrics[0], a, b, spread))
     return Comparison(a, b, a - b, *spread.of(0), p_value.item(), plan.level, found.errors.test)

@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 from tpfp._counts.printing import as_table
 from tpfp._counts.record import Record
 from tpfp._inference.intervals import without_width
-from tpfp._inference.methods import Finding, find_errors
+from tpfp._inference.methods import find_errors
 from tpfp._inference.spread import holm
 from tpfp._inference.study import (
     Method,
     Seed,
+    Study,
     as_arguments,
     named_columns,
     read_metric,
@@ -28,6 +29,7 @@ from tpfp._inference.study import (
 from tpfp._inputs.reading import Task, read_options
 from tpfp._inputs.table import NanPolicy
 from tpfp._runtime.arrays import Array
+from tpfp._table import Metric
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,17 +142,23 @@ def leaderboard(
     outputs = as_arguments("scores", named)
     study, _ = read_study(y_true, outputs, {}, cluster, sample_weight, query, reading, plan)
     with np.errstate(all="ignore"):
-        found = find_errors(study, selection.metrics[0])
-        order, columns = _rank(found, len(named), bool(selection.metrics[0].entry.higher_is_better))
-    used = found.method if found.errors is None else found.errors.method
+        order, columns, used = _rank(study, selection.metrics[0])
     return Leaderboard(np.array([*named])[order], *columns, metric, used, plan.level)  # type: ignore[call-arg]
 
 
-def _rank(found: Finding, models: int, descending: bool) -> tuple[Array, Array]:
-    """Return the models' order, and the columns of numbers in that order."""
+def _rank(study: Study, metric: Metric) -> tuple[Array, Array, str]:
+    """Return the models' order, the columns of numbers in that order, and the method."""
+    found, models = find_errors(study, metric), len(study.samples)
     if (errors := found.errors) is None:
-        return np.arange(models), np.full((7, models), math.nan)
-    values = errors.values[:, 0]
+        undefined = np.isnan(found.values or [math.nan] * models)
+        order, method = np.argsort(undefined, kind="stable"), found.method
+        columns = np.full((7, models), math.nan)
+        if len(kept := order[: models - undefined.sum()]):
+            rest = study._replace(samples=[study.samples[model] for model in kept])
+            among, columns[:, : len(kept)], method = _rank(rest, metric)
+            order[: len(kept)] = kept[among]
+        return order, columns, method
+    values, descending = errors.values[:, 0], metric.entry.higher_is_better
     best, *others = order = np.argsort(-values if descending else values, kind="stable")
     spreads = [errors.of(model) for model in order]
     symptoms = (without_width(values[m], spread) for m, spread in zip(order, spreads, strict=True))
@@ -159,6 +167,5 @@ def _rank(found: Finding, models: int, descending: bool) -> tuple[Array, Array]:
     own = np.array([spread.of(0)[:2] for spread in spreads])
     paired = np.array([(0, 0), *(spread.of(0)[:2] for spread, _ in tests)])
     p_values = holm(np.concatenate([[math.nan], *(p_value for _, p_value in tests)]))
-    return order, np.vstack(
-        [values[order], own.T, values[order] - values[best], paired.T, p_values]
-    )
+    columns = np.vstack([values[order], own.T, values[order] - values[best], paired.T, p_values])
+    return order, columns, errors.method

@@ -40,6 +40,7 @@ class Finding(NamedTuple):
     errors: Errors | None
     method: str
     doubt: str | None = None
+    values: tuple[float, ...] = ()  # each model's, if there are no errors but may be values
 
     def warn(self, spread: Spread, symptom: str | None) -> None:
         """Warn once: of too few units to show how they vary, or else of the `symptom`."""
@@ -62,7 +63,7 @@ def find_errors(study: Study, metric: Metric) -> Finding:
         return _of_binary(study, metric, models, chosen)
     if np.isnan(subject.values).any():
         warn_if_nan(math.nan, metric.name, entry.undefined_when)
-        return Finding(None, chosen)
+        return Finding(None, chosen, values=tuple(subject.values[:, 0].tolist()))
     return Finding(errors_of(subject), chosen, _doubt(subject))
 
 
