@@ -225,3 +225,5 @@ def test_more_than_two_models_make_a_leaderboard(tpfp_on):
         assert [place[key] for place in places[1:]] == pytest.approx(column[1:].tolist())
     assert "leads, but not significantly over" in tpfp_on(*options, command="compare").out
     assert "needs two models" in tpfp_on(*options, "--fail-if-worse", command="compare").refusal
+    options[0] = table.assign(close=0.0, w=1 - table.p).to_csv()
+    assert "that has a value." in tpfp_on(*options, "--metric=precision", command="compare").out

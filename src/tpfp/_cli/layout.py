@@ -94,9 +94,11 @@ def _leaderboard(result: dict[str, Any]) -> str:
         paired = [figure(one["difference"], "+.4f"), ends, p_figure(one["p_value"])]
         own = [one["model"], figure(one["value"]), span(one["low"], one["high"])]
         lines.append([*own, *([""] * len(paired) if one is best else paired)])
-    close = [one["model"] for one in others if not one["p_value"] < _SIGNIFICANCE]
-    sentence = f"{quoted(best['model'])} is better than every other model."
-    if math.isnan(best["value"]):
+    rivals = [one for one in others if not math.isnan(one["value"])]
+    close = [one["model"] for one in rivals if not one["p_value"] < _SIGNIFICANCE]
+    scope = "" if rivals == others else " that has a value"
+    sentence = f"{quoted(best['model'])} is better than every other model{scope}."
+    if not rivals:
         sentence = "The models cannot be compared on these rows."
     elif close:
         sentence = f"{quoted(best['model'])} leads, but not significantly over {listed(close)}."
