@@ -155,8 +155,10 @@ def _across_planes(
             for i in range(rows):
                 score, leader = plane[i], best[i]
                 met_nan |= score != score
-                counts[i] = max(counts[i], real(j) if score > leader else real(0))
-                second[i], best[i] = max(second[i], min(score, leader)), max(leader, score)
+                # Adding 0 keeps these from becoming masked stores, five times as slow on AMD.
+                counts[i] = max(counts[i], real(j) if score > leader else real(0)) + real(0)
+                second[i] = max(second[i], min(score, leader)) + real(0)
+                best[i] = max(leader, score)
         top = found.top[start:]
         for i in range(rows):
             top[i] = np.int32(counts[i])
