@@ -19,6 +19,9 @@ def _like_scikit_learn(module, workload):
 def _tpfp(workload):
     import tpfp
 
+    if workload.function in scenarios.VALIDATIONS:
+        cut, names = scenarios.VALIDATIONS[workload.function]
+        return partial(scenarios.validation, tpfp, cut(*workload.data()[:2]), names)
     if scenario := getattr(scenarios, workload.function, None):
         return partial(scenario, tpfp, *workload.data())
     call = _like_scikit_learn(tpfp, workload)
@@ -133,7 +136,8 @@ def installed():
 
 def prepare(contestant, workload):
     binary = workload.classes == 2 and workload.labels == "integers" and not workload.options
-    if not binary and contestant not in ("tpfp", "scikit-learn"):
+    general = "reference" if workload.function in scenarios.VALIDATIONS else "scikit-learn"
+    if not binary and contestant not in ("tpfp", general):
         return None
     return CONTESTANTS[contestant][1](workload)
 
@@ -146,7 +150,8 @@ def flat(answer):
     return np.ravel(answer)
 
 
-def is_right(answer, workload, tolerance=1e-9):
+def is_right(answer, workload, tolerance=None):
+    tolerance = tolerance or workload.tolerance
     found, expected = flat(answer), _expected(workload)
     return found.shape == expected.shape and np.allclose(found, expected, tolerance, tolerance)
 

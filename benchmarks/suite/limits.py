@@ -21,6 +21,7 @@ from . import (
     start,
     streaming,
     table,
+    training,
 )
 from .contestants import checked, installed, prepare
 from .distributions import DISTRIBUTIONS
@@ -127,6 +128,15 @@ def _limits():
         yield f"seconds after Ctrl-C, {name} of 100M", partial(_wait_after_ctrl_c, workload), 2
 
 
-_TOPICS = drop_in, streaming, inference, inputs, table, command_line, ranking_and_calibration
+_TOPICS = (
+    drop_in,
+    streaming,
+    training,
+    inference,
+    inputs,
+    table,
+    command_line,
+    ranking_and_calibration,
+)
 _ALL = chain(_limits(), start.limits(), *(topic.limits() for topic in _TOPICS))
 LIMITS = {name: Limit(measurement, most) for name, measurement, most in _ALL}

@@ -52,6 +52,26 @@ epoch_auc = running_auc = bootstrap_auc = gate_of_slices = roc_auc_score
 f1_interval = f1_score
 
 
+def _by_class(y, logits):
+    """Return each class's TP, and its FP and FN together, for the classes in use."""
+    top, size = logits.argmax(axis=1), logits.shape[1]
+    tp = np.bincount(y[top == y], minlength=size)
+    wrong = np.bincount(np.append(y, top), minlength=size) - 2 * tp
+    return tp[tp + wrong > 0], wrong[tp + wrong > 0]
+
+
+def step_metrics(y, logits, sample_weight=None):
+    (tp, wrong), own = _by_class(y, logits), logits[np.arange(len(y)), y]
+    ranks = (logits > own[:, None]).sum(axis=1)
+    losses = np.log(np.exp(logits).sum(axis=1, dtype=float)) - own
+    return tp.sum() / len(y), np.mean(ranks < 5), np.mean(2 * tp / (2 * tp + wrong)), losses.mean()
+
+
+def mean_iou(y, logits, sample_weight=None):
+    tp, wrong = _by_class(y, logits)
+    return np.mean(tp / (tp + wrong))
+
+
 def gain_over_reversed(y, score, sample_weight=None):
     return roc_auc_score(y, score) - roc_auc_score(y, score[::-1])
 

@@ -25,6 +25,31 @@ def running_auc(tpfp, y, score, sample_weight):
     return epoch_auc(tpfp, y, score, sample_weight, every_step=True)
 
 
+STEP = ["accuracy", "accuracy@5", "f1_macro", "log_loss"]
+
+
+def steps_of(y, logits, rows=256):
+    return [(y[i : i + rows], logits[i : i + rows]) for i in range(0, len(y), rows)]
+
+
+def masks_of(y, logits):
+    """Return batches of up to 8 images, with the classes on axis 1."""
+    pixels = min(256 * 256, len(y))
+    planes = logits.reshape(-1, pixels, logits.shape[1]).transpose(0, 2, 1).copy()
+    return steps_of(y.reshape(-1, pixels), planes, 8)
+
+
+def validation(tpfp, batches, names):
+    metrics = tpfp.MetricSet(names, logits=True, class_axis=1)
+    for batch in batches:
+        metrics.update(*batch)
+    return metrics.result()
+
+
+# name: (how the rows are batched, outside the timing; the metrics)
+VALIDATIONS = {"step_metrics": (steps_of, STEP), "mean_iou": (masks_of, ["iou_macro"])}
+
+
 def bootstrap_auc(tpfp, y, score, sample_weight):
     estimate = tpfp.interval(y, score, method="bootstrap", n_resamples=1000, rng=0)
     assert estimate.low < estimate.value < estimate.high

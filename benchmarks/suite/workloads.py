@@ -31,6 +31,7 @@ class Workload:
     classes: int = 2
     labels: str = "integers"  # or a kind of TEXT, or "indicators" for a column per class
     options: tuple[tuple[str, object], ...] = ()
+    tolerance: float = 1e-9
 
     def data(self):
         rows = min(self.rows, MAX_ROWS)
@@ -103,6 +104,10 @@ WORKLOADS = HEADLINES | {
     "macro F1 100k x 10 labels": replace(_MACRO_F1, rows=100_000, labels="indicators"),
     "multilabel AUC 1k x 1k": Workload(1000, classes=1000, labels="indicators"),
     "result after each of 200 steps": Workload(102_400, "running_auc"),
+    "4 metrics of 100 x 256 x 1,000 logits": Workload(
+        25_600, "step_metrics", classes=1000, tolerance=1e-6
+    ),
+    "mean IoU of 4 x 8 x 21 x 256 x 256": Workload(1 << 21, "mean_iou", classes=21),
     "bootstrap 1,000 x 100k": Workload(100_000, "bootstrap_auc"),
     "bootstrap of F1 1,000 x 1M": Workload(M, "f1_interval", "int64"),
     "gate of 20 slices in 1M": Workload(M, "gate_of_slices"),
