@@ -1,16 +1,22 @@
 """A MetricSet gives what `measure` does, for every entry of the table."""
 
 import copy
+import json
 import pickle
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import tpfp
+from tests.streaming.test_damage import opened, spoiled
 from tests.table.cases import CASES, every_case, near, quietly
 from tpfp._runtime import sizes
 
+# Written once; never regenerate it.
+SAMPLES = pickle.loads(Path(__file__).with_name("metric_set_version_1.pickle").read_bytes())
 PROBA = np.array([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.2, 0.5, 0.3], [0.3, 0.3, 0.4]])
 
 
@@ -151,3 +157,34 @@ def test_the_state_does_not_grow_with_the_rows():
     assert bounded.result()["roc_auc"] == pytest.approx(exact, abs=1e-3)
     tokens = streamed(["accuracy", "log_loss"], [([7], rng.random((1, 50_000)))], logits=True)
     assert len(pickle.dumps(tokens)) < 5_000
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_version_1_still_loads_and_goes_on(name):
+    options, rows, state, unpickled = SAMPLES[name].values()
+    rows, loaded = json.loads(rows), tpfp.MetricSet(options["metrics"])
+    loaded.load_state_dict(state)
+    expected = near(quietly(tpfp.measure, **rows, **options))
+    assert quietly(loaded.result) == quietly(unpickled.result) == expected
+    more = rows | {"y_score": rows["y_score"][::-1]}
+    loaded.update(**more)
+    both = {key: rows[key] + more[key] for key in rows}
+    both |= {"query": np.arange(40) // 10} if "query" in rows else {}
+    assert quietly(loaded.result) == near(quietly(tpfp.measure, **both, **options))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_spoiled_state_is_refused_or_usable(name):
+    rng, metrics, refused = np.random.default_rng(0), SAMPLES[name]["set"], 0
+    parts, before = opened(metrics), quietly(metrics.result)
+    for _ in range(150):
+        target = copy.copy(metrics)
+        try:
+            target.load_state_dict(spoiled(rng, *parts))
+        except ValueError:
+            refused += 1
+            assert quietly(target.result) == before
+        else:
+            with suppress(ValueError), np.errstate(all="ignore"):
+                assert [*quietly(target.merge(target).result)] == [*before]
+    assert 75 < refused < 150

@@ -47,10 +47,10 @@ class QuerySelection(Selection):
 
     def values(self, summaries: list[Totals], warn: bool = True) -> list[Array]:
         for metric, totals in zip(self.metrics, summaries, strict=True):
-            lost, queries = int(totals.total[:, 1].sum()), int(totals.weight[:, 1].sum())
+            lost, queries = totals.total[:, 1].sum(), totals.weight[:, 1].sum()
             if warn and 0 < lost < queries:
                 warn_undefined(
-                    f"{metric.name} leaves {lost:,} of {queries:,} queries out of its mean, "
+                    f"{metric.name} leaves {lost:,.0f} of {queries:,.0f} queries out of its mean, "
                     f"as it is undefined where {metric.entry.undefined_when}."
                 )
         with np.errstate(invalid="ignore"):
