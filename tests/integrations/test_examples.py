@@ -11,7 +11,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.mark.parametrize(
     ("script", "library", "output"),
     [
-        ("pytorch_loop.py", "torchmetrics", r"epoch 2: AUC 0\.8"),
+        ("pytorch_loop.py", "torchmetrics", r"epoch 4: accuracy 0\.(8[5-9]|9)"),
         ("lightgbm_early_stopping.py", "lightgbm", r"(?s)aucpr_tpfp: (0\.\d{4}).*precision of \1"),
         ("dask_cluster.py", "distributed", r"AUC 0\.760"),
     ],
