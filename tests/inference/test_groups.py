@@ -55,8 +55,7 @@ def test_every_path_matches_the_oracle(every_path, weights):
 
 
 @pytest.mark.parametrize("scores", SCORES)
-def test_any_scores_in_groups_compared_sorted_and_partitioned(monkeypatch, scores):
-    monkeypatch.setattr(sizes, "PAIR_ROWS", 40)
+def test_any_scores_in_groups_sorted_and_partitioned(monkeypatch, scores):
     monkeypatch.setattr(sizes, "CACHE_ROWS", 45)
     assert_matches_the_oracle(*sample(scores, n=120), uneven_groups(120))
 
@@ -67,7 +66,7 @@ def test_each_group_gets_the_bits_it_would_alone(use_path, scores):
     y, score, _ = sample(scores, n=300_000)
     group = np.random.default_rng(2).zipf(1.5, len(y)) % 400
     table = table_of(y, score, group)
-    assert table["rows"].min() < sizes.PAIR_ROWS // 2 < sizes.CACHE_ROWS < table["rows"].max()
+    assert table["rows"].min() < sizes.CACHE_ROWS < table["rows"].max()
     for label, _, _, auc, precision in zip(*table.values(), strict=True):
         counts = tpfp.evaluate(y[group == label], score[group == label])
         assert (auc, precision) == (counts.roc_auc(), counts.average_precision())

@@ -10,7 +10,7 @@ from tests import oracle
 from tests.conftest import PATHS
 from tests.samples import SCORES, WEIGHTS, close, sample
 from tpfp._kernels import engine
-from tpfp._kernels.areas import of_words
+from tpfp._kernels.areas import of_buckets
 from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.sort.partitioning import Partition
 
@@ -53,7 +53,7 @@ def test_weighted_results_match_the_oracle(scores, weights):
 
 @pytest.mark.parametrize("scores", SCORES)
 def test_real_sizes_agree_with_numpy(scores):
-    y, score, weight = sample(scores, "whole with zeros", n=220_000)
+    y, score, weight = sample(scores, "whole with zeros", n=270_000)
     comparable = score.astype("f4") if score.dtype == "f2" else score
     thresholds, rank = np.unique(comparable, return_inverse=True)
     for w in (None, weight):
@@ -90,8 +90,8 @@ def test_too_many_rows_for_int64_sums_go_through_the_table(use_path, monkeypatch
     use_path("many buckets")
     y, score, _ = sample("logits", n=150)
     packed = summary(y, score)
-    monkeypatch.setattr(of_words, "MAX_ROWS", 0)
-    monkeypatch.delattr(of_words, "sums_of_partition")
+    monkeypatch.setattr(of_buckets, "MAX_ROWS", 0)
+    monkeypatch.delattr(of_buckets, "count_buckets")
     assert summary(y, score) == packed
 
 

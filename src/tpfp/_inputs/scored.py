@@ -11,8 +11,9 @@ from tpfp._inputs.columns import read_column
 from tpfp._inputs.encoding import encode
 from tpfp._inputs.labels import read_pos_label, require_discrete
 from tpfp._inputs.table import NanPolicy, Table, read_table, require_numbers
+from tpfp._kernels.engine import plain_area
 from tpfp._kernels.forms import NanScoreError, Rows
-from tpfp._kernels.labels import extremes, flag_one_of_two, flag_ones
+from tpfp._kernels.labels import extremes, flag_one_of_two
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import PLAIN_LABELS, Array, compiles
 
@@ -20,33 +21,28 @@ Result = TypeVar("Result")
 # Given the sorted labels present and the user's pos_label, name the positive label or raise.
 PositiveRule: TypeAlias = Callable[[list[Any], Any], Any]
 _FLOATS = frozenset(map(np.dtype, "fd"))
-_ORDINARY_WEIGHT = 1e200
 
 
-def try_plain(compute: Callable[[Rows], float], labels: Any, scores: Any, weights: Any) -> float:
-    """Return the area of plain input, or else NaN, which leaves the input to `run_engine`.
+def try_plain(labels: Any, scores: Any, weights: Any, precision: bool) -> float:
+    """Return the ROC AUC or the average precision of plain input; NaN leaves it to `run_engine`.
 
-    Plain are NumPy columns of labels 0 and 1, float scores, and ordinary positive weights. Their
-    few checks take a fifth of the time of the general ones.
+    Plain are short NumPy columns of labels 0 and 1, float scores, and ordinary float weights.
+    Their few checks take a tenth of the time of the general ones.
     """
-    plain = (
+    if not (
         type(labels) is type(scores) is np.ndarray
         and labels.ndim == scores.ndim == 1
         and 0 < len(labels) == len(scores) <= sizes.CACHE_ROWS
         and labels.dtype in PLAIN_LABELS
         and scores.dtype in _FLOATS
-    )
-    if plain and weights is not None:
+    ):
+        return math.nan
+    if weights is not None:
         plain = type(weights) is np.ndarray and weights.shape == scores.shape
-        if plain := plain and weights.dtype in _FLOATS:
-            least, most = extremes(weights := weights.astype(np.float64, copy=False))
-            plain = least > 0 and most < _ORDINARY_WEIGHT
-    if not plain or (positive := flag_ones(labels)) is None:
-        return math.nan
-    try:
-        return compute(Rows(positive, scores, weights))
-    except NanScoreError:
-        return math.nan
+        if not (plain and weights.dtype in _FLOATS):
+            return math.nan
+        weights = weights.astype(np.float64, copy=False)
+    return plain_area(labels, scores, weights, precision)
 
 
 def run_engine(

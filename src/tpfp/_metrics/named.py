@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tpfp._counts.class_areas import AVERAGE_PRECISION
 from tpfp._counts.samples import read_samples
 from tpfp._inputs.reading import DEFAULT_READING, Task, read_options
 from tpfp._inputs.scored import try_plain
@@ -113,7 +114,8 @@ def measure(
     area = (
         single and reading is DEFAULT_READING and query is None and selection.metrics[0].entry.area
     )
-    if area and (value := try_plain(area.of_rows, y_true, y_score, sample_weight)) >= 0:
+    precision = area is AVERAGE_PRECISION
+    if area and (value := try_plain(y_true, y_score, sample_weight, precision)) >= 0:
         return value
     (sample,), _ = read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)
     values = selection.as_floats(selection.measure(sample))

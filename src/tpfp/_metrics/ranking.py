@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
-from tpfp._counts.class_areas import AVERAGE_PRECISION, AVERAGES, ROC_AUC, Average, partial_roc_auc
+from tpfp._counts.class_areas import AVERAGE_PRECISION, AVERAGES, Average, partial_roc_auc
 from tpfp._inputs.alignment import align
 from tpfp._inputs.class_scores import read_class_scores, read_sorted_labels
 from tpfp._inputs.columns import read_matrix
@@ -94,7 +94,7 @@ def roc_auc_score(
         check_choice("average", average, AVERAGES)
         check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
     plain = max_fpr is None and pos_label is None
-    if plain and (value := try_plain(ROC_AUC.of_rows, y_true, y_score, sample_weight)) >= 0:
+    if plain and (value := try_plain(y_true, y_score, sample_weight, precision=False)) >= 0:
         return value
     limit = 1.0 if max_fpr is None else float(read_number("max_fpr", max_fpr, 0, 1))
     if limit == 0:
@@ -160,10 +160,7 @@ def average_precision_score(
     """
     check_choice("average", average, AVERAGES)
     plain = type(pos_label) is int and pos_label == 1
-    if (
-        plain
-        and (value := try_plain(AVERAGE_PRECISION.of_rows, y_true, y_score, sample_weight)) >= 0
-    ):
+    if plain and (value := try_plain(y_true, y_score, sample_weight, precision=True)) >= 0:
         return value
     area = AVERAGE_PRECISION._replace(fallback=0.0)
     y_true, y_score, sample_weight = align(

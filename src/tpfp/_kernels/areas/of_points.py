@@ -7,7 +7,7 @@ results identical to the bit on every path and for any number of threads.
 import math
 from typing import Any
 
-from tpfp._kernels.areas import weighted as weighted_auc
+from tpfp._kernels.areas.weighted import roc_auc_of_steps
 from tpfp._kernels.forms import Points
 from tpfp._kernels.sort import float_bits
 from tpfp._runtime.arrays import Array
@@ -21,7 +21,7 @@ _COARSE, _FINE = 2.0 ** (52 - COARSE_BITS), 1.5 * 2.0 ** (52 - COARSE_BITS - FIN
 def roc_auc(points: Points) -> float:
     """Return the area under the ROC curve, or NaN if a class is absent."""
     if points.steps is not None:
-        return weighted_auc.of_steps(*points.steps)
+        return roc_auc_of_steps(*points.steps)
     twice_pairs: int = 2 * points.tp.item(-1) * points.fp.item(-1)
     return twice_right_pairs(points) / twice_pairs if twice_pairs else math.nan
 

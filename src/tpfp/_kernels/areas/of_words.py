@@ -1,155 +1,163 @@
-"""Areas straight from sorted words, while they are in cache.
+"""Sums for the areas straight from sorted words, with no curve in memory.
 
-No curve is ever held in memory, which halves the time and saves 20 bytes a row.
+Among rows of one score the negatives come first, so a pair whose positive comes first is ranked
+right, and any other is ranked wrong or tied.
 """
 
 import math
-from collections.abc import Iterator
-from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from tpfp._kernels.areas.of_points import precision_sum, precision_unit, twice_roc_area
-from tpfp._kernels.areas.weighted import pair_shares
-from tpfp._kernels.counts import sweep_weights
-from tpfp._kernels.forms import NanScoreError, Rows
-from tpfp._kernels.sort import (
-    Load,
-    Partition,
-    Source,
-    bucket_ranges,
-    load_for,
-    room_for,
-    sort_bucket,
-    sort_rows,
-    source_of,
-)
-from tpfp._kernels.sums import accumulate
-from tpfp._runtime import threads
-from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._kernels.areas.of_points import precision_term
+from tpfp._kernels.sums import TILE, add_exactly
+from tpfp._runtime.arrays import Array
 from tpfp._runtime.intrinsics import sweep
-from tpfp._runtime.jit import helper, kernel
+from tpfp._runtime.jit import helper
 
-MAX_ROWS = (1 << 32) - 1  # twice the pairs of more rows may not fit in an int64
-_TILE = 1024  # points that are written and summed at a time
+_STRETCH = 2048  # rows that are read several times, in the nearest cache
+_SHORT_TIE = 10
+_ORDINARY = 1e100  # products of totals within this factor of 1 neither overflow nor vanish
+_TINY = 1e-300  # its reciprocal is still finite
 
-# The ROC AUC, the positives, and the two limbs of their precisions if those were asked for.
-Sums: TypeAlias = tuple[float, float, int, int]
+# The positive and the negative weight, and the shares of their pairs ranked right and wrong.
+Shares: TypeAlias = tuple[float, float, float, float]
 
 
 def tile_for(rows: int) -> Array:
-    return np.empty((2, 1 + min(rows, _TILE)), np.int64)
-
-
-def sums_in_cache(rows: Rows, precision: bool) -> Sums:
-    source, size = source_of(rows.positive, rows.scores), len(rows.scores)
-    room = room_for(size, source.bits.dtype)
-    if rows.weights is None:
-        sums = _count_rows.run(source, precision, room, tile_for(size))
-    else:
-        sums = _weigh_rows.run(source, for_kernel(rows.weights), precision, room, load_for(size))
-    if sums[1] < 0:
-        raise NanScoreError
-    return sums
+    """Allocate the counts that `count_precisions` writes and adds up, a stretch at a time."""
+    return np.empty((2, 1 + min(rows, _STRETCH)), np.int64)
 
 
 @helper
-def count_rows(source: Source, precision: bool, room: Array, tile: Array) -> Sums:
-    """The positives are -1 if a score is NaN."""
-    size, positives = len(source.bits), np.int32(0)
-    meet = sort_rows(source, None, room, None)
-    if meet < 0:
-        return math.nan, -1.0, 0, 0
-    for i in range(size):
-        positives = np.int32(positives + source.positive[i])
-    unit = precision_unit(float(positives)) if precision else 0.0
-    tile[0, 0] = tile[1, 0] = area = coarse = fine = 0
-    for words in (room[0, :meet], room[0, meet:size]):
-        sums = _count_words(words, unit, tile)
-        area, coarse, fine = area + sums[0], coarse + sums[1], fine + sums[2]
-    twice_pairs = 2 * tile[0, 0] * tile[1, 0]
-    return area / twice_pairs if twice_pairs else math.nan, float(positives), coarse, fine
+def _end_of_stretch(words: Array, start: int) -> int:
+    stop = min(start + _STRETCH, len(words))
+    while stop < len(words) and words[stop] >> 1 == words[stop - 1] >> 1:  # never cut a tie
+        stop += 1
+    return stop
 
 
 @helper
-def weigh_rows(source: Source, weights: Array, precision: bool, room: Array, load: Load) -> Sums:
-    """The positives are -1 if a score is NaN."""
-    meet = sort_rows(source, weights, room, load)
-    if meet < 0:
-        return math.nan, -1.0, 0, 0
-    up, across, count = load.spares[0], load.spares[1], 0
-    for start, stop in ((0, meet), (meet, len(weights))):
-        words = room[0, start:stop]
-        count += sweep_weights(words, load.weights[start:], up[count:], across[count:])
-    up, across = up[:count], across[:count]
-    positives, negatives, right, _ = pair_shares(up, across)
-    area = right if positives and negatives else math.nan
-    if not precision:
-        return area, positives, 0, 0
-    tp, fp = load.weights[: count + 1], load.spares[2]
-    tp[0] = fp[0] = 0
-    accumulate(up, tp[1:])
-    accumulate(across, fp[1:])
-    coarse, fine = precision_sum(tp, fp, precision_unit(tp[count]))
-    return area, tp[count], coarse, fine
-
-
-_count_rows, _weigh_rows = kernel(count_rows), kernel(weigh_rows)
-
-
-@helper
-def _count_words(words: Array, unit: float, tile: Array) -> tuple[int, int, int]:
-    """Return twice the ROC area and, given a `unit`, the precision sum.
-
-    The counts go on from `tile[:, 0]`, and are left there.
-    """
-    tp, fp = tile[0], tile[1]
-    area = coarse = fine = start = 0
+def count_pairs(words: Array, tp: int) -> tuple[int, int]:
+    """Go on from `tp` positives; return their new number, and twice the pairs ranked right."""
+    twice_right = start = 0
     while start < len(words):
-        stop = min(start + _TILE, len(words))
-        while stop < len(words) and words[stop] >> 1 == words[stop - 1] >> 1:  # never cut a tie
-            stop += 1
+        stretch = words[start : _end_of_stretch(words, start)]
+        before, places = tp, 0
+        for first in range(0, len(stretch), _STRETCH):  # short enough for 32-bit sums
+            part, found, own = stretch[first : first + _STRETCH], np.int32(0), np.int32(0)
+            for i in range(len(part)):
+                label = np.int32(part[i] & 1)
+                found, own = np.int32(found + label), np.int32(own + (np.int32(i) & -label))
+            tp, places = tp + int(found), places + int(own) + first * int(found)
+        positives = tp - before
+        not_right = places - (positives * (positives - 1) >> 1)
+        twice_right += 2 * (tp * (len(stretch) - positives) - not_right) + _tied_pairs(stretch)
+        start += len(stretch)
+    return tp, twice_right
+
+
+@helper
+def _tied_pairs(words: Array) -> int:
+    """Count them by their distance, in vectors; once a distance has none, no greater one has."""
+    tied = 0
+    for distance in range(1, _SHORT_TIE if len(words) <= 2 * _STRETCH else 0):
+        later, found = words[distance:], np.int32(0)
+        for i in range(len(later)):
+            found = np.int32(found + (words[i] ^ later[i] == 1))
+        if not found:
+            return tied
+        tied += int(found)
+    tied = negatives = 0
+    previous = words[0] >> 1
+    for i in range(len(words)):
+        label = int(words[i] & 1)
+        negatives = (negatives if words[i] >> 1 == previous else 0) + 1 - label
+        tied, previous = tied + (negatives & -label), words[i] >> 1
+    return tied
+
+
+@helper
+def count_precisions(words: Array, unit: float, tile: Array) -> tuple[int, int]:
+    """Return `precision_sum`. The counts go on from `tile[:, 0]`, and are left there."""
+    tp, fp = tile[0], tile[1]
+    coarse = fine = start = 0
+    while start < len(words):
+        stop = _end_of_stretch(words, start)
         count = sweep(words[start:stop], tp[0], fp[0], tp[1:], fp[1:])
-        area += twice_roc_area(tp[: count + 1], fp)
-        if unit:
-            limbs = precision_sum(tp[: count + 1], fp, unit)
+        for i in range(count):
+            limbs = precision_term(_float(tp[i]), _float(tp[i + 1]), _float(fp[i + 1]), unit)
             coarse, fine = coarse + limbs[0], fine + limbs[1]
         tp[0], fp[0], start = tp[count], fp[count], stop
-    return area, coarse, fine
+    return coarse, fine
 
 
-def sums_of_partition(parts: Partition, precision: bool) -> Sums:
-    """The rows have no weights."""
-    positives, negatives = parts.tp.item(-1), parts.fp.item(-1)
-    unit = precision_unit(positives) if precision else 0.0
-    rows = np.diff(parts.tp + parts.fp)
-    rows[:-1][parts.lows[:-1] + 1 == parts.lows[1:]] = 0  # one score needs only its totals
-    most = int(rows.max())
-
-    def work(ranges: Iterator[tuple[int, int]]) -> list[tuple[int, int, int]]:
-        room, tile = np.empty((2, most), parts.words.dtype), tile_for(_TILE)
-        return [_count_buckets(parts, rows, buckets, unit, room, tile) for buckets in ranges]
-
-    scratch = 2 * most * parts.words.itemsize
-    found = threads.share(work, bucket_ranges(rows), len(parts.words), scratch)
-    area, coarse, fine = map(sum, zip(*chain(*found), strict=True))
-    twice_pairs = 2 * positives * negatives
-    return area / twice_pairs if twice_pairs else math.nan, positives, coarse, fine
+@helper
+def _float(count: Any) -> Any:
+    """Convert a count under 2^52 through its bits, as AVX2 has no vector conversion from int64."""
+    return np.int64(count | 0x433 << 52).view(np.float64) - 2.0**52
 
 
-@kernel
-def _count_buckets(
-    parts: Partition, rows: Array, buckets: tuple[int, int], unit: float, room: Array, tile: Array
-) -> tuple[int, int, int]:
-    area = coarse = fine = 0
-    for bucket in range(buckets[0], buckets[1]):
-        tp, fp = parts.tp[bucket : bucket + 2], parts.fp[bucket:]
-        if rows[bucket]:
-            tile[0, 0], tile[1, 0] = tp[0], fp[0]
-            sums = _count_words(room[0, : sort_bucket(parts, bucket, room, None)], unit, tile)
+@helper
+def weigh_pairs(words: Array, load: Array, start: int) -> Shares:
+    """The weights begin at `load[0, start]`.
+
+    Pairs ranked right and wrong are both summed, so that a share reaches 0 and 1 exactly.
+    """
+    positives, negatives, right, wrong = _sum_pairs(words, load[0, start:], (1.0, 1.0), load)
+    if positives == 0 or negatives == 0:
+        return positives, negatives, 0.0, 0.0
+    if min(positives, negatives) < 1 / _ORDINARY or max(positives, negatives) > _ORDINARY:
+        scales = 1 / max(positives, _TINY), 1 / max(negatives, _TINY)
+        _, _, right, wrong = _sum_pairs(words, load[0, start:], scales, load)
+    return positives, negatives, right / (right + wrong), wrong / (right + wrong)
+
+
+@helper
+def _sum_pairs(words: Array, weights: Array, scales: tuple[float, float], load: Array) -> Shares:
+    """Return sums in the place of shares."""
+    tp = tp_error = fp = fp_error = right = right_error = wrong = wrong_error = 0.0
+    level = level_error = 0.0  # the negative weight at the score where the last tile ended
+    ups, acrosses, caps = load[1], load[2], load[3]
+    for start in range(0, len(words), TILE):
+        tile, tile_weights = words[start : start + TILE], weights[start:]
+        for i in range(len(tile)):  # in vectors, these choices take no branches
+            up = tile_weights[i] if tile[i] & 1 else 0.0
+            ups[i], acrosses[i] = up * scales[0], (tile_weights[i] - up) * scales[1]
+        later = words[start + 1 :]
+        for i in range(min(len(tile), len(later))):
+            caps[i] = math.inf if tile[i] >> 1 == later[i] >> 1 else 0.0
+        tile_tp = tile_fp = tile_right = not_right = tied = 0.0
+        tying = level + level_error
+        for i in range(len(tile)):
+            up, across = ups[i], acrosses[i]
+            tied += up * tying
+            tile_right += across * tile_tp
+            not_right += up * tile_fp
+            tile_tp, tile_fp, tying = tile_tp + up, tile_fp + across, tying + across
+            tying = tying if tying < caps[i] else caps[i]
+        if len(later) >= TILE and tile[0] >> 1 == later[TILE - 1] >> 1:
+            level, level_error = add_exactly(level, level_error, tile_fp)
         else:
-            limbs = precision_sum(tp, fp, unit) if unit else (0, 0)
-            sums = twice_roc_area(tp, fp), limbs[0], limbs[1]
-        area, coarse, fine = area + sums[0], coarse + sums[1], fine + sums[2]
-    return area, coarse, fine
+            level, level_error = tying, 0.0
+        tile_right += tile_fp * (tp + tp_error) + tied / 2
+        right, right_error = add_exactly(right, right_error, tile_right)
+        not_right += tile_tp * (fp + fp_error)
+        wrong, wrong_error = add_exactly(wrong, wrong_error, not_right - tied / 2)
+        tp, tp_error = add_exactly(tp, tp_error, tile_tp)
+        fp, fp_error = add_exactly(fp, fp_error, tile_fp)
+    return tp + tp_error, fp + fp_error, right + right_error, wrong + wrong_error
+
+
+@helper
+def join_shares(higher: Shares, lower: Shares) -> Shares:
+    """Return the shares of two sets of rows, all scores of one being above those of the other."""
+    positives, negatives = higher[0] + lower[0], higher[1] + lower[1]
+    if positives == 0 or negatives == 0:
+        return positives, negatives, 0.0, 0.0
+    ups = higher[0] / positives, lower[0] / positives
+    acrosses = higher[1] / negatives, lower[1] / negatives
+    above, below = ups[0] * acrosses[0], ups[1] * acrosses[1]
+    right = above * higher[2] + below * lower[2] + ups[0] * acrosses[1]
+    wrong = above * higher[3] + below * lower[3] + ups[1] * acrosses[0]
+    return positives, negatives, right / (right + wrong), wrong / (right + wrong)

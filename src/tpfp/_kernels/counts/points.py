@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tpfp._kernels.counts.steps import points_from_steps
-from tpfp._kernels.counts.sweep import count_distinct, sweep_scores, sweep_weights
+from tpfp._kernels.counts.sweep import sweep_scores, sweep_weights
 from tpfp._kernels.forms import NanScoreError, Points, Rows
 from tpfp._kernels.sort import (
-    Load,
     Partition,
     Source,
     bucket_ranges,
+    copy,
+    count_distinct,
     encoding_of,
     load_for,
     room_for,
@@ -24,7 +25,7 @@ from tpfp._kernels.sort import (
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.intrinsics import sweep
-from tpfp._runtime.jit import helper, kernel
+from tpfp._runtime.jit import kernel
 
 _LOW, _ROWS, _POSITIVES, _POINTS = range(4)
 
@@ -45,13 +46,13 @@ def points_in_cache(rows: Rows) -> Points:
         weights, load = for_kernel(rows.weights), load_for(len(rows.scores))
     if not _sort_in_cache(source, weights, room, load, ledger):
         raise NanScoreError
-    in_order = _Sorted(room[0], None if load is None else load.weights, ledger)
+    in_order = _Sorted(room[0], None if load is None else load[0], ledger)
     return _sweep(in_order, [(0, 2)], rows.scores.dtype)
 
 
 @kernel
 def _sort_in_cache(
-    source: Source, weights: Array | None, room: Array, load: Load | None, ledger: Array
+    source: Source, weights: Array | None, room: Array, load: Array | None, ledger: Array
 ) -> bool:
     ledger[_LOW, 0], ledger[_ROWS, 2] = -1, len(source.bits)
     ledger[_ROWS, 1] = sort_rows(source, weights, room, load)
@@ -84,22 +85,16 @@ def points_of_partition(parts: Partition, dtype: np.dtype[np.generic]) -> Points
 
 @kernel
 def _sort_buckets(
-    parts: Partition, buckets: tuple[int, int], room: Array, load: Load | None, in_order: _Sorted
+    parts: Partition, buckets: tuple[int, int], room: Array, load: Array | None, in_order: _Sorted
 ) -> None:
     """Sort buckets into their places; note each one's own number of distinct scores."""
     words, weights, ledger = in_order
     for bucket in range(buckets[0], buckets[1]):
         run, start = room[0, : sort_bucket(parts, bucket, room, load)], ledger[_ROWS, bucket]
-        _copy(run, words[start:])
+        copy(run, words[start:])
         if load is not None:
-            _copy(load.weights[: len(run)], weights[start:])  # type: ignore[index]
+            copy(load[0, : len(run)], weights[start:])  # type: ignore[index]
         ledger[_POINTS, bucket + 1] = count_distinct(run)
-
-
-@helper
-def _copy(values: Array, target: Array) -> None:
-    for i in range(len(values)):
-        target[i] = values[i]
 
 
 def _sweep(in_order: _Sorted, ranges: list[tuple[int, int]], dtype: np.dtype[np.generic]) -> Points:

@@ -13,14 +13,6 @@ from tpfp._runtime.jit import helper
 
 
 @helper
-def count_distinct(words: Array) -> int:
-    changes = 0
-    for i in range(len(words) - 1):
-        changes += words[i] >> 1 != words[i + 1] >> 1
-    return changes + (len(words) > 0)
-
-
-@helper
 def sweep_scores(words: Array, low: int, flip: int, magnitude: int, bits: Array) -> None:
     """Write the bit pattern of each distinct score in the bucket that begins at key `low`."""
     if len(words) == 0:

@@ -8,10 +8,11 @@ import numpy as np
 
 from tpfp._kernels import areas, engine
 from tpfp._kernels.areas import precision_unit
-from tpfp._kernels.areas.of_words import count_rows, tile_for, weigh_rows
+from tpfp._kernels.areas.in_cache import count_rows, weigh_rows
+from tpfp._kernels.areas.of_words import tile_for
 from tpfp._kernels.forms import Rows
 from tpfp._kernels.groups.regroup import Regrouped, regroup
-from tpfp._kernels.sort import Load, Source, bucket_ranges, load_for, room_for
+from tpfp._kernels.sort import Source, bucket_ranges, load_for, room_for
 from tpfp._kernels.sums import total_of
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
@@ -63,7 +64,7 @@ def _measure_groups(
     grouped: Regrouped,
     groups: tuple[int, int],
     scratch: tuple[Array, Array, Array],
-    load: Load | None,
+    load: Array | None,
     found: GroupAreas,
 ) -> None:
     """Measure a range of groups, but for those too large for the scratch arrays."""
@@ -86,7 +87,7 @@ def _measure_groups(
             area, total, coarse, fine = weigh_rows(source, weights[start:stop], True, room, load)
             mean = (coarse + fine * _FINE_UNIT) * _COARSE_UNIT / (total / precision_unit(total))
         else:
-            area, total, coarse, fine = count_rows(source, True, room, tile)
+            area, total, coarse, fine = count_rows(source, room, tile)
             mean = _mean_precision(coarse, fine, split - start)
         found.roc_auc[group], found.average_precision[group] = area, min(1.0, mean)
 

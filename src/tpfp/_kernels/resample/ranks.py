@@ -74,7 +74,7 @@ def _visit_sorted_buckets(rows: Rows, visit: _Visitor) -> None:
         for start, stop in ((0, meet), (meet, size)):
             if start < stop:
                 tp = int(np.count_nonzero(words[:start] & 1))
-                visit(words[start:stop], load.weights[start:stop], tp, start - tp)
+                visit(words[start:stop], load[0, start:stop], tp, start - tp)
         return
 
     parts = partition(rows._replace(weights=row_numbers), sample_keys(rows.scores))
@@ -82,8 +82,8 @@ def _visit_sorted_buckets(rows: Rows, visit: _Visitor) -> None:
     def work(ranges: Iterator[tuple[int, int]]) -> None:
         for buckets, room, load in with_room(parts, ranges):
             for bucket in range(*buckets):
-                if load and (length := _sort_bucket(parts, bucket, room, load)):
+                if load is not None and (length := _sort_bucket(parts, bucket, room, load)):
                     before = parts.tp.item(bucket), parts.fp.item(bucket)
-                    visit(room[0, :length], load.weights[:length], *before)
+                    visit(room[0, :length], load[0, :length], *before)
 
     threads.share(work, bucket_ranges(np.diff(parts.tp + parts.fp)), size)

@@ -5,15 +5,16 @@ A grid of equal *cells* covers the keys, and a table gives each cell's bucket. O
 boundaries inside it needs a search, which compares 16 boundaries at a time.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tpfp._kernels.sort.keys import Source, encoding_of, key_of
 from tpfp._runtime import sizes
-from tpfp._runtime.arrays import Array
-from tpfp._runtime.intrinsics import LANES, count_below
-from tpfp._runtime.jit import helper
+from tpfp._runtime.arrays import WORDS, Array, for_kernel
+from tpfp._runtime.intrinsics import LANES, count_below, sort
+from tpfp._runtime.jit import helper, kernel
 
 _SAMPLES_PER_BUCKET = 16
 _MIN_BUCKETS = 128  # scratch memory is a few buckets per thread, so keep them a small share
@@ -40,11 +41,24 @@ def sample_keys(scores: Array) -> Array:
     count = _SAMPLES_PER_BUCKET * min(
         max(size // sizes.BUCKET_ROWS, _MIN_BUCKETS), sizes.MAX_BUCKETS
     )
+    bits = for_kernel(scores.view(encoding.bits)[_sampled_rows(size, count)], WORDS)
+    _sort_keys(bits, encoding.flip, encoding.magnitude, np.empty_like(bits))
+    return bits
+
+
+@lru_cache(4)
+def _sampled_rows(size: int, count: int) -> Array:
     strides = np.arange(count, dtype=np.int64)  # NumPy 1 defaults to 32 bits on Windows
     noise = strides * 0x2545F4914F6CDD1D
     noise = ((noise ^ (noise >> 29)) * 0x5851F42D4C957F2D >> 20) % size
-    bits = scores.view(encoding.bits)[(strides * size + noise) // count]
-    return np.sort(key_of(bits, encoding.flip, encoding.magnitude).astype(encoding.word))
+    return (strides * size + noise) // count
+
+
+@kernel
+def _sort_keys(bits: Array, flip: int, magnitude: int, spare: Array) -> None:
+    for i in range(len(bits)):
+        bits[i] = key_of(bits[i], flip, magnitude)
+    sort(bits, spare)
 
 
 def plan_lows(sample: Array, bounds: Array | None = None) -> Array:
@@ -122,20 +136,17 @@ def find_buckets(
 ) -> None:
     """Replace each row's cell in `bins` by its bucket; add it to `counts[2 * bucket + label]`."""
     (bits, _, flip, magnitude, _), (_, _, cells, tree, levels) = source, buckets
-    if levels:  # short loops keep more rows in flight, which halves the time of a search
-        for i in range(len(bins)):
-            bins[i] = cells[bins[i]]
-        for level in range(levels - 1, -1, -1):
-            for i in range(len(bins)):
-                bins[i] = _descend(tree, level, np.int64(bins[i]), key_of(bits[i], flip, magnitude))
-        for i in range(len(bins)):
-            counts[np.uint64(2 * bins[i] + (words[i] & 1))] += 1
-        return
+    # Short loops keep more rows in flight, which halves the time of a search.
     for i in range(len(bins)):
-        bucket: Any = np.int64(cells[bins[i]])
+        bins[i] = cells[bins[i]]
+    for level in range(levels - 1, -1, -1):
+        for i in range(len(bins)):
+            bins[i] = _descend(tree, level, np.int64(bins[i]), key_of(bits[i], flip, magnitude))
+    for i in range(len(bins)):
+        bucket: Any = np.int64(bins[i])
         if bucket == _SEARCH:
             bucket = 0
             for level in range(_LEVELS - 1, -1, -1):
                 bucket = _descend(tree, level, bucket, key_of(bits[i], flip, magnitude))
-        bins[i] = bucket
+            bins[i] = bucket
         counts[np.uint64(2 * bucket + (words[i] & 1))] += 1

@@ -60,9 +60,9 @@ def float_bits(value: Any) -> Any:
 @helper
 def key_of(bits: Any, flip: int, magnitude: int) -> Any:
     """Higher scores get lower keys, and -0.0 gets the key of 0.0."""
-    wide = np.int64(bits)
-    fold = (wide >> 63) & magnitude
-    return ~(((wide ^ fold) + (fold & 1)) ^ flip)
+    narrow = type(bits)  # 32-bit sums fill twice the vector lanes
+    fold = narrow((np.int64(bits) >> 63) & magnitude)
+    return np.int64(narrow(~(narrow((bits ^ fold) + (fold & 1)) ^ narrow(flip))))
 
 
 @helper
@@ -82,4 +82,5 @@ def origin_of(key: Any, words: Array) -> Any:
 
 @helper
 def word_of(key: Any, positive: Any, words: Array) -> Any:
-    return (key - origin_of(key, words)) * 2 + np.int64(positive)
+    quarter = origin_of(0, words)
+    return ((key & (2 * quarter - 1)) - quarter) * 2 + np.int64(positive)

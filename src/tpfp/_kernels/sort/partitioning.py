@@ -13,7 +13,7 @@ import numpy as np
 from tpfp._kernels.forms import NanScoreError, Rows
 from tpfp._kernels.sort.buckets import Buckets, cell_of, find_buckets, plan_buckets, plan_lows
 from tpfp._kernels.sort.keys import Source, key_of, source_of, word_of
-from tpfp._kernels.sort.order import Load, encode, load_for, room_for, sort_loaded
+from tpfp._kernels.sort.order import copy, encode_by_sign, load_for, rank, room_for, sort_loaded
 from tpfp._kernels.sums import running_total
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
@@ -86,7 +86,7 @@ def _split_block(source: Source, lows: Array, room: Array, table: Array, block: 
     The range from a bucket on stops at `ends[bucket]`, and its rows are in `room[sides[bucket]]`.
     """
     (words, pieces, totals), count, zero = block, len(lows), 0
-    meet = encode(source, room)
+    meet = encode_by_sign(source, room)
     if meet < 0:
         return False
     while lows[zero] < 0:
@@ -146,20 +146,29 @@ def _scatter_block(
         heads[bucket] = place + 1
         words[place] = staged[i]
         if weights is not None:
-            moved_weights[place] = weights[i]  # type: ignore[index]
+            staged[i] = place
+    if weights is not None:  # a loop of its own writes to half as many places at a time
+        for i in range(len(bits)):
+            moved_weights[np.uint32(staged[i])] = weights[i]  # type: ignore[index]
     return bool(greatest <= infinity)
 
 
 @helper
-def sort_bucket(parts: Partition, bucket: int, room: Array, load: Load | None) -> int:
+def sort_bucket(parts: Partition, bucket: int, room: Array, load: Array | None) -> int:
     """Collect and sort a bucket in `room[0]` and the `load`; return its length."""
     words = room[0, : _gather(parts.words, parts, bucket, room[0])]
     if load is None:
         sort(words, room[1])
     else:
-        _gather(parts.weights, parts, bucket, load.weights)  # type: ignore[arg-type]
-        sort_loaded(words, load.weights, load)
+        _gather(parts.weights, parts, bucket, load[0])  # type: ignore[arg-type]
+        sort_loaded(words, load[0], load)
     return len(words)
+
+
+@helper
+def rank_bucket(parts: Partition, bucket: int, room: Array, hopeful: bool) -> bool:
+    """Collect an unweighted bucket in `room[0]`, and `rank` it."""
+    return rank(room[0, : _gather(parts.words, parts, bucket, room[0])], room[1], hopeful)
 
 
 @helper
@@ -172,9 +181,7 @@ def _gather(column: Array, parts: Partition, bucket: int, target: Array) -> int:
         for row in range(start, min(stop, start + _PREFETCH_ROWS), 64 // column.itemsize):
             prefetch(column, starts[ahead] + row)
         piece = column[starts[block] :][pieces[block, bucket] : pieces[block, bucket + 1]]
-        own = target[length:]
-        for i in range(len(piece)):
-            own[i] = piece[i]
+        copy(piece, target[length:])
         length += len(piece)
     return length
 
@@ -189,7 +196,7 @@ def bucket_ranges(work: Array) -> list[tuple[int, int]]:
 
 def with_room(
     parts: Partition, ranges: Iterator[tuple[int, int]]
-) -> Iterator[tuple[tuple[int, int], Array, Load | None]]:
+) -> Iterator[tuple[tuple[int, int], Array, Array | None]]:
     """Yield each range of buckets with what `sort_bucket` needs. One tie can be of any size."""
     rows, most = np.diff(parts.tp + parts.fp).tolist(), -1
     for first, last in ranges:
