@@ -21,15 +21,20 @@ def is_sparse(given: Any) -> bool:
     return hasattr(type(given), "tocsr")
 
 
-def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
-    """Return the values in their own shape and, if the container marks any, which are missing."""
-    if type(given) is np.ndarray:
-        return given, None
-    if is_tensor(given) and given.is_cpu and not given.requires_grad:
-        try:  # most tensors, at a third of the cost
-            return given.numpy(), None
+def unwrapped(given: Any) -> Any:
+    """Return an ordinary CPU tensor as an array, at a third of the usual cost; else `given`."""
+    if type(given) is not np.ndarray and is_tensor(given) and given.is_cpu:
+        try:
+            return (given.detach() if given.requires_grad else given).numpy()
         except (TypeError, RuntimeError):
             pass
+    return given
+
+
+def to_numpy(name: str, given: Any) -> tuple[Array, Array | None]:
+    """Return the values in their own shape and, if the container marks any, which are missing."""
+    if type(given) is np.ndarray or type(given := unwrapped(given)) is np.ndarray:
+        return given, None
     if isinstance(given, np.ma.MaskedArray):
         return np.asarray(given.data), np.ma.getmaskarray(given)
     if is_sparse(given):

@@ -12,7 +12,7 @@ from tpfp._inputs.batches import classes_last, read_shaped
 from tpfp._inputs.class_scores import columns_of
 from tpfp._inputs.columns import Column, is_one_hot, is_text, read_column, read_values
 from tpfp._inputs.encoding import distinct
-from tpfp._inputs.foreign import bfloat16_bits, is_sparse, to_numpy
+from tpfp._inputs.foreign import bfloat16_bits, is_sparse, to_numpy, unwrapped
 from tpfp._inputs.grouping import Grouping, grouping_of, read_members
 from tpfp._inputs.headings import (
     classes_named,
@@ -24,7 +24,7 @@ from tpfp._inputs.headings import (
 )
 from tpfp._inputs.indicators import IGNORED, flag_indicators
 from tpfp._inputs.labels import listed, read_label_list, require_discrete, require_present
-from tpfp._inputs.reading import DEFAULT_READING, Reading
+from tpfp._inputs.reading import Reading
 from tpfp._inputs.shapes import Form, Shape, class_axis_of, form_of, label_axis_of, without_axis
 from tpfp._inputs.table import read_table, require_numbers
 from tpfp._inputs.warning import warn
@@ -63,10 +63,9 @@ def read_rows(
 
     Weights and groups have a value for each row, or for each index of the first axis.
     """
-    if reading is DEFAULT_READING and len(outputs) == 1 and not groups and sample_weight is None:
+    if len(outputs) == 1 and not groups and sample_weight is None:
         ((name, scores),) = outputs.items()
-        plain = type(y_true) is type(scores) is np.ndarray and y_true.ndim == 1
-        if plain and (model := _read_plain(y_true, name, scores)):
+        if model := _read_plain(unwrapped(y_true), name, unwrapped(scores), reading):
             return [model], []
     given = {"y_true": y_true, **outputs, **groups, "sample_weight": sample_weight}
     y_true, *aligned, sample_weight = align(reading.class_axis, **given)
@@ -113,14 +112,20 @@ def read_rows(
     return models, [grouping_of(next(kept), levels) for _, levels in members]
 
 
-def _read_plain(true: Array, name: str, scores: Array) -> Model | None:
+def _read_plain(true: Any, name: str, scores: Any, reading: Reading) -> Model | None:
     """Most arrays need few of the general steps, which take a third of a small call."""
-    if scores.ndim == 1:
+    task, _, _, labels, pos_label, axis, ignored, nan_policy, _ = reading
+    plain = type(true) is type(scores) is np.ndarray and true.ndim == 1 and nan_policy == "raise"
+    if not (plain and task is labels is None):
+        return None
+    if scores.ndim == 1 and ignored is None:
         columns = read_values("y_true", true, None), read_values(name, scores, None)
         return Model(name, "column", *read_table(*columns, None, "raise")[:3])
     if scores.ndim == 2 and true.dtype == np.int64 and scores.dtype in _FLOATS:
         rows, count = scores.shape
-        if len(true) == rows > 0 and count > 1 and _are_indices(true, count):
+        unused = pos_label is None and (ignored is None or (type(ignored) is int and ignored < 0))
+        fits = axis in (None, 1, -1) and len(true) == rows > 0 and count > 1
+        if unused and fits and _are_indices(true, count):
             cube = ClassAxis.of(scores, 1)
             return Model(name, "classes", true, np.arange(rows), None, np.arange(count), cube)
     return None
@@ -284,5 +289,7 @@ def _require_count(name: str, count: int, labels: Array) -> None:
 def _are_indices(labels: Array, count: int) -> bool:
     if is_text(labels):
         return False
+    if labels.dtype == np.int64:  # as unsigned, a negative label is the highest
+        return bool((unsigned := labels.view(np.uint64)).item(unsigned.argmax()) < count)
     least, most = extremes(labels)
     return bool(least >= 0 and most < count)

@@ -29,20 +29,23 @@ class Totals(NamedTuple):
 
     @property
     def total(self) -> Array:
-        return self._settled(0)
+        total: Array = self._settled[0]
+        return total
 
     @property
     def weight(self) -> Array:
-        return self._settled(1)
+        weight: Array = self._settled[1]
+        return weight
 
     def mean(self, *_: Any) -> Array:
         """Return each group's mean value, of terms that have one bin."""
-        means: Array = self.total[:, 0] / self.weight[:, 0]
+        sums = self._settled
+        means: Array = sums[0, :, 0] / sums[1, :, 0]
         return means
 
-    def _settled(self, part: int) -> Array:
-        sums: Array = self.sums[part]
-        return sums if isinstance(self.errors, float) else sums + self.errors[part]
+    @property
+    def _settled(self) -> Array:
+        return self.sums if isinstance(self.errors, float) else self.sums + self.errors
 
 
 @dataclass(frozen=True)
