@@ -166,7 +166,8 @@ def test_version_1_still_loads_and_goes_on(name):
     loaded.load_state_dict(state)
     expected = near(quietly(tpfp.measure, **rows, **options))
     assert quietly(loaded.result) == quietly(unpickled.result) == expected
-    more = rows | {"y_score": rows["y_score"][::-1]}
+    # The new rows tie with no old one, as a softmax's last bit may differ between machines.
+    more = rows | {"y_score": (np.array(rows["y_score"][::-1]) * 1.037).tolist()}
     loaded.update(**more)
     both = {key: rows[key] + more[key] for key in rows}
     both |= {"query": np.arange(40) // 10} if "query" in rows else {}

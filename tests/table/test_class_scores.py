@@ -119,7 +119,7 @@ def test_infinite_logits(pad):
 
 
 @pytest.mark.parametrize("classes", [4, 80])
-@pytest.mark.parametrize("name", ["accuracy", "log_loss", "roc_auc"])
+@pytest.mark.parametrize("name", ["accuracy", "accuracy@2", "log_loss", "roc_auc"])
 @pytest.mark.parametrize(("order", "dtype", "logits"), [("C", "f4", True), ("F", "f2", False)])
 def test_nan_is_found(classes, name, order, dtype, logits):
     y, scores = np.arange(320) % classes, np.full((320, classes), 1 / classes, dtype, order)

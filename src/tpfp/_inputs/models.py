@@ -116,7 +116,7 @@ def _read_plain(true: Any, name: str, scores: Any, reading: Reading) -> Model | 
     """Most arrays need few of the general steps, which take a third of a small call."""
     task, _, _, labels, pos_label, axis, ignored, nan_policy, _ = reading
     plain = type(true) is type(scores) is np.ndarray and true.ndim == 1 and nan_policy == "raise"
-    if not (plain and task is labels is None):
+    if not (plain and task is None and labels is None):
         return None
     if scores.ndim == 1 and ignored is None:
         columns = read_values("y_true", true, None), read_values(name, scores, None)

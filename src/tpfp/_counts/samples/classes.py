@@ -91,13 +91,18 @@ def _one_pass(
         facts["order"] = np.empty((size, cube.classes))
     surveys: list[Survey] = []
     fields = 3 + ("squared_error" in wanted) if logits and shares else 0
+    any_top = bool(fields) or "rank" not in wanted  # one of the two must look for NaN
     scanned = logits or not wanted.isdisjoint(OF_PLACES)
 
     def fill(at: slice, picked: Picked) -> bool:
         true, part = truth[at], {name: values[at] for name, values in facts.items()}
         met_nan = False
         if scanned:
-            top = part["predicted"] if "predicted" in part else np.empty_like(true)
+            top = (
+                part["predicted"]
+                if "predicted" in part
+                else np.empty(len(true) * any_top, np.int64)
+            )
             met_nan = cube.scan(
                 picked, true, found := Standings.blank(top, part.get("rank"), fields)
             )

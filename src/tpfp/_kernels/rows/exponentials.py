@@ -33,10 +33,10 @@ def _split(exponent: Any, constants: Any) -> tuple[Any, Any]:
     exponent = exponent if exponent > least else least
     rounded = exponent * per_ln2 + rounder
     left = (exponent - (rounded - rounder) * short) - (rounded - rounder) * correction
-    total = series[0]
-    for power in range(1, len(series)):
-        total = total * left + series[power]
-    return total, rounded
+    square, even, odd = left * left, series[0], series[1]  # two short chains overlap
+    for power in range(2, len(series) - 1, 2):
+        even, odd = even * square + series[power], odd * square + series[power + 1]
+    return (even * square + odd * left) + series[-1], rounded
 
 
 @helper

@@ -14,14 +14,14 @@ from tpfp._kernels.rows.halves import widened
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
 
-_TILE = 2048  # rows whose running values stay in the first cache
+_TILE = 8192  # rows whose running values stay in cache; fewer would cut prefetching short
 _LONG_ROW = 64  # a shorter one is read up to four times as fast after transposing
 
 
 class Standings(NamedTuple):
     """What the pass writes for each row. Of equal scores, the first class is ahead."""
 
-    top: Array
+    top: Array  # may be empty if only `rank` is wanted
     rank: Array  # the number of classes ahead of the true one; empty if it is not wanted
     softmax: Array  # a row for each of `Softmax`'s sums and gaps: none, all but the last, or all
 
@@ -113,8 +113,9 @@ def _along_rows(matrix: Array, truth: Array, step: float, found: Standings, term
     for i in range(len(matrix)):
         row = matrix[i]
         top, second, has_nan = _two_best(row)
-        found.top[i], own = top, row[truth[i]]
-        met_nan |= has_nan
+        own, met_nan = row[truth[i]], met_nan | has_nan
+        if len(found.top):
+            found.top[i] = top
         if len(found.rank):
             ahead, true = np.int32(0), np.int32(truth[i])
             for j in range(len(row)):
@@ -148,20 +149,21 @@ def _across_planes(
     real, softmax, met_nan = planes.dtype.type, found.softmax, False
     for start in range(0, len(truth), len(best)):
         rows, left = min(len(best), len(truth) - start), first + start
-        for i in range(rows):
-            best[i], second[i], counts[i] = -np.inf, -np.inf, 0
-        for j in range(len(planes)):
-            plane = planes[j, left:]
+        if len(found.top):
             for i in range(rows):
-                score, leader = plane[i], best[i]
-                met_nan |= score != score
-                # Adding 0 keeps these from becoming masked stores, five times as slow on AMD.
-                counts[i] = max(counts[i], real(j) if score > leader else real(0)) + real(0)
-                second[i] = max(second[i], min(score, leader)) + real(0)
-                best[i] = max(leader, score)
-        top = found.top[start:]
-        for i in range(rows):
-            top[i] = np.int32(counts[i])
+                best[i], second[i], counts[i] = -np.inf, -np.inf, 0
+            for j in range(len(planes)):
+                plane = planes[j, left:]
+                for i in range(rows):
+                    score, leader = plane[i], best[i]
+                    met_nan |= score != score
+                    # Adding 0 keeps these from becoming masked stores, which AMD is slow at.
+                    counts[i] = max(counts[i], real(j) if score > leader else real(0)) + real(0)
+                    second[i] = max(second[i], min(score, leader)) + real(0)
+                    best[i] = max(leader, score)
+            top = found.top[start:]
+            for i in range(rows):
+                top[i] = np.int32(counts[i])
         if len(found.rank) or len(softmax):
             for i in range(rows):
                 own[i], true[i] = planes[truth[start + i], left + i], truth[start + i]
@@ -170,6 +172,7 @@ def _across_planes(
             for j in range(len(planes)):
                 plane = planes[j, left:]
                 for i in range(rows):
+                    met_nan |= plane[i] != plane[i]
                     counts[i] += real(_is_ahead(plane[i], own[i], real(j) < true[i]))
             rank = found.rank[start:]
             for i in range(rows):
