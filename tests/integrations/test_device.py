@@ -147,6 +147,14 @@ def test_each_bad_batch_raises_once_wherever_it_is_fetched(put):
     assert metrics.result() == {"roc_auc": 1}
 
 
+def test_a_digest_is_not_read_by_classes_that_were_named_later(put):
+    metrics = tpfp.MetricSet("log_loss")
+    metrics.update(put([1, 2]), put(PROBA[:2]))
+    metrics.update([1, 2, 3, 3], PROBA)
+    with pytest.raises(ValueError, match="Update 1 went wrong"):
+        metrics.result()
+
+
 def test_batches_are_fetched_once_enough_have_gathered(put, monkeypatch):
     monkeypatch.setattr(device, "FETCH_BYTES", 50_000)
     y, z = logits(100, 500, "f4")
@@ -184,6 +192,8 @@ def test_update_does_not_wait(names, true, scores, options):
 def test_shapes_are_checked_at_once():
     with pytest.raises(ValueError, match="which axis"):
         tpfp.MetricSet("accuracy").update(meta(5), meta(4, 3))
+    with pytest.raises(TypeError, match="y_true must be an array"):
+        tpfp.MetricSet("accuracy").update(None, meta(4, 3))
     with pytest.raises(ValueError, match="needs a score per class"):
         tpfp.MetricSet("accuracy@5").update(meta(5), meta(5))
 

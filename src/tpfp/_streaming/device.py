@@ -46,7 +46,7 @@ class Deferred(NamedTuple):
         columns: dict[str, Any] = {
             name: a.detach() if is_tensor(a) else read_shaped(name, a)
             for name, a in zip(_ARGUMENTS, given, strict=True)
-            if a is not None
+            if a is not None or name == "y_true"
         }
         true, scores = columns["y_true"], columns.pop("y_score")
         form, shape, axis = flat_rows(tuple(true.shape), tuple(scores.shape), reading)
@@ -82,7 +82,8 @@ class Deferred(NamedTuple):
         (sample,), _ = read_samples(true, {"y_score": scores}, {}, weights, query, reading)
         if isinstance(sample, ClassSample):
             assert sample.classes is not None
-            if reading.labels is None and not are_numbers(sample.classes):
+            # A digest took the labels for indices, even if the stream has since named its classes.
+            if (columns or reading.labels is None) and not are_numbers(sample.classes):
                 raise ValueError(
                     f"y_true holds {listed(sample.classes.tolist())}. Number the classes from 0, "
                     "or pass labels. For rows that should not count, pass ignore_index."
