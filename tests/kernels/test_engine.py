@@ -83,7 +83,7 @@ def test_short_inputs(n):
 def test_the_forced_paths_are_taken(use_path, path, kind):
     use_path(path)
     y, score, _ = sample("edges of f4")
-    assert isinstance(engine._hash_or_partition(Rows(y == 1, score, None)), kind)
+    assert isinstance(engine._route(Rows(y == 1, score, None)), kind)
 
 
 def test_too_many_rows_for_int64_sums_go_through_the_table(use_path, monkeypatch):

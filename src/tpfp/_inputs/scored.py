@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -60,13 +61,29 @@ def run_engine(
     )
     labels = read_column("y_true", y_true)
     scores = read_column("y_score", y_score, find_nan=nan_policy == "omit")
-    table = read_table(labels, scores, sample_weight, nan_policy)
+    complete = labels.missing is scores.missing is None
+    table = read_table(labels, scores, sample_weight, nan_policy, keep_weightless=complete)
+    rows = _with_weightless(table, pos_label, rule) if table.weightless else None
+    if table.weightless and rows is None:
+        table = read_table(labels, scores, sample_weight, nan_policy)
     try:
-        return compute(rows_of(table, pos_label, rule))
+        return compute(rows or rows_of(table, pos_label, rule))
     except NanScoreError:
         missing = np.isnan(scores.values)
     read_table(labels, scores._replace(missing=missing), sample_weight, nan_policy)  # says where
     raise ValueError("y_score changed while it was being read.")
+
+
+def _with_weightless(table: Table, pos_label: Any, rule: PositiveRule) -> Rows | None:
+    """Leave rows of weight zero to the engine, which saves a copy, if their labels play no part."""
+    if table.weights is None or len(table.first) <= sizes.CACHE_ROWS:
+        return None
+    with suppress(ValueError):
+        rows = rows_of(table, pos_label, rule)
+        counted = table.weights > 0
+        if 0 < np.count_nonzero(rows.positive & counted) < np.count_nonzero(counted):
+            return rows._replace(weightless=True)
+    return None
 
 
 def rows_of(table: Table, pos_label: Any, rule: PositiveRule) -> Rows:

@@ -25,6 +25,7 @@ class Table(NamedTuple):
     weights: Array | None  # float64
     integer_weights: bool  # whether they were given as integers or booleans
     others: tuple[Array, ...] = ()
+    weightless: bool = False  # whether rows of weight zero were kept
 
 
 def read_table(
@@ -37,7 +38,7 @@ def read_table(
     absent: Array | None = None,
 ) -> Table:
     """`nan_policy` is None where the public function does not offer it. `absent` rows go."""
-    weight = None if sample_weight is None else read_column("sample_weight", sample_weight)
+    weight = None if sample_weight is None else read_column("sample_weight", sample_weight, False)
     size = first.values.shape[0]  # a sparse matrix has no len
     for column in (second, *others, weight):
         if column is not None and column.values.shape[0] != size:
@@ -52,6 +53,10 @@ def read_table(
     if weight is not None:
         absent = _omitted(weight, absent, nan_policy)
         weights, least = _read_weights(weight)
+        if math.isnan(least):  # which the extremes show at no further cost
+            weight = weight._replace(missing=np.isnan(weights))
+            absent = _omitted(weight, absent, nan_policy)
+            weights, least = _read_weights(weight)
         if least == 0 and not keep_weightless:
             absent = weights == 0 if absent is None else absent | (weights == 0)
     arrays = [] if weights is None else [weights]
@@ -65,8 +70,8 @@ def read_table(
         arrays = threads.each(lambda values: values.take(kept, axis=0), arrays, size)
     if weight is None:
         return Table(arrays[0], arrays[1], None, False, tuple(arrays[2:]))
-    whole = weight.values.dtype.kind in "biu"
-    return Table(arrays[1], arrays[2], arrays[0], whole, tuple(arrays[3:]))
+    whole, weightless = weight.values.dtype.kind in "biu", keep_weightless and least == 0
+    return Table(arrays[1], arrays[2], arrays[0], whole, tuple(arrays[3:]), weightless)
 
 
 def _omitted(column: Column, absent: Array | None, nan_policy: NanPolicy | None) -> Array | None:

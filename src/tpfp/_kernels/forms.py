@@ -14,8 +14,9 @@ class Rows(NamedTuple):
 
     positive: Array  # bool
     scores: Array  # bool, integer or float of up to 64 bits
-    weights: Array | None  # float64, above zero, with a finite sum
+    weights: Array | None  # float64, with a finite sum, and above zero unless `weightless`
     levels: Array | None = None  # if ranks stand in for the scores, the score of each rank
+    weightless: bool = False  # whether to leave out weights of zero; only beyond CACHE_ROWS rows
 
 
 class Points(NamedTuple):

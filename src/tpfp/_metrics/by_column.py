@@ -91,7 +91,7 @@ def refuse_two_columns(scores: Array) -> None:
 
 
 def require_probabilities(scores: Array) -> None:
-    *_, total = rowwise.survey(scores if scores.dtype.char in "efd" else scores.astype(float))
+    total = rowwise.furthest_sum(scores if scores.dtype.char in "efd" else scores.astype(float))
     if abs(total - 1) > _SUM_TOLERANCE:
         raise ValueError(
             f"Multiclass scores must be probabilities, but a row of y_score adds up to "

@@ -15,11 +15,13 @@ from tpfp._inputs.scored import rankable
 from tpfp._kernels import engine
 from tpfp._kernels.counts import Binned, add_in_pairs, bins_of, coarsen
 from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.sort import estimate_distinct, sample_keys
 from tpfp._runtime import sizes
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import Array, compiles
 
 BATCH_OVERHEAD = 64  # a waiting batch takes the memory of this many rows besides its own
 _ROWS_PER_THRESHOLD = 4  # so that waiting rows take about as much memory as the tables
+_SAMPLED_ROWS = 32_768  # enough that a sample holds no row twice
 _SAFE_COUNT = 2**62  # below this no later merge can overflow
 
 
@@ -43,12 +45,21 @@ class Store:
         if batch.weights is not None:
             weight = float(batch.weights.sum())
             require_addable(np.array(self.weight), np.array(weight))
-        if cells < self._room:
+        if cells < self._room or self._would_grow(batch):
             self._waiting.append(_copy(batch))
             self._room -= cells
         else:
             self._count([*self._waiting, batch])
         self.weight += weight
+
+    def _would_grow(self, batch: Batch) -> bool:
+        """Tell whether the scores are so varied that a table would take more room than the rows."""
+        scores = batch.scores
+        sampled = scores.ndim == 1 and len(scores) >= _SAMPLED_ROWS and compiles(scores.dtype)
+        if self.most is not None or not sampled:
+            return False
+        rows = len(scores) + sum(waiting.scores.size for waiting in self._waiting)
+        return rows < _ROWS_PER_THRESHOLD * estimate_distinct(sample_keys(scores))
 
     def tables(self) -> list[Binned]:
         if self._waiting or self._merged:

@@ -175,7 +175,7 @@ def map_rows(
 def _of_cells(
     function: Callable[[Rows, Array | None], Result], rows: Rows, codes: Array | None
 ) -> Result:
-    flags, scores, weights, levels = rows
+    flags, scores, weights, levels, _ = rows
     if flags.dtype.kind == "b":
         return function(rows, codes)
     kept = slice(None) if flags.max() < IGNORED else np.flatnonzero(flags < IGNORED)

@@ -1,7 +1,8 @@
 """The areas of rows that fit in cache: checked, sorted and summed in one kernel call."""
 
 import math
-from typing import TypeAlias
+from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from tpfp._kernels.areas.of_words import (
     weigh_pairs,
 )
 from tpfp._kernels.counts import sweep_weights
-from tpfp._kernels.sort import Source, encoding_of, load_for, sort_rows
+from tpfp._kernels.sort import Source, encoding_of, load_for, sort_rows, source_of
 from tpfp._kernels.sums import accumulate
-from tpfp._runtime.arrays import WORDS, Array, for_kernel
+from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
 
 # The ROC AUC, the positives, and the two limbs of their precisions if those were asked for.
@@ -32,15 +33,23 @@ def sums_in_cache(
 
     The labels are contiguous flags or, without weights, int64.
     """
-    encoding = encoding_of(scores.dtype)
-    dtype, word, coding = encoding[0], encoding[1], encoding[2:]
-    bits = for_kernel(scores.view(dtype), None if dtype is word else WORDS)
+    word, coding, as_given = _layout_of(scores.dtype)
+    # The kernels take any bits as floats, which saves the usual scores a view.
+    bits = (
+        for_kernel(scores) if as_given else source_of(labels, scores).bits.view(f"f{word.itemsize}")
+    )
     room = np.empty((3, len(bits)), word)
     if weights is None:
         tile = tile_for(len(bits)) if precision else _NO_TILE
         return _count_rows.run(labels, bits, coding, room, tile)
     limited, load = (for_kernel(weights), limit), load_for(len(bits))
     return _weigh_rows.run(labels, bits, coding, limited, precision, room, load)
+
+
+@cache
+def _layout_of(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], tuple[int, int, int], bool]:
+    encoding = encoding_of(dtype)
+    return encoding.word, encoding[2:], dtype.char in "fd"
 
 
 @kernel
@@ -50,7 +59,8 @@ def _count_rows(
     seen = 0
     for i in range(len(labels)):
         seen |= int(labels[i])
-    return REFUSED if seen >> 1 else count_rows(Source(bits, labels, *coding), room, tile)
+    source = Source(bits.view(room.dtype), labels, *coding)
+    return REFUSED if seen >> 1 else count_rows(source, room, tile)
 
 
 @kernel
@@ -66,7 +76,7 @@ def _weigh_rows(
     (weights, limit), within = limited, True
     for i in range(len(weights)):
         within &= (weights[i] >= 0) & (weights[i] < limit)
-    source = Source(bits, labels, *coding)
+    source = Source(bits.view(room.dtype), labels, *coding)
     return weigh_rows(source, weights, precision, room, load) if within else REFUSED
 
 

@@ -15,12 +15,9 @@ _SLOTS_PER_SCORE = 32  # a collision is a mispredicted branch, so keep the table
 _MAX_PROBES = 16
 
 
-def count_few_scores(rows: Rows, sample: Array) -> Points | None:
-    """Count unweighted rows, unless the sorted `sample` or a full table shows too many scores."""
+def count_few_scores(rows: Rows, distinct: int) -> Points | None:
+    """Count unweighted rows of about so many `distinct` scores, unless the table fills up."""
     size = len(rows.scores)
-    distinct = int(np.count_nonzero(sample[1:] != sample[:-1])) + 1
-    if 2 * distinct > len(sample):
-        return None
     slot_bits = (min(max(distinct * _SLOTS_PER_SCORE, 1024), sizes.MAX_SLOTS) - 1).bit_length()
     bits = rows.scores.view(encoding_of(rows.scores.dtype).bits)
     word = WORDS[bits.dtype]

@@ -19,7 +19,7 @@ def rank_models(models: list[Rows], counts: list[Points], clusters: Array | None
 
     Without weights, the result does not depend on the order in which the rows came.
     """
-    positive, _, weights, _ = models[0]
+    positive, weights = models[0].positive, models[0].weights
     dtype = index_dtype(len(positive))
     if weights is None and clusters is None and len(models) == 1:  # tied rows are all alike
         return [Ranking(*_rises(counts[0], dtype), None, None)]

@@ -23,6 +23,8 @@ def map_columns(
     """
     rows, count = scores.shape
     width = max(_LINE_BYTES // scores.itemsize, 8 * sizes.BLOCK_ROWS // rows)
+    if truth.ndim == 1:  # it is compared once for each column
+        truth = truth.astype(np.min_scalar_type(-count))
 
     def apply_to(group: slice) -> list[Result]:
         columns = _columns_of(scores, group)

@@ -32,6 +32,12 @@ def survey(scores: Array) -> tuple[float, float, float]:
     return join_surveys(_each_block(lambda _, block: survey_block(block), scores))
 
 
+def furthest_sum(scores: Array) -> float:
+    """Return the last value of `survey` alone."""
+    sums = _each_block(lambda _, block: _furthest_sum(block), scores)
+    return max(sums, key=lambda total: abs(total - 1))
+
+
 def survey_block(scores: Array) -> tuple[Any, Any, float]:
     scores = computable(scores)
     return scores.min(), scores.max(), _furthest_sum(scores)

@@ -1,6 +1,6 @@
 """Turn scores into integer keys, and order them."""
 
-from tpfp._kernels.sort.buckets import sample_keys
+from tpfp._kernels.sort.buckets import estimate_distinct, sample_keys
 from tpfp._kernels.sort.keys import (
     Encoding,
     Source,
@@ -30,6 +30,7 @@ __all__ = [
     "copy",
     "count_distinct",
     "encoding_of",
+    "estimate_distinct",
     "float_bits",
     "key_of",
     "load_for",

@@ -61,6 +61,15 @@ def _sort_keys(bits: Array, flip: int, magnitude: int, spare: Array) -> None:
     sort(bits, spare)
 
 
+def estimate_distinct(sample: Array) -> int:
+    """Return Chao's estimate of the distinct scores, from those sampled once and twice."""
+    ends = np.flatnonzero(sample[1:] != sample[:-1])
+    if len(ends) + 1 == len(sample):  # the usual case, in short
+        return len(sample) * (len(sample) + 1) // 2
+    _, once, twice = np.bincount(np.diff(ends, prepend=-1, append=len(sample) - 1), None, 3)[:3]
+    return len(ends) + 1 + int(once * (once - 1) // (2 * twice + 2))
+
+
 def plan_lows(sample: Array, bounds: Array | None = None) -> Array:
     """Return each bucket's lowest key: the sample's quantiles, or `bounds` that lie near them."""
     quantiles, limits = _quantiles(sample), np.iinfo(sample.dtype)

@@ -56,13 +56,17 @@ def partition(rows: Rows, sample: Array) -> Partition:
         room, totals = room_for(block_rows, words.dtype), np.zeros(2 * len(lows), np.int64)
         bins, table = room[1].view(np.uint16), np.empty(2 * len(lows), np.uint32)
         for index in indices:
-            at = blocks[index]
-            source = source_of(rows.positive[at], rows.scores[at])
+            kept = at = blocks[index]
+            if weights is not None and rows.weightless:
+                kept = at.start + np.flatnonzero(weights[at] > 0)
+            source = source_of(rows.positive[kept], rows.scores[kept])
             block = _Block(words[at], pieces[index], totals)
             if buckets is None:
                 plain = _split_block(source, lows, room, table, block)
+            elif weights is None or moved is None:
+                plain = _scatter_block(source, buckets, (room[0], bins, table), block, None, None)
             else:
-                both = (None, None) if moved is None else (for_kernel(weights[at]), moved[at])  # type: ignore[index]
+                both = for_kernel(weights[kept]), moved[at]
                 plain = _scatter_block(source, buckets, (room[0], bins, table), block, *both)
             if not plain:
                 raise NanScoreError
