@@ -1,6 +1,5 @@
 """Hold the names on the user's objects against the positions, before both become plain arrays."""
 
-from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -20,18 +19,18 @@ def align(class_axis: int | None = None, /, **given: Any) -> tuple[Any, ...]:
     stay where they are, with a warning if two indexes hold the same labels in different orders.
     """
     for value in given.values():
-        if _has_names(type(value)):
+        if value is not None and type(value) is not np.ndarray and _has_names(value):
             return _align(given, class_axis)
     return tuple(given.values())
 
 
-@lru_cache(64)
-def _has_names(kind: Any) -> bool:
+def _has_names(given: Any) -> bool:
+    kind = type(given)
     return hasattr(kind, "iloc") or hasattr(kind, "columns") or hasattr(kind, "isel")
 
 
 def _align(given: dict[str, Any], class_axis: int | None) -> tuple[Any, ...]:
-    named = {name: value for name, value in given.items() if _has_names(type(value))}
+    named = {name: value for name, value in given.items() if _has_names(value)}
     grids = [name for name, value in named.items() if hasattr(type(value), "get_axis_num")]
     for name in grids[1:]:
         named[name] = _like_grid(name, named[name], grids[0], named[grids[0]], class_axis)

@@ -12,6 +12,7 @@ from tpfp._counts.consistency import require, stored_labels
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.alignment import align
 from tpfp._inputs.batches import read_flat_batch, read_shaped
+from tpfp._inputs.foreign import unwrapped
 from tpfp._inputs.labels import join_labels, named_or_evident, require_present
 from tpfp._inputs.scored import flag_positives
 from tpfp._inputs.table import require_numbers
@@ -64,14 +65,18 @@ class Accumulator(Accumulating):
 
         The weights have that shape too, or are one for each index of the first axis.
         """
-        if sample_weight is not None or type(y_score) is not np.ndarray:
-            y_true, y_score, sample_weight = align(
-                y_true=y_true, y_score=y_score, sample_weight=sample_weight
+        true, scores = unwrapped(y_true), unwrapped(y_score)
+        if sample_weight is not None or not type(true) is type(scores) is np.ndarray:
+            true, scores, sample_weight = align(
+                y_true=true, y_score=scores, sample_weight=sample_weight
             )
-        true, scores = read_shaped("y_true", y_true), read_shaped("y_score", y_score)
+            true, scores = read_shaped("y_true", true), read_shaped("y_score", scores)
         with self._lock:
-            if sample_weight is None and self._tray and self._tray.take(true, scores):
-                return
+            if sample_weight is None and (tray := self._tray):
+                if tray.size + scores.size > len(tray.scores):
+                    self._emptied()
+                if tray.take(true, scores):
+                    return
             ignored = self._settings["ignore_index"]
             if (table := read_flat_batch(true, "y_score", scores, sample_weight, ignored)) is None:
                 return

@@ -45,21 +45,22 @@ class Store:
         if batch.weights is not None:
             weight = float(batch.weights.sum())
             require_addable(np.array(self.weight), np.array(weight))
-        if cells < self._room or self._would_grow(batch):
+        if cells >= self._room:
+            self._room = self._room_for(batch.scores)
+        if cells < self._room:
             self._waiting.append(_copy(batch))
             self._room -= cells
         else:
             self._count([*self._waiting, batch])
         self.weight += weight
 
-    def _would_grow(self, batch: Batch) -> bool:
-        """Tell whether the scores are so varied that a table would take more room than the rows."""
-        scores = batch.scores
+    def _room_for(self, scores: Array) -> int:
+        """Let more rows wait if the scores are so varied that their table would be no smaller."""
         sampled = scores.ndim == 1 and len(scores) >= _SAMPLED_ROWS and compiles(scores.dtype)
         if self.most is not None or not sampled:
-            return False
-        rows = len(scores) + sum(waiting.scores.size for waiting in self._waiting)
-        return rows < _ROWS_PER_THRESHOLD * estimate_distinct(sample_keys(scores))
+            return 0
+        waiting = sum(batch.scores.size + BATCH_OVERHEAD for batch in self._waiting)
+        return _ROWS_PER_THRESHOLD * estimate_distinct(sample_keys(scores)) - waiting
 
     def tables(self) -> list[Binned]:
         if self._waiting or self._merged:

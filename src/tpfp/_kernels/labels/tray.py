@@ -7,6 +7,7 @@ from tpfp._runtime.arrays import PLAIN_LABELS, Array, for_kernel, widening
 from tpfp._runtime.jit import kernel
 
 _LABELS = widening(np.bool_, np.int64, np.float32, np.float64)
+_INT64 = np.dtype(np.int64)
 
 
 class Tray:
@@ -27,22 +28,27 @@ class Tray:
         plain = type(labels) is type(scores) is np.ndarray and labels.ndim == scores.ndim == 1
         if not (plain and scores.dtype == self.dtype and labels.dtype in PLAIN_LABELS):
             return False
-        labels, scores = for_kernel(labels, _LABELS), for_kernel(scores)
-        size = _append.run(labels, scores, self.known, self.positive, self.scores, self.size)
-        self.size = max(size, self.size)
-        return size >= 0
+        labels = for_kernel(labels, None if labels.dtype is _INT64 else _LABELS)
+        room = self.positive, self.scores
+        if (size := _append.run(labels, for_kernel(scores), self.known, room, self.size)) < 0:
+            return False
+        self.size = size
+        return True
 
 
 @kernel
 def _append(
-    labels: Array, scores: Array, known: tuple[float, float, float],
-    all_flags: Array, all_scores: Array, size: int,
-) -> int:  # fmt: skip
+    labels: Array,
+    scores: Array,
+    known: tuple[float, float, float],
+    room: tuple[Array, Array],
+    size: int,
+) -> int:
     """Write the rows that are not ignored from `size` on; return the new size, or -1."""
-    if len(labels) != len(scores) or size + len(scores) > len(all_scores):
+    if len(labels) != len(scores) or size + len(scores) > len(room[1]):
         return -1
     negative, positive, ignored = known
-    flags, copies, plain = all_flags[size:], all_scores[size:], True
+    flags, copies, plain = room[0][size:], room[1][size:], True
     for i in range(len(scores)):
         flags[i], copies[i] = labels[i] == positive, scores[i]
         plain &= ((labels[i] == positive) | (labels[i] == negative)) & (scores[i] == scores[i])
