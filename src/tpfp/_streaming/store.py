@@ -34,6 +34,8 @@ class Batch(NamedTuple):
 class Store:
     """Rows are counted once they outnumber the tables, so each pays a fixed share of a merge."""
 
+    _room: int  # for cells that wait
+
     def __init__(self, most: int | None) -> None:
         self.most = most
         self.weight = 0.0

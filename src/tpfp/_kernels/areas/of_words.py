@@ -5,11 +5,12 @@ right, and any other is ranked wrong or tied.
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from tpfp._kernels.areas.of_points import precision_term
+from tpfp._kernels.areas.weighted import Shares, as_shares, scales_for
 from tpfp._kernels.sums import TILE, add_exactly
 from tpfp._runtime.arrays import Array
 from tpfp._runtime.intrinsics import sweep
@@ -17,11 +18,6 @@ from tpfp._runtime.jit import helper
 
 _STRETCH = 2048  # rows that are read several times, in the nearest cache
 _SHORT_TIE = 10
-_ORDINARY = 1e100  # products of totals within this factor of 1 neither overflow nor vanish
-_TINY = 1e-300  # its reciprocal is still finite
-
-# The positive and the negative weight, and the shares of their pairs ranked right and wrong.
-Shares: TypeAlias = tuple[float, float, float, float]
 
 
 def tile_for(rows: int) -> Array:
@@ -100,17 +96,12 @@ def _float(count: Any) -> Any:
 
 @helper
 def weigh_pairs(words: Array, load: Array, start: int) -> Shares:
-    """The weights begin at `load[0, start]`.
-
-    Pairs ranked right and wrong are both summed, so that a share reaches 0 and 1 exactly.
-    """
-    positives, negatives, right, wrong = _sum_pairs(words, load[0, start:], (1.0, 1.0), load)
-    if positives == 0 or negatives == 0:
-        return positives, negatives, 0.0, 0.0
-    if min(positives, negatives) < 1 / _ORDINARY or max(positives, negatives) > _ORDINARY:
-        scales = 1 / max(positives, _TINY), 1 / max(negatives, _TINY)
-        _, _, right, wrong = _sum_pairs(words, load[0, start:], scales, load)
-    return positives, negatives, right / (right + wrong), wrong / (right + wrong)
+    """The weights begin at `load[0, start]`."""
+    sums = _sum_pairs(words, load[0, start:], (1.0, 1.0), load)
+    scales = scales_for(sums)
+    if scales[0] == scales[1] == 1:
+        return as_shares(sums, sums)
+    return as_shares(sums, _sum_pairs(words, load[0, start:], scales, load))
 
 
 @helper

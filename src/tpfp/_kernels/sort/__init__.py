@@ -10,13 +10,22 @@ from tpfp._kernels.sort.keys import (
     key_of,
     origin_of,
     source_of,
+    word_of,
 )
-from tpfp._kernels.sort.order import copy, count_distinct, load_for, room_for, sort_rows
+from tpfp._kernels.sort.order import (
+    copy,
+    count_distinct,
+    load_for,
+    rank,
+    room_for,
+    sort_loaded,
+    sort_rows,
+)
 from tpfp._kernels.sort.partitioning import (
     Partition,
     bucket_ranges,
+    gather_bucket,
     partition,
-    rank_bucket,
     sort_bucket,
     with_room,
 )
@@ -32,15 +41,18 @@ __all__ = [
     "encoding_of",
     "estimate_distinct",
     "float_bits",
+    "gather_bucket",
     "key_of",
     "load_for",
     "origin_of",
     "partition",
-    "rank_bucket",
+    "rank",
     "room_for",
     "sample_keys",
     "sort_bucket",
+    "sort_loaded",
     "sort_rows",
     "source_of",
     "with_room",
+    "word_of",
 ]

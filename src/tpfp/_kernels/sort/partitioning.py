@@ -13,7 +13,7 @@ import numpy as np
 from tpfp._kernels.forms import NanScoreError, Rows
 from tpfp._kernels.sort.buckets import Buckets, cell_of, find_buckets, plan_buckets, plan_lows
 from tpfp._kernels.sort.keys import Source, key_of, source_of, word_of
-from tpfp._kernels.sort.order import copy, encode_by_sign, load_for, rank, room_for, sort_loaded
+from tpfp._kernels.sort.order import copy, encode_by_sign, load_for, room_for, sort_loaded
 from tpfp._kernels.sums import running_total
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
@@ -158,21 +158,22 @@ def _scatter_block(
 
 
 @helper
-def sort_bucket(parts: Partition, bucket: int, room: Array, load: Array | None) -> int:
-    """Collect and sort a bucket in `room[0]` and the `load`; return its length."""
-    words = room[0, : _gather(parts.words, parts, bucket, room[0])]
-    if load is None:
-        sort(words, room[1])
-    else:
+def gather_bucket(parts: Partition, bucket: int, words: Array, load: Array | None) -> int:
+    """Collect a bucket in the `words` and the `load`; return its length."""
+    if load is not None:
         _gather(parts.weights, parts, bucket, load[0])  # type: ignore[arg-type]
-        sort_loaded(words, load[0], load)
-    return len(words)
+    return _gather(parts.words, parts, bucket, words)
 
 
 @helper
-def rank_bucket(parts: Partition, bucket: int, room: Array, hopeful: bool) -> bool:
-    """Collect an unweighted bucket in `room[0]`, and `rank` it."""
-    return rank(room[0, : _gather(parts.words, parts, bucket, room[0])], room[1], hopeful)
+def sort_bucket(parts: Partition, bucket: int, room: Array, load: Array | None) -> int:
+    """Collect and sort a bucket in `room[0]` and the `load`; return its length."""
+    words = room[0, : gather_bucket(parts, bucket, room[0], load)]
+    if load is None:
+        sort(words, room[1])
+    else:
+        sort_loaded(words, load[0], load)
+    return len(words)
 
 
 @helper
