@@ -134,6 +134,15 @@ def _along_rows(matrix: Array, truth: Array, step: float, found: Standings, term
     return met_nan
 
 
+@helper
+def _lead(so_far: tuple[Any, Any, Any], score: Any, number: int) -> tuple[Any, Any, Any]:
+    """Update the best score, the second best and the top class with one more class."""
+    (best, second, top), real = so_far, type(score)
+    # Adding 0 keeps these from becoming masked stores, which AMD is slow at.
+    top = max(top, real(number) if score > best else real(0)) + real(0)
+    return max(best, score), max(second, min(score, best)) + real(0), top
+
+
 @kernel
 def _across_planes(
     planes: Array,
@@ -152,15 +161,20 @@ def _across_planes(
         if len(found.top):
             for i in range(rows):
                 best[i], second[i], counts[i] = -np.inf, -np.inf, 0
-            for j in range(len(planes)):
+            odd = len(planes) % 3
+            for j in range(odd):
                 plane = planes[j, left:]
                 for i in range(rows):
-                    score, leader = plane[i], best[i]
-                    met_nan |= score != score
-                    # Adding 0 keeps these from becoming masked stores, which AMD is slow at.
-                    counts[i] = max(counts[i], real(j) if score > leader else real(0)) + real(0)
-                    second[i] = max(second[i], min(score, leader)) + real(0)
-                    best[i] = max(leader, score)
+                    met_nan |= plane[i] != plane[i]
+                    best[i], second[i], counts[i] = _lead(
+                        (best[i], second[i], counts[i]), plane[i], j
+                    )
+            for j in range(odd, len(planes), 3):  # reading several at once keeps memory busier
+                a, b, c = planes[j, left:], planes[j + 1, left:], planes[j + 2, left:]
+                for i in range(rows):
+                    met_nan |= (a[i] != a[i]) | (b[i] != b[i]) | (c[i] != c[i])
+                    lead = _lead(_lead((best[i], second[i], counts[i]), a[i], j), b[i], j + 1)
+                    best[i], second[i], counts[i] = _lead(lead, c[i], j + 2)
             top = found.top[start:]
             for i in range(rows):
                 top[i] = np.int32(counts[i])
@@ -178,9 +192,9 @@ def _across_planes(
             for i in range(rows):
                 rank[i] = np.int32(counts[i])
         if len(softmax):
-            behind, lead = softmax[0, start:], softmax[1, start:]
+            behind, margin = softmax[0, start:], softmax[1, start:]
             for i in range(rows):
-                behind[i], lead[i] = _gap(best[i], own[i]), _gap(best[i], second[i])
+                behind[i], margin[i] = _gap(best[i], own[i]), _gap(best[i], second[i])
         for field in range(2, len(softmax)):
             coarse, fine, terms, totals = sums[0], sums[1], counts, softmax[field, start:]
             for i in range(rows):
