@@ -126,7 +126,7 @@ def _parsed(text: pa.Array) -> tuple[Array, Array]:
         return _with_missing(text.cast(pa.int64()))
     exact = np.where(missing, 0, numbers).astype(object)
     exact[whole] = [int(Decimal(digits)) for digits in text.take(whole).to_pylist()]
-    return narrowest_exact(exact), missing
+    return narrowest_exact(exact, set(map(type, exact))), missing
 
 
 def _with_missing(values: pa.Array) -> tuple[Array, Array]:

@@ -17,18 +17,24 @@ ALL_ONE_CLASS = "the true or the predicted labels are all one class"
 
 def matthews(outcomes: Outcomes) -> Array:
     """Return the MCC over the last axis, or NaN. Its products overflow and cancel, so are exact."""
-    tp, fp, fn, tn = _as_integers(np.array(outcomes))
-    sums = (tp * tn - fp * fn), (tp + fp) * (fn + tn), (tp + fn) * (fp + tn)
-    covariance, called, actual = (np.array(terms.sum(axis=-1), object, ndmin=1) for terms in sums)
-    defined, variances = called * actual > 0, np.maximum(called * actual, 1)
-    size = np.minimum(1.0, np.sqrt((covariance * covariance / variances).astype(np.float64)))
-    return np.where(defined, np.where(covariance < 0, -size, size), math.nan)
+    counts = _as_integers(np.array(outcomes))
+    tp, fp, fn, tn = counts
+    terms = (tp * tn - fp * fn), (tp + fp) * (fn + tn), (tp + fn) * (fp + tn)
+    sums = np.array(terms).sum(axis=-1).reshape(3, -1).tolist()
+    return np.array([*map(_correlation, *sums)]).reshape(counts.shape[1:-1] or 1)
+
+
+def _correlation(covariance: int, called: int, actual: int) -> float:
+    if not called * actual > 0:
+        return math.nan
+    size = min(1.0, math.sqrt(covariance * covariance / (called * actual)))
+    return -size if covariance < 0 else size
 
 
 def _as_integers(counts: Array) -> Array:
-    """Return Python's integers in proportion to the counts."""
+    """Return integers in proportion to the counts; Python's own, if products could overflow."""
     if counts.dtype.kind != "f":
-        return counts.astype(object)
+        return counts if counts.max(initial=0) < 1 << 29 else counts.astype(object)
     mantissas, exponents = np.frexp(counts)
     digits = np.ldexp(mantissas, 53).astype(np.int64).astype(object)
     whole: Array = digits << (exponents - exponents.min()).astype(object)
@@ -43,8 +49,9 @@ def mean_recall(outcomes: Outcomes) -> Array:
 
 def plain_kappa(outcomes: Outcomes) -> Array:
     """Return 1 - the disagreement over that by chance, along the last axis; NaN if that is 0."""
+    counts = np.array(outcomes)
     with np.errstate(invalid="ignore"):
-        tp, _, fn, tn = outcomes / np.sum(outcomes, axis=0)
+        tp, _, fn, tn = counts / counts.sum(axis=0)
         chance = ((tp + fn) * (fn + tn)).sum(axis=-1)
         return np.asarray(np.maximum(-1.0, 1 - fn.sum(axis=-1) / chance))
 

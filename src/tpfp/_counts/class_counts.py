@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from operator import add
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -14,11 +13,11 @@ from tpfp._counts.averages import mean_of
 from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC, Area
 from tpfp._counts.consistency import require, stored_labels
 from tpfp._counts.frozen import Frozen
+from tpfp._counts.sums import add_all
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._counts.undefined import warn_undefined
 from tpfp._inputs.labels import listed
 from tpfp._inputs.options import check_choice, read_scalar
-from tpfp._kernels.counts import add_in_pairs
 from tpfp._runtime.arrays import Array, read_only
 
 _Average: TypeAlias = Literal["macro", "weighted", "micro"] | None
@@ -99,7 +98,7 @@ class ClassCounts(Frozen):
         self, area: Area, measure: Callable[..., tuple[float, ...]], average: _Average
     ) -> tuple[Any, ...]:
         check_choice("average", average, ("macro", "weighted", "micro", None))
-        columns = [add_in_pairs(add, self._columns)] if average == "micro" else self._columns
+        columns = [_pooled(self._columns)] if average == "micro" else self._columns
         table = np.array([measure(area.of_points(c._points), c._points, c._highs) for c in columns])
         defined = ~np.isnan(table[:, 0])
         if not defined.all():
@@ -113,6 +112,12 @@ class ClassCounts(Frozen):
             return tuple(table.T.copy())
         weights = _positives(columns)[defined] if average == "weighted" else None
         return tuple(mean_of(values[defined], weights) for values in table.T)
+
+
+def _pooled(columns: Sequence[ThresholdCounts]) -> ThresholdCounts:
+    if any(counts._highs is not None for counts in columns):
+        return sum(columns[1:], columns[0])  # which says why two cannot be added
+    return ThresholdCounts(add_all([counts._points for counts in columns]))
 
 
 def _positives(columns: Sequence[ThresholdCounts]) -> Array:

@@ -53,7 +53,7 @@ def read_class_scores(
         classes, truth = _find_columns(table.first, scores, classes)
         order = column_order(scores.name, scores.headings, classes.tolist())
         table = table._replace(second=in_order(table.second, order))
-    if table.weights is None or table.weights.all():
+    if table.weights is None or not table.weightless:
         return ClassScores(truth, table.second, table.weights)
     kept = np.flatnonzero(table.weights)
     return ClassScores(truth[kept], table.second[kept], table.weights[kept])

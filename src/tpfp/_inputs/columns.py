@@ -113,23 +113,38 @@ def _from_unusual_dtype(
 
 def _from_objects(name: str, values: Array, masked: Array | None) -> tuple[Array, Array | None]:
     objects, codes = number_objects(values)
-    if set(map(type, objects)) == {str}:
+    if (types := set(map(type, objects))) == {str}:
         return values, masked
-    missing = np.fromiter(map(is_missing, objects), bool, len(objects))[codes]
+    missing = _find_missing(objects, types)[codes]
     if masked is not None:
         missing |= masked
-    present = values[~missing]
-    types = set(map(type, present))
+    present = values[~missing] if missing.any() else values
+    types = types if present is values else set(map(type, present))
     if any(hasattr(found, "ndim") and not issubclass(found, np.generic) for found in types):
         items = np.fromiter(map(_item, values), object, len(values))
         if any(map(is_not, items, values)):
             return _from_objects(name, items, masked)
     if all(issubclass(found, _NUMBERS) for found in types):
-        return with_gaps(narrowest_exact(present), missing), missing
+        numbers = narrowest_exact(present, types)
+        return numbers if present is values else with_gaps(numbers, missing), missing
     if any(all(issubclass(found, text) for found in types) for text in (str, bytes)):
         return np.where(missing, present[:1], values), missing
     names = ", ".join(sorted(found.__name__ for found in types))
     raise ValueError(f"{name} must hold only numbers or only text, but its types are: {names}.")
+
+
+def _find_missing(objects: Array, types: set[type]) -> Array:
+    """Apply `is_missing`, at a tenth of its cost if the objects are of the usual types."""
+    nulls = {found for found in types if found.__name__ in _NULL_TYPES}
+    if types == {Decimal}:
+        return np.fromiter(map(Decimal.is_nan, objects), bool, len(objects))
+    if not all(issubclass(found, (float, int, str, np.number)) for found in types - nulls):
+        return np.fromiter(map(is_missing, objects), bool, len(objects))
+    if not nulls:
+        return np.asarray(objects != objects)
+    missing = np.fromiter(map(nulls.__contains__, map(type, objects)), bool, len(objects))
+    np.not_equal(objects, objects, out=missing, where=~missing)
+    return missing
 
 
 def _item(value: Any) -> Any:

@@ -14,6 +14,7 @@ from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 
 FLOAT64_INTEGERS = 1 << 53  # float64 holds every integer up to here
+_GLANCE = 64
 
 
 def python_number(value: Any) -> Any:
@@ -32,17 +33,36 @@ def as_python_numbers(values: Array) -> Array:
     return np.array([python_number(value) for value in values], dtype=object)
 
 
-def narrowest_exact(numbers: Array) -> Array:
-    """Turn an object array of numbers into a NumPy dtype, if one holds them all exactly."""
-    numbers = as_python_numbers(numbers)
-    inferred = np.array(numbers.tolist())
-    if inferred.dtype.kind in "biu":
-        return inferred
+def narrowest_exact(numbers: Array, types: set[type]) -> Array:
+    """Turn an object array of these types into a NumPy dtype, if one holds them all exactly."""
+    if types <= {float, np.float64, np.float32, np.float16}:
+        return numbers.astype(np.float64)
+    if all(issubclass(found, int | np.int64 | np.bool_) for found in types):
+        inferred = np.array(numbers.tolist())
+        if inferred.dtype.kind in "biu":
+            return inferred
+    if any(issubclass(found, np.generic) for found in types):
+        numbers = as_python_numbers(numbers)
+        return narrowest_exact(numbers, set(map(type, numbers)))
     with suppress(OverflowError):
-        floats = numbers.astype(np.float64)
-        if (floats.astype(object) == numbers).all():
-            return floats
+        for part in (numbers[:_GLANCE], numbers):  # decimals mostly fail at once
+            if not ((floats := part.astype(np.float64)).astype(object) == part).all():
+                return numbers
+        return floats
     return numbers
+
+
+def ranks_of(numbers: Array) -> tuple[Array, Array]:
+    """Return the distinct numbers, sorted, and the index of each number among them."""
+    if numbers.dtype.kind == "O":
+        with suppress(OverflowError):  # floats sort ten times as fast, and mostly tell them apart
+            nearest, ranks = np.unique(numbers.astype(np.float64), return_inverse=True)
+            levels = np.empty(len(nearest), object)
+            levels[ranks] = numbers
+            if (levels[ranks] == numbers).all():
+                return levels, ranks
+    levels, ranks = np.unique(numbers, return_inverse=True)
+    return levels, ranks
 
 
 def comparable(first: Array, second: Array) -> tuple[Array, Array]:

@@ -33,6 +33,7 @@ from tpfp._kernels.rows import BFLOAT16, ClassAxis
 from tpfp._runtime.arrays import Array
 
 _FLOATS = frozenset(map(np.dtype, "fd"))
+_INT64 = np.dtype(np.int64)
 
 
 class Model(NamedTuple):
@@ -119,14 +120,20 @@ def _read_plain(true: Any, name: str, scores: Any, reading: Reading) -> Model | 
     if not (plain and task is None and labels is None):
         return None
     if scores.ndim == 1 and ignored is None:
+        if true.dtype is scores.dtype is _INT64 and len(true) == len(scores) > 0:
+            return Model(name, "column", true, scores, None)
         columns = read_values("y_true", true, None), read_values(name, scores, None)
         return Model(name, "column", *read_table(*columns, None, "raise")[:3])
-    if scores.ndim == 2 and true.dtype == np.int64 and scores.dtype in _FLOATS:
+    if scores.ndim == 2 and true.dtype is _INT64 and scores.dtype in _FLOATS:
         rows, count = scores.shape
         unused = pos_label is None and (ignored is None or (type(ignored) is int and ignored < 0))
         fits = axis in (None, 1, -1) and len(true) == rows > 0 and count > 1
         if unused and fits and _are_indices(true, count):
-            cube = ClassAxis.of(scores, 1)
+            cube = (
+                ClassAxis(scores[..., None])
+                if scores.flags.c_contiguous
+                else ClassAxis.of(scores, 1)
+            )
             return Model(name, "classes", true, np.arange(rows), None, np.arange(count), cube)
     return None
 

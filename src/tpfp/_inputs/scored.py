@@ -10,6 +10,7 @@ import numpy as np
 from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import read_column
 from tpfp._inputs.encoding import encode
+from tpfp._inputs.exact import ranks_of
 from tpfp._inputs.labels import read_pos_label, require_discrete
 from tpfp._inputs.table import NanPolicy, Table, read_table, require_numbers
 from tpfp._kernels.engine import plain_area
@@ -95,7 +96,7 @@ def rankable(name: str, scores: Array) -> tuple[Array, Array | None]:
     """Return scores that the engine can read and, if ranks had to stand in, each rank's score."""
     if scores.dtype.kind not in "biuf" or scores.itemsize > 8:
         require_numbers(name, scores)
-        levels, ranks = np.unique(scores, return_inverse=True)  # wider than any key
+        levels, ranks = ranks_of(scores.ravel())  # wider than any key
         return ranks.reshape(scores.shape), levels
     if scores.dtype.kind == "b":
         return scores.view(np.uint8) != 0, None  # True may be any byte: image masks store 255

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.class_areas import AVERAGE_PRECISION
+from tpfp._counts.class_areas import AVERAGE_PRECISION, Area
 from tpfp._counts.samples import read_samples
+from tpfp._inputs.labels import named_or_evident
 from tpfp._inputs.reading import DEFAULT_READING, Task, read_options
-from tpfp._inputs.scored import try_plain
+from tpfp._inputs.scored import run_engine, try_plain
 from tpfp._inputs.table import NanPolicy
 from tpfp._runtime.arrays import Array
 from tpfp._table import select
@@ -114,12 +116,25 @@ def measure(
     area = (
         single and reading is DEFAULT_READING and query is None and selection.metrics[0].entry.area
     )
-    precision = area is AVERAGE_PRECISION
-    if area and (value := try_plain(y_true, y_score, sample_weight, precision)) >= 0:
+    if area and (value := _try_area(area, y_true, y_score, sample_weight)) >= 0:
         return value
     (sample,), _ = read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)
     values = selection.as_floats(selection.measure(sample))
     return values[metrics] if isinstance(metrics, str) else values
+
+
+def _try_area(area: Area, true: Any, scores: Any, weights: Any) -> float:
+    """Give plain columns straight to the engine, which copies no rows to drop weights of zero.
+
+    NaN leaves them to the general path, and its messages.
+    """
+    value = try_plain(true, scores, weights, area is AVERAGE_PRECISION)
+    if value != value and all(
+        type(a) is np.ndarray and a.ndim == 1 for a in (true, scores, weights)
+    ):
+        with suppress(ValueError):
+            return run_engine(area.of_rows, true, scores, weights, None, named_or_evident)
+    return value
 
 
 def list_metrics() -> dict[str, Array]:

@@ -8,11 +8,14 @@ from tpfp._counts.stacked import Stack
 from tpfp._counts.summaries import Tables, Terms, Totals
 from tpfp._inputs.indicators import IGNORED
 from tpfp._kernels.counts import uniform_bins
+from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 
 
 def right(sample: Sample) -> Terms:
-    hits = sample.predicted == sample.actual
+    predicted, actual = sample.predicted, sample.actual
+    parts = threads.stream(lambda at: predicted[at] == actual[at], len(actual))
+    hits = parts[0] if len(parts) == 1 else np.concatenate(parts)
     if hits.ndim == 2:
         hits = (hits | (sample.true == IGNORED)).all(axis=1)
     return Terms(hits)

@@ -25,7 +25,9 @@ class ColumnSample(Sample):
 
     def prepare(self, facts: Collection[str]) -> None:
         self.graded |= "relevance" in facts
-        super().prepare([name for name in facts if name != "rank"])  # only class scores have it
+        for name in facts:
+            if name != "rank":  # only class scores have it
+                getattr(self, name)
 
     @property
     def _may_be_grades(self) -> bool:

@@ -91,8 +91,10 @@ class Thresholds(Kind[Tables]):
         def measure(rows: Rows, _: None) -> tuple[Any, Any]:
             if not len(rows.scores):
                 return math.nan, 0
+            if not with_support:
+                return area.of_rows(rows), 1
             weighed = rows.positive if rows.weights is None else rows.weights * rows.positive
-            return area.of_rows(rows), sum_of(weighed) if with_support else 1
+            return area.of_rows(rows), sum_of(weighed)
 
         values, support = np.array(self.each_column(measure, sample, None)).T[:, None]
         return ClassValues(values, support, *self.classes(sample))
