@@ -5,7 +5,7 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks.suite.contestants import checked, installed, is_right, prepare
+from benchmarks.suite.contestants import CONTESTANTS, checked, installed, is_right, prepare
 from benchmarks.suite.measure import best_time
 from benchmarks.suite.workloads import HEADLINES
 
@@ -62,7 +62,11 @@ def main():
         print(f"| {title} | {cells} |", flush=True)
         if chart and not row:
             draw(title, best, chart)
-    packages = ["numpy", "numba", *(name for name in contestants if name != "reference")]
+    packages = [
+        "numpy",
+        "numba",
+        *(name for name in contestants if CONTESTANTS[name][0] != "numpy"),
+    ]
     print(f"\n{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in packages))
 

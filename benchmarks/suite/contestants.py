@@ -38,6 +38,27 @@ def _tpfp(workload):
     return with_threads
 
 
+def _packed_auc(y, score):
+    """Rank-sum from one vectorised sort, with the label in place of the sign. It checks nothing."""
+    keys = score.view(f"u{score.itemsize}") + score.view(f"u{score.itemsize}")
+    np.add(keys, y, out=keys, casting="unsafe")
+    keys.sort()
+    ranks = np.nonzero((keys & 1).astype(bool))[0]
+    positives, negatives = len(ranks), len(y) - len(ranks)
+    first_tied = np.nonzero(np.bitwise_xor(keys[:-1], keys[1:]) == 1)[0] + 1
+    tied_negatives = first_tied - np.searchsorted(keys, keys[first_tied] - 1)
+    tied_positives = np.searchsorted(keys, keys[first_tied] + 1) - first_tied
+    twice_right = 2 * ranks.sum() - positives * (positives - 1) - tied_negatives @ tied_positives
+    return twice_right / (2 * positives * negatives)
+
+
+def _tuned_numpy(workload):
+    y, score, weight = workload.data()
+    if workload.function != "roc_auc_score" or weight is not None or score.min() < 0:
+        return None
+    return partial(_packed_auc, y, score)
+
+
 def _rapidstats(workload):
     from rapidstats import metrics
 
@@ -121,6 +142,7 @@ _torchmetrics = partial(
 CONTESTANTS = {
     "tpfp": ("tpfp", _tpfp),
     "reference": ("numpy", partial(_like_scikit_learn, reference)),
+    "tuned NumPy": ("numpy", _tuned_numpy),
     "scikit-learn": ("sklearn", lambda w: _like_scikit_learn(import_module("sklearn.metrics"), w)),
     "rapidstats": ("rapidstats", _rapidstats),
     "scors": ("scors", _scors),

@@ -84,7 +84,44 @@ def _zoned_keys_over_plain():
     return measure.ratio_of_times(*calls, 5)
 
 
+def _objects_over_scikit_learn():
+    from sklearn.metrics import roc_auc_score
+
+    import tpfp
+
+    y, score = _rows(M)
+    calls = [partial(f, y, score.astype(object)) for f in (tpfp.roc_auc_score, roc_auc_score)]
+    assert np.isclose(calls[0](), calls[1]())
+    return measure.ratio_of_times(*calls, 3)
+
+
+def _pooled_counts_over_one_shot():
+    import tpfp
+
+    y, score = (column.reshape(-1, 1000) for column in _rows(2 * M))
+    accumulator = tpfp.MultilabelAccumulator()
+    accumulator.update(y, score)
+    functions = accumulator.result().roc_auc, partial(tpfp.roc_auc_score, y, score)
+    calls = [partial(function, average="micro") for function in functions]
+    assert calls[0]() == calls[1]()
+    return measure.ratio_of_times(*calls, 5)
+
+
+def _zero_weight_over_none():
+    import tpfp
+
+    y, score = _rows(10 * M)
+    weights = np.ones((2, len(y)))
+    weights[0, 1] = 0
+    calls = [partial(tpfp.roc_auc_score, y, score, sample_weight=weight) for weight in weights]
+    assert np.isclose(calls[0](), calls[1](), rtol=1e-2)
+    return measure.extra_bytes(calls[0]) / measure.extra_bytes(calls[1])
+
+
 def limits():
+    yield "input of Python floats, over scikit-learn", _objects_over_scikit_learn, 1
+    yield "input counted by label, micro AUC over one-shot", _pooled_counts_over_one_shot, 10
+    yield "input with one weight of zero over none, in memory", _zero_weight_over_none, 1.25
     yield "input with equal indexes over none, 10M", partial(_indexes_over_none, 0), 1.5
     yield "input with unrelated indexes over none, 10M", partial(_indexes_over_none, 1), 1.5
     yield "input in 2,000 merges over as many updates", _merges_over_updates, 10

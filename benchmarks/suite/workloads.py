@@ -75,6 +75,7 @@ HEADLINES = {
     "AUC 10M rounded": Workload(10 * M, distribution="rounded"),
     "AUC 10M weighted": Workload(10 * M, weighted=True),
     "AUC 1M": Workload(M),
+    "AUC 100k": Workload(100_000),
     "AUC 30k": Workload(30_000),
     "AUC 256": Workload(256),
     "average precision 10M": Workload(10 * M, "average_precision_score"),

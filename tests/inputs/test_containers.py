@@ -1,5 +1,6 @@
 """Every way of handing over the same rows gives the same answer."""
 
+import math
 import tempfile
 from collections import Counter, deque
 from decimal import Decimal
@@ -367,3 +368,23 @@ def test_nulls_in_polars_text():
     )
     with pytest.raises(ValueError, match="2 missing values"):
         tpfp.confusion(pl.Series([None, None], dtype=pl.String), list("ab"))
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        [0.25, np.float32(0.5), np.float16(2)],
+        [-1, True, np.int64(2**62 + 1)],
+        [np.int64(-1), np.uint64(2**63), np.uint64(2**63 + 1)],
+        [0.5, 2**53, 2**53 + 1],
+        [Decimal("0.1"), Decimal("0.2"), Decimal("1e999")],
+        [Decimal("0.1"), Decimal("0.1000000000000000000001"), 0.1],
+        [Fraction(1, 3), 1, 10**400],
+    ],
+)
+@pytest.mark.parametrize("gap", [None, math.nan, pd.NA, Decimal("sNaN")])
+def test_objects_keep_their_exact_order_beside_gaps(numbers, gap):
+    scores = np.array([*numbers * 30, gap], object)
+    counts = tpfp.evaluate([0, 1, 0] * 30 + [1], scores, nan_policy="omit")
+    assert (counts.tp.tolist(), counts.fp.tolist()) == ([0, 30, 30], [30, 30, 60])
+    assert tpfp.evaluate([0, 1, 0] * 30, scores[:-1]) == counts

@@ -10,9 +10,9 @@ from tests import oracle
 from tests.conftest import PATHS
 from tests.samples import SCORES, WEIGHTS, close, sample
 from tpfp._kernels import engine
-from tpfp._kernels.areas import of_buckets
+from tpfp._kernels.areas import dense, of_buckets
 from tpfp._kernels.forms import Points, Rows
-from tpfp._kernels.sort.partitioning import Partition
+from tpfp._kernels.sort import Partition, word_of
 
 TYPICAL = ["smooth", "logits", "rounded", "saturated", "nested clusters", "edges of f8"]
 
@@ -138,6 +138,46 @@ def test_long_weighted_sums_do_not_drift(scores):
     np.testing.assert_allclose(counts.fp, plain.fp * 0.1, rtol=1e-14)
     assert tpfp.roc_auc_score(y, score, sample_weight=weight) == close(plain.roc_auc())
     assert tpfp.confusion(y, y, sample_weight=weight).tn == close(plain.fp[-1] * 0.1)
+
+
+def neighbours(start, keys, rows, seed=0):
+    """Return labels, and scores among the `keys` floats that follow `start`."""
+    rng, bits = np.random.default_rng(seed), np.array(start).view(f"i{start.itemsize}")
+    return rng.integers(0, 2, rows), (bits + rng.integers(0, keys, rows, bits.dtype)).view(
+        start.dtype
+    )
+
+
+@pytest.mark.parametrize("scale", [None, 1, 1e-200, 1e200])
+@pytest.mark.parametrize("start", [np.float32(0.5), np.float32(-3), np.float64(0), np.float16(1)])
+def test_dense_buckets_are_tallied_exactly(use_path, start, scale):
+    use_path("few buckets")
+    y, score = neighbours(start, 90, 200)
+    weight = scale and np.random.default_rng(1).random(len(y)) * scale
+    expected = float(oracle.roc_auc(y, score, weight))
+    assert tpfp.roc_auc_score(y, score, sample_weight=weight) == close(expected)
+
+
+def test_a_long_tie_is_not_tallied_plainly():
+    lows, words = np.array([0, 1000]), np.zeros(20_000, np.int32)
+    parts, room = Partition(words, None, lows, *[None] * 4), np.empty(4000)
+    first, weights = word_of(0, False, words), np.full(len(words), 0.1)
+    spread = dense.weigh_dense(parts, 0, first + np.arange(len(words)) % 2000, weights, room)
+    assert spread == close([1000, 1000, 0.5, 0.5])
+    assert dense.weigh_dense(parts, 0, first + words, weights, room) == dense.NO_SHARES
+
+
+@pytest.mark.usefixtures("every_path")
+def test_weightless_rows_are_absent_whatever_they_hold():
+    y, score, weight = sample("smooth", "whole with zeros", n=150)
+    kept = weight > 0
+    counts = tpfp.evaluate(y[kept], score[kept], sample_weight=weight[kept])
+    for labels in (y, np.where(kept, y, 7)):
+        rows = labels, np.where(kept, score, np.nan)
+        assert tpfp.evaluate(*rows, sample_weight=weight) == counts
+        assert tpfp.measure(*rows, "roc_auc", sample_weight=weight) == close(counts.roc_auc())
+    with pytest.warns(tpfp.UndefinedMetricWarning):
+        assert np.isnan(tpfp.roc_auc_score(y, score, sample_weight=y))
 
 
 @pytest.mark.usefixtures("every_path")

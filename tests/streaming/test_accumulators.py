@@ -276,3 +276,28 @@ def test_a_null_among_ignored_cells_is_a_missing_value():
 def test_long_doubles_survive_saving():
     scores = np.longdouble([1, 2]) / 3
     assert streamed(np.array([0, 1]), scores) == tpfp.evaluate([0, 1], scores)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_the_micro_average_of_many_columns_is_that_of_their_cells(decimals, weighted):
+    rng = np.random.default_rng(0)
+    y, scores = rng.integers(0, 2, (12, 20)), rng.random((12, 20)).round(decimals)
+    weights = rng.random(12) if weighted else None
+    accumulator = tpfp.MultilabelAccumulator()
+    accumulator.update(y, scores, sample_weight=weights)
+    cells = y.ravel(), scores.ravel(), weights.repeat(20) if weighted else None
+    counts = accumulator.result()
+    assert counts.roc_auc(average="micro") == close(oracle.roc_auc(*cells))
+    assert counts.average_precision(average="micro") == close(oracle.average_precision(*cells))
+
+
+@pytest.mark.parametrize(("decimals", "counted"), [(2, True), (15, False)])
+def test_rows_wait_longer_only_if_their_scores_vary(decimals, counted):
+    y, score, _ = sample("smooth", n=400_000)
+    accumulator, score = tpfp.Accumulator(), score.astype(float).round(decimals)
+    with mock.patch.object(engine, "count", wraps=engine.count) as count:
+        for at in np.split(np.arange(len(y)), 400):
+            accumulator.update(y[at], score[at])
+    assert count.called == counted
+    assert accumulator.result() == tpfp.evaluate(y, score)

@@ -41,6 +41,8 @@ def scan(matrix: Array, truth: Array, found: Standings) -> bool:
     if matrix.strides[0] == matrix.itemsize and len(matrix) >= _LONG_ROW:
         return across_planes(_computable(matrix.T), 0, truth, found)
     matrix = _computable(matrix)
+    if not len(found.top):
+        return _ranks_along_rows(matrix, truth, found.rank)
     if matrix.shape[1] < _LONG_ROW:
         return across_planes(transposed(matrix), 0, truth, found)
     terms = np.empty(matrix.shape[1], matrix.dtype)
@@ -107,6 +109,24 @@ def _is_ahead(score: Any, own: Any, earlier: Any) -> Any:
     return (score > own) | ((score == own) & earlier)
 
 
+@helper
+def _rank_in(row: Array, true: Any) -> Any:
+    ahead, own = np.int32(0), row[true]
+    for j in range(len(row)):
+        ahead = np.int32(ahead + _is_ahead(row[j], own, np.int32(j) < np.int32(true)))
+    return ahead
+
+
+@kernel
+def _ranks_along_rows(matrix: Array, truth: Array, ranks: Array) -> bool:
+    met_nan = False
+    for score in matrix.flat:
+        met_nan |= score != score
+    for i in range(len(matrix)):
+        ranks[i] = _rank_in(matrix[i], truth[i])
+    return met_nan
+
+
 @kernel
 def _along_rows(matrix: Array, truth: Array, step: float, found: Standings, terms: Array) -> bool:
     softmax, met_nan = found.softmax, False
@@ -114,13 +134,9 @@ def _along_rows(matrix: Array, truth: Array, step: float, found: Standings, term
         row = matrix[i]
         top, second, has_nan = _two_best(row)
         own, met_nan = row[truth[i]], met_nan | has_nan
-        if len(found.top):
-            found.top[i] = top
+        found.top[i] = top
         if len(found.rank):
-            ahead, true = np.int32(0), np.int32(truth[i])
-            for j in range(len(row)):
-                ahead = np.int32(ahead + _is_ahead(row[j], own, np.int32(j) < true))
-            found.rank[i] = ahead
+            found.rank[i] = _rank_in(row, truth[i])
         if len(softmax):
             softmax[0, i], softmax[1, i] = _gap(row[top], own), _gap(row[top], second)
             for j in range(len(row)):  # apart from the sums, whose lanes are half as many
