@@ -57,7 +57,7 @@ from tpfp._streaming.classes import MulticlassAccumulator, MultilabelAccumulator
 from tpfp._streaming.metric_set import MetricSet
 from tpfp._streaming.predicted import ConfusionAccumulator
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Accumulator",
