@@ -28,6 +28,7 @@ LARGE = {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2}
 SIZES = [
     {},
     {"PAIR_ROWS": 0, "MAX_CELLS": 0},
+    LARGE | {"MAX_SLOTS": 1024},
     LARGE | {"SPLIT_LANES": 1},
     LARGE | {"SPLIT_LANES": 99},
 ]

@@ -29,7 +29,7 @@ from .workloads import M, Workload
 
 WIDTHS = {"float32": 8, "float64": 12}  # and the extra bytes a row allowed
 # Powers of four, and the first size of each method.
-SIZES = sorted({*(256 * 4**k for k in range(8)), 321, 8193, 65_537, 10 * M})
+SIZES = sorted({*(256 * 4**k for k in range(8)), 8193, 65_537, 196_609, 10 * M})
 
 
 class Limit(NamedTuple):
