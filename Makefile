@@ -7,6 +7,8 @@ PYTEST := $(BIN)/pytest -q --numprocesses auto --dist worksteal
 WHEEL := $(CURDIR)/build/wheel
 # Import tpfp as installed from the wheel, instead of from src.
 FROM_WHEEL := PYTHONPATH=$(WHEEL)/site
+# These tests make kernels of their own, which no wheel has.
+COMPILING := tests/runtime/% tests/kernels/test_words.py
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 
@@ -23,7 +25,7 @@ test: $(VENV)/.test
 test-wheel: $(VENV)/.test wheel
 	rm -rf $(WHEEL)/lacking
 	$(FROM_WHEEL) NUMBA_CACHE_DIR=$(WHEEL)/lacking $(PYTEST) $(WHEEL)/site/tpfp README.md docs \
-		$(filter-out tests/runtime/%,$(wildcard tests/*/test_*.py)) tests/runtime/test_process.py
+		$(filter-out $(COMPILING),$(wildcard tests/*/test_*.py)) tests/runtime/test_process.py
 	@! ls $(WHEEL)/lacking/tpfp 2> /dev/null || ! echo "Add these to precompile/rehearsal.py."
 	$(PYTEST) tests/install.py
 

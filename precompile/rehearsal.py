@@ -119,6 +119,8 @@ def measured(score_type, weight) -> Iterator[object]:
         case = task, logits, by_query
         if case not in NAMES_BY_CASE:
             NAMES_BY_CASE[case] = _accepted(call, _names())
+        elif score_type == "float64":  # a metric alone may take a quicker kernel
+            _accepted(call, NAMES_BY_CASE[case])
         if (names := NAMES_BY_CASE[case]) and not _accepted(call, [names]):
             names = _accepted(call, names)  # some refuse this dtype, or weights
         for name in names if score_type == "float32" and not logits else ():
