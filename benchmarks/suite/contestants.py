@@ -41,7 +41,7 @@ def _tpfp(workload):
 def _packed_auc(y, score):
     """Rank-sum from one vectorised sort, with the label in place of the sign. It checks nothing."""
     keys = score.view(f"u{score.itemsize}") + score.view(f"u{score.itemsize}")
-    np.add(keys, y, out=keys, casting="unsafe")
+    keys += y.astype(keys.dtype)
     keys.sort()
     ranks = np.nonzero((keys & 1).astype(bool))[0]
     positives, negatives = len(ranks), len(y) - len(ranks)
