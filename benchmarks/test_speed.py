@@ -6,7 +6,7 @@ from benchmarks.suite.contestants import checked, prepare
 from benchmarks.suite.workloads import WORKLOADS
 
 
-@pytest.mark.parametrize("contestant", ["tpfp", "reference", "scikit-learn"])
+@pytest.mark.parametrize("contestant", ["tpfp", "reference", "tuned NumPy", "scikit-learn"])
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_speed(benchmark, name, contestant):
     benchmark.group = name
