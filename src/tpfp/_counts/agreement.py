@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tpfp._counts.averages import mean_by_row
-from tpfp._counts.cells import Cells, Outcomes, outcomes
+from tpfp._counts.cells import Cells, Outcomes
 from tpfp._counts.rates import RECALL
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.sums import running_total
@@ -64,11 +64,11 @@ def kappa(cells: Cells, weights: Literal["linear", "quadratic"] | None) -> float
     labels, first, second, counts = cells
     if not len(counts):
         return math.nan
-    if weights is None:
-        return float(plain_kappa(outcomes(cells)))
     total, distances = counts.sum(), np.abs(first - second).astype(np.float64)
     one, other = (sum_by(codes, counts, len(labels)) / total for codes in (first, second))
-    if weights == "linear":  # a pair pays 1 for each boundary between its classes
+    if weights is None:  # `plain_kappa` rounds differently, and these bits are released
+        costs, chance = distances > 0, one @ (_below(other) + _above(other))
+    elif weights == "linear":  # a pair pays 1 for each boundary between its classes
         costs = distances
         chance = _below(one)[1:] @ _above(other)[:-1] + _below(other)[1:] @ _above(one)[:-1]
     else:
