@@ -47,7 +47,8 @@ def partition(rows: Rows, sample: Array) -> Partition:
     splits = weights is None and _vector_bytes() >= sizes.SPLIT_LANES * sample.itemsize
     buckets = None if splits else plan_buckets(sample)
     lows = plan_lows(sample) if buckets is None else buckets.lows
-    block_rows = min(sizes.BLOCK_ROWS, size // (8 * threads.useful_count(size)) + 1)
+    # Each thread has scratch for a block, which must stay small beside its share of the rows.
+    block_rows = min(sizes.BLOCK_ROWS, size // (10 * threads.useful_count(size)) + 1)
     blocks = threads.blocks(size, block_rows)
     words, moved = np.empty(size, sample.dtype), None if weights is None else np.empty(size)
     pieces = np.empty((len(blocks), len(lows) + 1), np.uint32)
