@@ -388,3 +388,19 @@ def test_objects_keep_their_exact_order_beside_gaps(numbers, gap):
     counts = tpfp.evaluate([0, 1, 0] * 30 + [1], scores, nan_policy="omit")
     assert (counts.tp.tolist(), counts.fp.tolist()) == ([0, 30, 30], [30, 30, 60])
     assert tpfp.evaluate([0, 1, 0] * 30, scores[:-1]) == counts
+
+
+@pytest.mark.parametrize("function", [tpfp.roc_auc_score, tpfp.average_precision_score])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_short_tensors_with_steps_and_gradients(function, weighted):
+    rng = np.random.default_rng(0)
+    y, score, weight = rng.integers(0, 2, 200), rng.random(200).round(1), rng.random(200)
+    arrays = y[::2].tolist(), score[::2].tolist(), weight[::2].tolist()
+    tensors = tensor(y)[::2], tensor(score).requires_grad_()[::2], tensor(weight)[::2]
+    expected, found = (
+        function(true, scores, sample_weight=weights if weighted else None)
+        for true, scores, weights in (arrays, tensors)
+    )
+    assert found == pytest.approx(expected, rel=1e-14)
+    with pytest.raises(ValueError, match="y_score"):
+        function(tensors[0], tensors[1] * np.nan)

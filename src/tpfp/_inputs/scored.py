@@ -11,6 +11,7 @@ from tpfp._inputs.alignment import align
 from tpfp._inputs.columns import read_column
 from tpfp._inputs.encoding import encode
 from tpfp._inputs.exact import ranks_of
+from tpfp._inputs.foreign import unwrapped
 from tpfp._inputs.labels import read_pos_label, require_discrete
 from tpfp._inputs.table import NanPolicy, Table, read_table, require_numbers
 from tpfp._kernels.engine import plain_area
@@ -28,9 +29,11 @@ _FLOATS = frozenset(map(np.dtype, "fd"))
 def try_plain(labels: Any, scores: Any, weights: Any, precision: bool) -> float:
     """Return the ROC AUC or the average precision of plain input; NaN leaves it to `run_engine`.
 
-    Plain are short NumPy columns of labels 0 and 1, float scores, and ordinary float weights.
-    Their few checks take a tenth of the time of the general ones.
+    Plain are short arrays or CPU tensors of labels 0 and 1, float scores, and ordinary float
+    weights. Their few checks take a tenth of the time of the general ones.
     """
+    if not type(labels) is type(scores) is np.ndarray:
+        labels, scores = unwrapped(labels), unwrapped(scores)
     if not (
         type(labels) is type(scores) is np.ndarray
         and labels.ndim == scores.ndim == 1
@@ -40,6 +43,7 @@ def try_plain(labels: Any, scores: Any, weights: Any, precision: bool) -> float:
     ):
         return math.nan
     if weights is not None:
+        weights = unwrapped(weights)
         plain = type(weights) is np.ndarray and weights.shape == scores.shape
         if not (plain and weights.dtype in _FLOATS):
             return math.nan
