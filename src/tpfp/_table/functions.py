@@ -14,10 +14,10 @@ from tpfp._runtime.arrays import Array
 
 def right(sample: Sample) -> Terms:
     predicted, actual = sample.predicted, sample.actual
-    parts = threads.stream(lambda at: predicted[at] == actual[at], len(actual))
-    hits = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    hits = np.empty(actual.shape, np.bool_)
+    threads.stream(lambda at: np.equal(predicted[at], actual[at], out=hits[at]), len(actual))
     if hits.ndim == 2:
-        hits = (hits | (sample.true == IGNORED)).all(axis=1)
+        return Terms((hits | (sample.true == IGNORED)).all(axis=1))
     return Terms(hits)
 
 
