@@ -68,7 +68,6 @@ def test_named_tuples_are_told_apart_by_class():
         np.ones(3, ">f8"),
         np.ones(3, np.float16),
         np.ma.array(np.ones(3), mask=True),
-        np.ones(25, np.uint8)[1:].view(np.float64),
         [1.0],
     ],
 )
@@ -76,6 +75,18 @@ def test_an_array_that_would_be_misread_is_refused(odd):
     assert last(np.ones(3)) == 1
     with pytest.raises(TypeError, match="A kernel takes"):
         last(odd)
+
+
+def test_an_unaligned_array_is_read_but_no_write_to_it_is_lost():
+    @kernel
+    def double_first(given):
+        given.values[0] *= 2
+
+    values = np.zeros(25, np.uint8)[1:].view(np.float64)
+    values[:] = 1, np.nan, 3
+    assert (last(values), last(values[::-1])) == (3, 1)
+    with pytest.raises(TypeError, match="cannot write to an unaligned"):
+        double_first(Scaled(values, ()))
 
 
 def test_usual_arguments_skip_the_slow_way_and_leak_nothing(monkeypatch):

@@ -12,7 +12,8 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from tpfp._runtime.signatures import Signature, form_of, with_python_scalars
+from tpfp._runtime.arrays import Array
+from tpfp._runtime.signatures import Signature, as_argument, form_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,13 +53,17 @@ class Kernel(Generic[P, R]):
     def _miss(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs:
             raise TypeError(f"A kernel takes no keywords, but got {[*kwargs]}.")
-        values = with_python_scalars(args)
+        moved: list[tuple[Array, Array]] = []
+        values = as_argument(args, moved)
         signature = tuple(map(form_of, values))
         if signature not in self._by_signature:
             with _compiling:
                 if signature not in self._by_signature:
                     self._by_signature[signature] = self._specialise(signature)
-        return self._by_signature[signature](*values)
+        result = self._by_signature[signature](*values)
+        if any(given.tobytes() != copy.tobytes() for given, copy in moved):
+            raise TypeError("A kernel cannot write to an unaligned array.")
+        return result
 
     def _specialise(self, signature: Signature) -> Callable[..., R]:
         if os.environ.get("NUMBA_DISABLE_JIT", "").strip("0"):

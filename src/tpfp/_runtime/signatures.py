@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from tpfp._runtime.arrays import Array
+
 
 class ArrayOf(NamedTuple):
     dtype: str
@@ -36,11 +38,18 @@ def _rebuilt(kind: Any, members: Iterator[Any]) -> Any:
     return kind(members) if kind is tuple else kind(*members)
 
 
-def with_python_scalars(value: Any) -> Any:
+def as_argument(value: Any, moved: list[tuple[Array, Array]]) -> Any:
+    """Return the value with Python's scalars and aligned arrays. Each copy is listed in `moved`.
+
+    An array that came from a socket or a file can begin at any byte.
+    """
     if type(value) is np.ndarray:
-        return value
+        if value.flags.aligned:
+            return value
+        moved.append((value, copy := value.copy("K")))
+        return copy
     if isinstance(value, tuple):
-        return _rebuilt(type(value), map(with_python_scalars, value))
+        return _rebuilt(type(value), (as_argument(member, moved) for member in value))
     if isinstance(value, np.generic):
         value = value.item()
     return next((kind(value) for kind in (bool, int, float) if isinstance(value, kind)), value)
@@ -51,7 +60,7 @@ def form_of(value: Any) -> Form:
         return TupleOf(type(value), tuple(map(form_of, value)))
     if type(value) in SCALARS:
         return type(value)
-    if type(value) is np.ndarray and value.dtype in _NAMES and value.flags.aligned:
+    if type(value) is np.ndarray and value.dtype in _NAMES:
         return ArrayOf(_NAMES[value.dtype], value.ndim, value.flags.c_contiguous)
     raise TypeError(f"A kernel takes numbers, None, plain arrays and tuples, not {value!r}.")
 
