@@ -36,7 +36,11 @@ class Frozen:
         if newer:
             raise ValueError(f"This {type(self).__name__} was saved by a newer tpfp. Upgrade tpfp.")
         with refusing_damage(what):
-            self._restore(state)
+            # Dask's buffers can be unaligned, and a kernel would copy them on every call.
+            arrays = {
+                k: np.require(v, None, "A") for k, v in state.items() if type(v) is np.ndarray
+            }
+            self._restore(state | arrays)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):
