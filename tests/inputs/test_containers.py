@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 import tpfp
+from tests.inputs.test_memory_layouts import unaligned
 
 Y = np.array([1, 1, 0, 1, 0, 0])
 SCORE = np.array([5, 8, 3, 7, 6, 2]) / 8
@@ -60,7 +61,7 @@ CONTAINERS = {
     "strided": lambda a: a.repeat(2)[::2],
     "backwards": lambda a: a[::-1].copy()[::-1],
     "read-only": read_only,
-    "unaligned": lambda a: np.frombuffer(b"x" + a.tobytes(), a.dtype, offset=1),
+    "unaligned": unaligned,
     "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
     "column": lambda a: a[:, None],
     "float16": lambda a: a.astype("f2"),

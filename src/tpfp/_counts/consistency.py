@@ -11,7 +11,7 @@ from tpfp._inputs.labels import read_label_list
 from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._kernels.counts import points_from_steps
 from tpfp._kernels.forms import Points
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import Array, for_kernel
 
 
 @contextmanager
@@ -95,4 +95,5 @@ def _stored_counts(*columns: Array) -> list[Array]:
     else:
         fits = total < 2**62 or sum(sum(column.tolist()) for column in columns) < 2**63
     require(fits, "its counts are too large")
-    return [np.ascontiguousarray(c, np.float64 if kinds == {"f"} else np.int64) for c in columns]
+    dtype = np.float64 if kinds == {"f"} else np.int64
+    return [for_kernel(column.astype(dtype, copy=False)) for column in columns]

@@ -36,11 +36,7 @@ class Frozen:
         if newer:
             raise ValueError(f"This {type(self).__name__} was saved by a newer tpfp. Upgrade tpfp.")
         with refusing_damage(what):
-            # Dask's buffers can be unaligned, and a kernel would copy them on every call.
-            arrays = {
-                k: np.require(v, None, "A") for k, v in state.items() if type(v) is np.ndarray
-            }
-            self._restore(state | arrays)
+            self._restore(state)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):

@@ -100,8 +100,6 @@ def _is_whole(number: Any) -> bool:
 
 def same_kind(name: str, values: Array, other_name: str, other: Array) -> tuple[Array, Array]:
     """Return two arrays of labels in a form that compares exactly; text never equals a number."""
-    if values.dtype is other.dtype and values.dtype.kind in "biuf":
-        return values, other
     kinds = [_kind(values), _kind(other)]
     if kinds[0] != kinds[1]:
         raise ValueError(

@@ -20,7 +20,8 @@ class StrayLabelError(Exception):
 def _blocks(at: slice, true: Array, predicted: Array) -> tuple[Array, Array]:
     """Return a block of both columns of whole numbers, in one dtype."""
     dtype = WHOLE_NUMBERS[np.promote_types(true.dtype, predicted.dtype)]
-    return np.ascontiguousarray(true[at], dtype), np.ascontiguousarray(predicted[at], dtype)
+    left, right = true[at].astype(dtype, copy=False), predicted[at].astype(dtype, copy=False)
+    return for_kernel(left), for_kernel(right)
 
 
 def tally_two(true: Array, predicted: Array) -> Array | None:
