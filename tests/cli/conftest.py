@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from tpfp._cli.commands import run
-from tpfp._cli.files import parquet, text, workbook
+from tpfp._cli.io import files, text, workbook
 
 
 class Outcome(NamedTuple):
@@ -50,10 +50,10 @@ def any_batch_size(request, monkeypatch):
         def line_by_line(*arguments):
             for block in whole_blocks(*arguments):
                 lines = block.data.splitlines(keepends=True)
-                yield text.Block(b"".join(lines[:4]), block.rows[:4])
+                yield text.TextBlock(b"".join(lines[:4]), block.rows[:4])
                 for at in range(4, len(lines)):
-                    yield text.Block(lines[at], block.rows[at : at + 1])
+                    yield text.TextBlock(lines[at], block.rows[at : at + 1])
 
         monkeypatch.setattr(text, "blocks", line_by_line)
-        monkeypatch.setattr(parquet, "PAGE_ROWS", 2)
+        monkeypatch.setattr(files, "PARQUET_PAGE_ROWS", 2)
         monkeypatch.setattr(workbook, "PAGE_ROWS", 2)

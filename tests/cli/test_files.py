@@ -27,7 +27,7 @@ from tests.cli.forms import (
     xlsx,
     zipped,
 )
-from tpfp._cli.files import text
+from tpfp._cli.io import text
 
 CLEAN = csv()
 ZSTD = pa.compress(CLEAN.encode(), "zstd", asbytes=True)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.cli.forms import ROWS, csv, edited, jsonl, parquet, xlsx
-from tpfp._cli import limits, reader
-from tpfp._cli.files import json_lines
+from tpfp._cli.io import json_lines, reader, source
 from tpfp._cli.messages import LONGEST_SHOWN
+from tpfp._cli.options import NUMBER_LIMIT
 
 CPU_SECONDS, MEMORY_KIB = 15, 1_000_000
 MILLION = "7" * 10**6
@@ -75,7 +75,7 @@ def test_the_limit_on_a_number_is_exact(form, tpfp_on):
             "Parquet": parquet(score=[digits, *"1111111"]),
         }[form]
 
-    longest = "7" * limits.NUMBER_LIMIT
+    longest = "7" * NUMBER_LIMIT
     assert (
         tpfp_on(saved(longest), "--json", f"--threshold={longest}").json["models"]["score"]["tp"]
         == 1
@@ -84,7 +84,7 @@ def test_the_limit_on_a_number_is_exact(form, tpfp_on):
 
 
 def test_a_long_name_is_whole_in_json_and_shortened_elsewhere(tpfp_on):
-    name = "é" * (limits.NAME_LIMIT - 3) + "end"
+    name = "é" * (source.NAME_LIMIT - 3) + "end"
     content = f"label,pred\na,a\n{name},{name}\n"
     assert (
         name
@@ -132,6 +132,6 @@ def test_an_extreme_option_within_the_limits_is_right(beta, rate, tpfp_on):
 
 def test_the_manual_states_every_limit():
     manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text("utf-8")
-    values = [value for name, value in vars(limits).items() if name.isupper()]
-    values += LONGEST_SHOWN, json_lines.KEY_ROWS, json_lines.KEY_BYTES
+    values = [value for name, value in vars(source).items() if name.endswith("_LIMIT")]
+    values += NUMBER_LIMIT, LONGEST_SHOWN, json_lines.KEY_ROWS, json_lines.KEY_BYTES
     assert not [value for value in values if f" {value:,} " not in manual]

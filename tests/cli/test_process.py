@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 from tests.cli.forms import ROWS, csv, parquet, xlsx
-from tpfp._cli.columns import LABEL_NAMES, MODEL_NAMES
 from tpfp._cli.commands import tpfp
-from tpfp._cli.limits import LINE_LIMIT
+from tpfp._cli.io.header import LABEL_NAMES, MODEL_NAMES
+from tpfp._cli.io.source import LINE_LIMIT
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = "".join((ROOT / name).read_text() for name in ("README.md", "docs/cli.md", "docs/gate.md"))

@@ -12,7 +12,7 @@ from sklearn import metrics
 
 import tpfp
 import tpfp.plot
-from tpfp.plot import _line, _text
+from tpfp.plot import _chart
 
 CURVES = tpfp.plot.roc, tpfp.plot.precision_recall, tpfp.plot.gains, tpfp.plot.thresholds
 Y, SCORES = [1, 1, 0, 1, 0, 0, 0], [0.5, 0.8, 0.3, 0.6, 0.6, 0.2, 0.1]
@@ -116,7 +116,7 @@ def test_without_axes_a_figure_is_made(counts):
 
 @pytest.mark.parametrize("name", ["$x^$ and $5", "_hidden", r"a\$b", "模型"])
 def test_names_show_as_typed(name, counts):
-    if not any(_text._lacking(font.fname, {*name}) == set() for font in _text._installed()):
+    if not any(_chart._lacking(font.fname, {*name}) == set() for font in _chart._installed()):
         pytest.skip("no installed font has these characters")
     left, right = Figure().subplots(1, 2)
     tpfp.plot.roc({name: counts}, ax=left)
@@ -128,9 +128,9 @@ def test_names_show_as_typed(name, counts):
 
 def test_a_font_is_found_for_what_the_default_lacks():
     char = "\N{MATHEMATICAL BOLD SCRIPT CAPITAL A}"  # in the STIX fonts that Matplotlib brings
-    default, found = _text.verbatim([char])["fontfamily"]
+    default, found = _chart.verbatim([char])["fontfamily"]
     assert default == "sans-serif"
-    assert not _text._lacking(font_manager.findfont(found), {char})
+    assert not _chart._lacking(font_manager.findfont(found), {char})
 
 
 @pytest.mark.parametrize("draw", CURVES)
@@ -170,7 +170,7 @@ def test_one_class_warns_and_shows_no_area(draw, ax):
 def test_thinning_keeps_a_spike_one_point_wide():
     x, y = np.linspace(0, 1, 100_000), np.zeros(100_000)
     y[[12_345, 12_346]] = 1, -1
-    kept = _line.thinned(x, y, np.linspace(0, 1, 10))
+    kept = _chart.thinned(x, y, np.linspace(0, 1, 10))
     assert {0, 12_345, 12_346, 99_999} <= {*kept}
     assert len(kept) <= 4 * 11
 
@@ -190,7 +190,7 @@ def test_thinning_makes_no_visible_change(draw, view, monkeypatch):
         return pixels(ax), len(ax.lines[0].get_xdata())
 
     thinned, fewer = render()
-    monkeypatch.setattr(_line, "_FEWEST_COLUMNS", len(y) + 1)
+    monkeypatch.setattr(_chart, "_FEWEST_COLUMNS", len(y) + 1)
     whole, all_points = render()
     assert fewer < all_points / 5
     # Overdrawing darkens a line's soft edge, so ink may move by one pixel and no further.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tpfp._cli.io.dataset import Dataset, Predictions
 from tpfp._cli.measuring import arguments
 from tpfp._cli.messages import quoted
-from tpfp._cli.predictions import Predictions, Records
 from tpfp._cli.uncertainty import resampling, undefined_is_shown
 from tpfp._cli.wording import in_our_words
 from tpfp._inference.groups import by_group
@@ -15,7 +15,7 @@ from tpfp._runtime.arrays import Array
 
 
 def of_groups(
-    name: str, model: dict[str, Any], rows: Records, predictions: Predictions
+    name: str, model: dict[str, Any], rows: Predictions, predictions: Dataset
 ) -> dict[str, Any]:
     """Measure one model within each group of each column. `groups` are the last column's."""
     found: dict[str, Any] = {"groups_by": {}}
@@ -39,7 +39,7 @@ def of_groups(
 
 
 def _named_metrics(
-    name: str, metrics: list[str], column: str, rows: Records, predictions: Predictions
+    name: str, metrics: list[str], column: str, rows: Predictions, predictions: Dataset
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     true, (output,), options = arguments(predictions, rows, [name], metrics)
     members = np.array(predictions.groups[column].names, object).take(rows.groups[column])
@@ -52,7 +52,7 @@ def _named_metrics(
 
 
 def _areas(
-    name: str, members: Array, rows: Records, predictions: Predictions
+    name: str, members: Array, rows: Predictions, predictions: Dataset
 ) -> tuple[Array, dict[str, Array], float]:
     true = predictions.classes.as_counted(rows.labels)
     with undefined_is_shown():
@@ -62,7 +62,7 @@ def _areas(
 
 
 def _matches(
-    name: str, members: Array, rows: Records, predictions: Predictions
+    name: str, members: Array, rows: Predictions, predictions: Dataset
 ) -> tuple[Array, dict[str, Array]]:
     true, predicted = map(predictions.classes.as_counted, (rows.labels, rows.preds[name]))
     size = int(members.max()) + 1

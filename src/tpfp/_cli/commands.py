@@ -16,6 +16,8 @@ from tpfp import __version__, list_metrics
 from tpfp._cli import layout
 from tpfp._cli.messages import InputError, say
 from tpfp._cli.options import (
+    MODEL_KINDS,
+    Request,
     margin_number,
     metric_name,
     output_path,
@@ -26,7 +28,6 @@ from tpfp._cli.options import (
     single_option,
 )
 from tpfp._cli.output import require_apart, write_whole
-from tpfp._cli.request import MODEL_KINDS, Request
 from tpfp._cli.requirements import Requirement, hold_to, metrics_required, parse_requirement
 from tpfp._inputs.extras import needs_extra
 from tpfp._runtime.sources import why_not_precompiled

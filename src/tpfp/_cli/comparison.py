@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any, Literal
 
+from tpfp._cli.io.dataset import Dataset, Predictions
 from tpfp._cli.measuring import (
     Arguments,
     arguments,
@@ -13,8 +14,7 @@ from tpfp._cli.measuring import (
     ranked,
 )
 from tpfp._cli.messages import quoted
-from tpfp._cli.predictions import Predictions, Records
-from tpfp._cli.request import Request
+from tpfp._cli.options import Request
 from tpfp._cli.uncertainty import has_both_classes, method_used, resampling, undefined_is_shown
 from tpfp._cli.wording import in_our_words
 from tpfp._counts.threshold_counts import ThresholdCounts, evaluate
@@ -24,7 +24,7 @@ from tpfp._table import find_metric
 
 
 def make_comparison(request: Request, plot: Path | None) -> dict[str, Any]:
-    predictions = Predictions(request)
+    predictions = Dataset(request)
     rows = predictions.whole()
     metrics_by_model(predictions, request.metrics)
     given = arguments(predictions, rows, request.models, request.metrics)
@@ -57,7 +57,7 @@ def make_comparison(request: Request, plot: Path | None) -> dict[str, Any]:
 
 
 def _of_two(
-    predictions: Predictions, metric: str, given: Arguments, rows: Records
+    predictions: Dataset, metric: str, given: Arguments, rows: Predictions
 ) -> tuple[dict[str, float], dict[str, Any]]:
     old, new = predictions.request.models
     places = {"score_a": predictions.place(new), "score_b": predictions.place(old)}
@@ -73,7 +73,7 @@ def _of_two(
     }
 
 
-def _of_many(board: Leaderboard, rows: Records) -> tuple[dict[str, float], dict[str, Any]]:
+def _of_many(board: Leaderboard, rows: Predictions) -> tuple[dict[str, float], dict[str, Any]]:
     paired = {"difference_low": board.difference_low, "difference_high": board.difference_high}
     columns = {key: column.tolist() for key, column in (board.to_dict() | paired).items()}
     places = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

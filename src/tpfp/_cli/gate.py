@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._cli.matching import NEW, OLD
+from tpfp._cli.io.dataset import Dataset, Predictions
+from tpfp._cli.io.join import NEW, OLD
 from tpfp._cli.measuring import arguments, metrics_by_model
 from tpfp._cli.messages import say
-from tpfp._cli.predictions import Predictions, Records
-from tpfp._cli.request import Request
+from tpfp._cli.options import Request
 from tpfp._cli.wording import in_our_words
 from tpfp._inference.gate import Gate, check
 from tpfp._kernels.labels import extremes
@@ -21,7 +21,7 @@ _BEYOND_CHANCE = 0.01  # of the rows
 
 
 def make_check(request: Request, baseline: Request, margin: float) -> tuple[dict[str, Any], Gate]:
-    predictions = Predictions(request, baseline)
+    predictions = Dataset(request, baseline)
     rows = predictions.whole()
     metrics_by_model(predictions, request.metrics)
     true, (new, old), options = arguments(predictions, rows, [NEW, OLD], request.metrics)
@@ -82,7 +82,7 @@ def _checks(gate: Gate) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _mention_unlike_scales(rows: Records, predictions: Predictions) -> None:
+def _mention_unlike_scales(rows: Predictions, predictions: Dataset) -> None:
     """The default metrics then change in silence, and the new scale may be the very fault."""
     ranges = {name: extremes(scores) for name, scores in (rows.scores | rows.class_scores).items()}
     odd = [name for name, (least, most) in ranges.items() if least < 0 or most > 1]

@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tpfp._cli.io.dataset import Dataset, Predictions
 from tpfp._cli.messages import InputError, quoted, say
-from tpfp._cli.predictions import Predictions, Records
 from tpfp._cli.uncertainty import resampling
 from tpfp._cli.wording import in_our_words
 from tpfp._counts.samples import read_samples
@@ -29,7 +29,7 @@ class Arguments(NamedTuple):
 
 
 def arguments(
-    predictions: Predictions, rows: Records, models: Sequence[str], metrics: Sequence[str]
+    predictions: Dataset, rows: Predictions, models: Sequence[str], metrics: Sequence[str]
 ) -> Arguments:
     """Return what `measure` and its kin take for these models, which are all of one kind."""
     request, classes = predictions.request, predictions.classes
@@ -56,7 +56,7 @@ def arguments(
     return Arguments(classes.as_values(rows.labels), outputs, given)
 
 
-def ranked(predictions: Predictions, rows: Records, metric: str) -> Leaderboard:
+def ranked(predictions: Dataset, rows: Predictions, metric: str) -> Leaderboard:
     """Rank all the models, which are of one kind."""
     models = predictions.request.models
     true, outputs, options = arguments(predictions, rows, models, [metric])
@@ -92,7 +92,7 @@ def _require_evident_threshold(where: str, scores: Array, metrics: Sequence[str]
             )
 
 
-def metrics_by_model(predictions: Predictions, metrics: Sequence[str]) -> dict[str, list[str]]:
+def metrics_by_model(predictions: Dataset, metrics: Sequence[str]) -> dict[str, list[str]]:
     """Give each model the metrics that it can serve. A metric that none serves is an error."""
     request = predictions.request
     served: dict[str, list[str]] = {name: [] for name in request.models}

@@ -1,23 +1,83 @@
-"""The options that the commands take, and the checks on values that click has no type for."""
+"""The options that the commands share, the checks on their values, and the request they make."""
 
 import io
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from tpfp._cli.limits import NUMBER_LIMIT
 from tpfp._cli.messages import InputError, listed, printable, quoted, say
-from tpfp._cli.request import Request
 from tpfp._cli.wording import reworded
 from tpfp._inputs.extras import needs_extra
 from tpfp._table import find_metric
 
-PICTURE_SUFFIXES = ".png", ".svg", ".pdf"
+MODEL_KINDS = "scores", "preds", "class_scores"
+# What is known of a row besides its predictions. Any of several matched files may hold it.
+ATTRIBUTE_KINDS = "label", "weight", "query", "cluster", "by"
+NUMBER_LIMIT = 1_000  # characters; the time to read an integer grows with their square
+_FIGURE_SUFFIXES = ".png", ".svg", ".pdf"
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Request:
+    """The fields are the command's arguments. A column left out is looked for by its name."""
+
+    files: tuple[str, ...]
+    truth: str | None = None
+    ids: tuple[str, ...] = ()
+    label: str | None = None
+    scores: tuple[str, ...] = ()
+    preds: tuple[str, ...] = ()
+    class_scores: tuple[str, ...] = ()  # patterns, or columns of lists
+    weight: str | None = None
+    query: str | None = None
+    cluster: str | None = None
+    by: tuple[str, ...] = ()
+    positive: str | None = None
+    drop_missing: bool = False
+    no_header: bool = False
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    metrics: tuple[str, ...] = ()
+    logits: bool = False
+    threshold: float | None = None
+
+    def named(self, *kinds: str) -> list[tuple[str, str]]:
+        """Return the columns in these fields, each after the name of its field."""
+        given = ((kind, getattr(self, kind)) for kind in kinds)
+        return [
+            (kind, name)
+            for kind, names in given
+            for name in (names if isinstance(names, tuple) else [names])
+            if name is not None
+        ]
+
+    @property
+    def models(self) -> list[str]:
+        return [name for _, name in self.named(*MODEL_KINDS)]
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for _, name in self.named(*ATTRIBUTE_KINDS, *MODEL_KINDS, "ids")]
+
+    def kind_of(self, model: str) -> str:
+        return next(kind for kind, name in self.named(*MODEL_KINDS) if name == model)
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether the labels may be grades of relevance."""
+        return self.query is not None or any(find_metric(one).entry.graded for one in self.metrics)
+
+    @property
+    def cut(self) -> float:
+        """The threshold, given or not."""
+        return (0 if self.logits else 0.5) if self.threshold is None else self.threshold
 
 
 def number(text: str) -> float:
@@ -102,9 +162,9 @@ def output_path(text: str) -> Path:
     return path
 
 
-def _picture_path(text: str) -> Path:
-    if Path(text).suffix.lower() not in PICTURE_SUFFIXES:
-        raise click.BadParameter(f"{text!r} must end in one of {', '.join(PICTURE_SUFFIXES)}.")
+def _figure_path(text: str) -> Path:
+    if Path(text).suffix.lower() not in _FIGURE_SUFFIXES:
+        raise click.BadParameter(f"{text!r} must end in one of {', '.join(_FIGURE_SUFFIXES)}.")
     with needs_extra("plot"):
         import matplotlib  # noqa: F401
     return output_path(text)
@@ -152,12 +212,14 @@ _SHARED = [
     click.option("--no-header", is_flag=True, help="Columns have no names: number them from 1."),
     single_option("--encoding", type=_encoding, metavar="NAME", help="Such as gb18030 or cp1252."),
     single_option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where it is in doubt."
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, where it is in doubt.",
     ),
     single_option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     single_option(
-        "--plot", type=_picture_path, metavar="FILE", help="Draw to a .png, .svg or .pdf file."
+        "--plot", type=_figure_path, metavar="FILE", help="Draw to a .png, .svg or .pdf file."
     ),
 ]
 

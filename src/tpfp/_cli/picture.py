@@ -19,8 +19,8 @@ from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inference.gate import Gate
 from tpfp._inference.leaderboard import Leaderboard
 from tpfp._kernels.rows import sigmoid
+from tpfp.plot._chart import verbatim
 from tpfp.plot._intervals import changes, figure_size
-from tpfp.plot._text import verbatim
 
 _PANEL_INCHES, _DOTS_AN_INCH = 4.6, 120
 _MOST_CHANGES = 40  # of one metric; the failures come first

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tpfp._cli.breakdowns import of_groups, records
-from tpfp._cli.labels import Classes
+from tpfp._cli.io.dataset import Dataset, Predictions
+from tpfp._cli.io.labels import ClassVocabulary
 from tpfp._cli.measuring import arguments, default_metrics, has_direction, metrics_by_model, ranked
 from tpfp._cli.messages import quoted, warnings_about
-from tpfp._cli.predictions import Predictions, Records
-from tpfp._cli.request import Request
+from tpfp._cli.options import Request
 from tpfp._cli.tally import Tally, tally
 from tpfp._cli.uncertainty import (
     LEVEL,
@@ -30,7 +30,7 @@ _KINDS = {"scores": "scores", "preds": "predicted labels", "class_scores": "clas
 
 
 def make_report(request: Request, beta: float, plot: Path | None) -> Findings:
-    predictions = Predictions(request)
+    predictions = Dataset(request)
     # Scores and predicted labels alone are counted as they are read, in bounded memory.
     extras = request.named("truth", "weight", "query", "by", "class_scores", "metrics")
     rows = predictions.whole() if extras else None
@@ -56,8 +56,8 @@ def _draw(
     path: Path,
     counted: Tally,
     models: dict[str, Findings],
-    rows: Records | None,
-    predictions: Predictions,
+    rows: Predictions | None,
+    predictions: Dataset,
 ) -> None:
     from tpfp._cli import picture
 
@@ -74,7 +74,7 @@ def _draw(
 
 
 def _of_counts(
-    counted: Tally, rows: Records | None, predictions: Predictions, beta: float
+    counted: Tally, rows: Predictions | None, predictions: Dataset, beta: float
 ) -> dict[str, Findings]:
     models = {}
     with undefined_is_shown():
@@ -87,7 +87,7 @@ def _of_counts(
 
 
 def _of_named_metrics(
-    name: str, metrics: list[str], rows: Records, predictions: Predictions
+    name: str, metrics: list[str], rows: Predictions, predictions: Dataset
 ) -> Findings:
     request, found = predictions.request, {}
     # These models have no areas among their keys, so they get some metrics unasked.
@@ -110,7 +110,7 @@ def _of_named_metrics(
 
 
 def _of_scores(
-    name: str, counts: ThresholdCounts, rows: Records | None, classes: Classes
+    name: str, counts: ThresholdCounts, rows: Predictions | None, classes: ClassVocabulary
 ) -> Findings:
     auc = low = high = math.nan
     is_weighted = rows is not None and rows.weights is not None
@@ -145,12 +145,12 @@ def _at_thresholds(counts: ThresholdCounts, given: float, beta: float) -> Findin
 
 
 def _of_predicted_labels(
-    name: str, matrix: ConfusionMatrix, beta: float, classes: Classes
+    name: str, matrix: ConfusionMatrix, beta: float, classes: ClassVocabulary
 ) -> Findings:
-    if classes.has_two_sides():
+    if classes.is_binary():
         sides = {"positives": matrix.tp + matrix.fn, "negatives": matrix.fp + matrix.tn}
         return sides | _binary(matrix, beta)
-    classes.mention_lookalikes()
+    classes.warn_of_lookalike_classes()
     with warnings_about(quoted(name)):
         means = _rates(matrix, beta, "macro")
     outcomes = matrix._outcomes.of(np.arange(len(matrix.labels)))

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import click
 
 from tpfp._cli.messages import InputError
-from tpfp._cli.options import metric_name, number
-from tpfp._cli.request import Request
+from tpfp._cli.options import Request, metric_name, number
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _END = re.compile("_(low|high)$")  # of an interval

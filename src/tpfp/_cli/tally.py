@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tpfp._cli.labels import Classes
-from tpfp._cli.predictions import Predictions, Records
+from tpfp._cli.io.dataset import Dataset, Predictions
+from tpfp._cli.io.labels import ClassVocabulary
 from tpfp._counts.cells import Cells, pool_cells
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._counts.threshold_counts import ThresholdCounts
@@ -20,7 +20,7 @@ class Tally(NamedTuple):
     matrices: dict[str, ConfusionMatrix]  # labelled False and True, or else by the classes' names
 
 
-def tally(predictions: Predictions, batches: Iterable[Records]) -> Tally:
+def tally(predictions: Dataset, batches: Iterable[Predictions]) -> Tally:
     accumulators: dict[str, Accumulator] = defaultdict(Accumulator)
     by_code: dict[str, ConfusionAccumulator] = defaultdict(ConfusionAccumulator)
     for rows in batches:
@@ -40,8 +40,8 @@ def tally(predictions: Predictions, batches: Iterable[Records]) -> Tally:
     )
 
 
-def _named(by_code: ConfusionMatrix, classes: Classes) -> ConfusionMatrix:
-    if classes.has_two_sides():
+def _named(by_code: ConfusionMatrix, classes: ClassVocabulary) -> ConfusionMatrix:
+    if classes.is_binary():
         labels = np.array([False, True])
         places = classes.is_positive().astype(np.int64)
     else:

@@ -4,8 +4,8 @@ import warnings
 from contextlib import AbstractContextManager
 from typing import Any
 
+from tpfp._cli.io.dataset import Predictions
 from tpfp._cli.messages import quoted, say
-from tpfp._cli.predictions import Records
 from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._counts.undefined import UndefinedMetricWarning
 
@@ -13,13 +13,13 @@ LEVEL = 0.95
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _ROWS_DRAWN = 2000, 200, 200_000_000
 
 
-def resampling(rows: Records) -> dict[str, Any]:
+def resampling(rows: Predictions) -> dict[str, Any]:
     """Where a method resamples, it does so always alike, and less often the more rows there are."""
     resamples = min(_MOST_RESAMPLES, max(_FEWEST_RESAMPLES, _ROWS_DRAWN // len(rows.labels)))
     return {"level": LEVEL, "n_resamples": resamples, "rng": 0}
 
 
-def method_used(method: str, rows: Records | None) -> dict[str, Any]:
+def method_used(method: str, rows: Predictions | None) -> dict[str, Any]:
     if method != "bootstrap" or rows is None:
         return {"method": method, "resamples": None}
     return {"method": method, "resamples": resampling(rows)["n_resamples"]}

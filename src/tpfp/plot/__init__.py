@@ -3,8 +3,7 @@
 from tpfp._inputs.extras import needs_extra
 
 with needs_extra("plot"):
-    from tpfp.plot._calibration import calibration
-    from tpfp.plot._curves import gains, precision_recall, roc
+    from tpfp.plot._curves import calibration, gains, precision_recall, roc
     from tpfp.plot._intervals import groups, leaderboard
     from tpfp.plot._matrix import confusion
     from tpfp.plot._thresholds import thresholds

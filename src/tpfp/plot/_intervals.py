@@ -15,8 +15,7 @@ from tpfp._inference.leaderboard import Leaderboard
 from tpfp._inputs.options import check_choice
 from tpfp._runtime.arrays import Array
 from tpfp._table import find_metric
-from tpfp.plot._chart import axes_or_new
-from tpfp.plot._text import drawable, verbatim
+from tpfp.plot._chart import axes_or_new, drawable, verbatim
 
 _NAME_POINTS, _LINE_POINTS = 8, 11
 _MOST_NAMES = 250  # that a new figure grows for

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tpfp._counts.confusion_matrix import ConfusionMatrix
-from tpfp.plot._chart import axes_or_new
-from tpfp.plot._text import drawable, verbatim
+from tpfp.plot._chart import axes_or_new, drawable, verbatim
 
 _MOST_CLASSES = 2000  # beyond this, a cell is smaller than a pixel
 _MOST_COUNTS_SHOWN, _MOST_NAMES_SHOWN = 15, 30

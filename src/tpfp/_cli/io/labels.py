@@ -1,4 +1,4 @@
-"""Number the classes and the groups as they appear, and tell which class is positive."""
+"""Encode classes, groups and ids as integer codes, and tell which class is positive."""
 
 import re
 import unicodedata
@@ -7,10 +7,18 @@ from decimal import Decimal
 from functools import cache, partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from tpfp._cli.limits import NAME_LIMIT
+from tpfp._cli.io.source import (
+    MISSING_WORDS,
+    NAME_LIMIT,
+    SPREADSHEET_ERROR,
+    WRAPPED_NUMBER,
+    ColumnChunk,
+)
 from tpfp._cli.messages import InputError, listed, quoted, say
-from tpfp._cli.stretch import MISSING_WORDS, SPREADSHEET_ERROR, WRAPPED_NUMBER, Stretch
+from tpfp._inputs.exact import FLOAT64_INTEGERS
 from tpfp._inputs.labels import is_plain_binary
 from tpfp._runtime.arrays import Array
 
@@ -19,6 +27,9 @@ _HIGHEST_GRADE = 1e300
 _TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 # "1,000" stays text: it may be one or a thousand.
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*|,(?!\d{3}$)\d+)?|\.\d+|0,\d+)([eE][+-]?\d{1,3})?")
+_BUCKETS = 64
+_WHOLE = r"^(?:\+|(-))?0*(\d+)(?:[.,]0*)?$"
+_WITH_EXPONENT = r"^-?\d(\.\d+)?[eE]\+\d\d$"  # R writes 100000 as 1e+05
 
 
 class Vocabulary:
@@ -29,7 +40,7 @@ class Vocabulary:
         self._by_key: dict[Hashable, int] = {}
         self._by_spelling: dict[str, int] = {}
 
-    def codes(self, cells: Stretch) -> Array:
+    def codes(self, cells: ColumnChunk) -> Array:
         cells.refuse_longer_than(NAME_LIMIT)
         encoded = cells.values.dictionary_encode(null_encoding="encode")
         indices = encoded.indices.to_numpy()
@@ -59,11 +70,19 @@ class Vocabulary:
     def identities(self) -> Array:
         """Return a number for each code, the same for what two programs may spell differently."""
         seen: dict[Hashable, int] = {}
-        meanings = (seen.setdefault(_meaning(name), len(seen)) for name in self.names)
-        return np.array([*meanings, MISSING], np.int32)
+        loose_keys = (seen.setdefault(_loose_key(name), len(seen)) for name in self.names)
+        return np.array([*loose_keys, MISSING], np.int32)
+
+    def warn_of_lookalikes(self, where: str) -> None:
+        """Report the first two names that differ only in letter case or spacing."""
+        earliest: dict[str, str] = {}
+        for name in self.names:
+            if (other := earliest.setdefault(" ".join(name.casefold().split()), name)) != name:
+                say(f"{where}: {quoted(name)} is counted as a group apart from {quoted(other)}.")
+                return
 
     def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
-        name = _tidied(spelling)
+        name = _normalized(spelling)
         return self._code(name, name) if name else MISSING
 
     def _code(self, key: Hashable, name: str) -> int:
@@ -73,18 +92,18 @@ class Vocabulary:
         return self._by_key[key]
 
 
-class Classes(Vocabulary):
+class ClassVocabulary(Vocabulary):
     """The true and the predicted labels. 1 and 1.0 are one class, as are TRUE and true."""
 
     def __init__(self, positive: str | None, graded: bool = False) -> None:
         """With `graded`, any numbers are grades of relevance."""
         super().__init__()
         self.positive, self._graded = positive, graded
-        self._meanings: list[Hashable] = []
+        self._loose_keys: list[Hashable] = []
         self._places: list[str] = []
 
     def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
-        name = _tidied(spelling)
+        name = _normalized(spelling)
         if name.casefold() in MISSING_WORDS or re.match(SPREADSHEET_ERROR, name):
             return MISSING
         key = _key(name)
@@ -94,60 +113,62 @@ class Classes(Vocabulary):
                 raise InputError(
                     f"{place}: {quoted(name)} is not a class label. Scores go with --score."
                 )
-            self._meanings.append(_meaning(name))
+            self._loose_keys.append(_loose_key(name))
             self._places.append(place)
         is_whole = isinstance(key, Decimal) and key == key.to_integral_value()
         return self._code(key, str(int(key)) if is_whole else name)  # type: ignore[call-overload]
 
     def code_of_heading(self, name: str, where: str) -> int:
         """Return the class that a column is named after: `p_cat` serves the label "Cat"."""
-        if name not in self and _meaning(name) in self._meanings:
-            return self._meanings.index(_meaning(name))
+        if name not in self and _loose_key(name) in self._loose_keys:
+            return self._loose_keys.index(_loose_key(name))
         return self._learn(name, lambda: where)
 
     def are_below(self, count: int) -> bool:
-        return all(isinstance(one, int | Decimal) and 0 <= one < count for one in self._meanings)
+        return all(isinstance(one, int | Decimal) and 0 <= one < count for one in self._loose_keys)
 
     def identities(self) -> Array:
-        if self.has_two_sides() or self._graded:
+        if self.is_binary() or self._graded:
             return super().identities()
         return np.array([*range(len(self.names)), MISSING], np.int32)
 
     def is_positive(self) -> Array:
         """Tell, for each code, whether it is the positive class."""
-        positive = 1 if self.positive is None else _meaning(_tidied(self.positive))
-        return np.array([meaning == positive for meaning in self._meanings], bool)
+        positive = 1 if self.positive is None else _loose_key(_normalized(self.positive))
+        return np.array([loose_key == positive for loose_key in self._loose_keys], bool)
 
     def as_counted(self, codes: Array) -> Array:
         """Return whether each row is positive or, if no class is, its code."""
-        return self.is_positive().take(codes) if self.has_two_sides() else codes
+        return self.is_positive().take(codes) if self.is_binary() else codes
 
     def as_values(self, codes: Array) -> Array:
         """Return the rows' labels for the library, whose messages then show the real names."""
-        if self.has_two_sides():
+        if self.is_binary():
             return self.is_positive().take(codes)
         if self._graded:
-            return np.array(self._meanings, np.float64).take(codes)
+            return np.array(self._loose_keys, np.float64).take(codes)
         is_small = (re.fullmatch(r"-?[0-9]{1,18}", name) for name in self.names)
         return np.array(self.names, np.int64 if all(is_small) else object).take(codes)
 
-    def has_two_sides(self) -> bool:
+    def is_binary(self) -> bool:
         """Tell whether the positive class is given or evident."""
-        return self.positive is not None or is_plain_binary([*set(self._meanings)])
+        return self.positive is not None or is_plain_binary([*set(self._loose_keys)])
 
-    def require_two_sides_or_grades(self) -> None:
-        if self.has_two_sides():
+    def require_binary_or_graded(self) -> None:
+        if self.is_binary():
             return
-        meanings = self._meanings
+        loose_keys = self._loose_keys
         if self._graded:
-            for meaning, name, place in zip(meanings, self.names, self._places, strict=True):
-                if not (isinstance(meaning, int | Decimal) and 0 <= meaning < _HIGHEST_GRADE):
+            for loose_key, name, place in zip(loose_keys, self.names, self._places, strict=True):
+                if not (isinstance(loose_key, int | Decimal) and 0 <= loose_key < _HIGHEST_GRADE):
                     raise InputError(
                         f"{place}: {quoted(name)} is not a grade of relevance, which is a number "
                         "from 0 up. For classes, pass --positive."
                     )
             return
-        odd = next(i for i in range(len(meanings)) if not is_plain_binary([*{*meanings[: i + 1]}]))
+        odd = next(
+            i for i in range(len(loose_keys)) if not is_plain_binary([*{*loose_keys[: i + 1]}])
+        )
         raise InputError(
             f"{self._places[odd]}: with the label {quoted(self.names[odd])}, the positive class "
             f"is not evident. Pass --positive; the labels are {listed(self.names)}."
@@ -161,17 +182,17 @@ class Classes(Vocabulary):
             )
 
     def __contains__(self, name: str) -> bool:
-        return _key(_tidied(name)) in self._by_key
+        return _key(_normalized(name)) in self._by_key
 
     def require_shared(self, where: str, true: set[int], predicted: set[int]) -> None:
         """Given the codes in each column, refuse predictions that name the classes otherwise."""
-        identities = self._meanings if self.has_two_sides() else self.names
+        identities = self._loose_keys if self.is_binary() else self.names
         ours, theirs = ({identities[code] for code in codes} for codes in (true, predicted))
         shown = (listed([self.names[code] for code in sorted(one)]) for one in (true, predicted))
         seen = "the true labels are {}, but the predicted ones are {}".format(*shown)
         if ours.isdisjoint(theirs):
             # A few rows of one class may all be wrong.
-            kinds = {isinstance(self._meanings[code], str) for code in true | predicted}
+            kinds = {isinstance(self._loose_keys[code], str) for code in true | predicted}
             if len(ours | theirs) > 2 or len(kinds) > 1:
                 raise InputError(
                     f"{where}: {seen}. They have no class in common. Spell the classes alike or, "
@@ -180,21 +201,21 @@ class Classes(Vocabulary):
         elif len(ours) == len(theirs) == 2 and ours != theirs and self.positive is None:
             say(f"{where}: {seen}, so three classes are counted.")
 
-    def mention_lookalikes(self) -> None:
+    def warn_of_lookalike_classes(self) -> None:
         """With many classes, "a" and "A" may well be two, so they are kept apart."""
         earliest: dict[Hashable, str] = {}
-        for name, meaning, place in zip(self.names, self._meanings, self._places, strict=True):
-            if (other := earliest.setdefault(meaning, name)) != name:
+        for name, loose_key, place in zip(self.names, self._loose_keys, self._places, strict=True):
+            if (other := earliest.setdefault(loose_key, name)) != name:
                 say(f"{place}: {quoted(name)} is counted as a class apart from {quoted(other)}.")
                 return
 
 
 def is_number(value: object) -> bool:
-    return bool(_NUMBER.fullmatch(_tidied(_spelled(value))))
+    return bool(_NUMBER.fullmatch(_normalized(_spelled(value))))
 
 
 def is_fraction(value: object) -> bool:
-    key = _key(re.sub(WRAPPED_NUMBER, r"\1", _tidied(_spelled(value))))
+    key = _key(re.sub(WRAPPED_NUMBER, r"\1", _normalized(_spelled(value))))
     return isinstance(key, Decimal) and key != key.to_integral_value()
 
 
@@ -204,7 +225,7 @@ def _spelled(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _tidied(spelling: str) -> str:
+def _normalized(spelling: str) -> str:
     return unicodedata.normalize("NFC", spelling).strip()
 
 
@@ -215,6 +236,87 @@ def _key(name: str) -> Hashable:
     return name.casefold() if name.casefold() in _TRUTH_WORDS else name
 
 
-def _meaning(name: str) -> Hashable:
+def _loose_key(name: str) -> Hashable:
     """Return what tells the positive class from the rest: here "Yes" is 1 and "Spam" is "spam"."""
     return _TRUTH_WORDS.get(name.casefold(), _key(name.casefold()))
+
+
+class KeyStore:
+    """Keeps one column's text from all files, and numbers it at the end.
+
+    One hash table for millions of ids would miss the cache at every row. So each page is kept in
+    buckets by a checksum, and each bucket is numbered alone.
+    """
+
+    def __init__(self) -> None:
+        self._pages: list[pa.Array] = []
+        self._edges: list[list[int]] = []  # of each page's buckets
+        self._starts = [0]
+
+    def add(self, cells: ColumnChunk) -> tuple[Array, Array]:
+        """Return where each cell is kept, and which cells are empty."""
+        cells.refuse_longer_than(NAME_LIMIT)
+        text = _as_text(cells.values)
+        return self._keep(text), pc.equal(text, "").to_numpy(zero_copy_only=False)
+
+    def text(self, kept_at: int) -> str:
+        return str(pa.chunked_array(self._pages)[kept_at].as_py())
+
+    def codes(self, as_numbers: bool = False) -> Array:
+        """Return a number for each cell kept. `as_numbers` gives 007, 7 and 7.0 the same one."""
+        if as_numbers:
+            respelt = KeyStore()
+            kept_at = np.concatenate([respelt._keep(_without_padding(one)) for one in self._pages])
+            return respelt.codes().take(kept_at)
+        codes, count = np.empty(self._starts[-1], np.int32), 0
+        for bucket in range(_BUCKETS):
+            spans = [
+                (page[edges[bucket] : edges[bucket + 1]], start + edges[bucket])
+                for page, edges, start in zip(self._pages, self._edges, self._starts, strict=False)
+                if edges[bucket] < edges[bucket + 1]
+            ]
+            if spans:
+                texts, starts = zip(*spans, strict=True)
+                encoded = pa.chunked_array(texts).dictionary_encode()
+                for chunk, start in zip(encoded.chunks, starts, strict=True):
+                    codes[start : start + len(chunk)] = chunk.indices.to_numpy() + count
+                count += len(encoded.chunk(0).dictionary)
+        return codes
+
+    def _keep(self, text: pa.Array) -> Array:
+        order = np.argsort(buckets := _checksums(text) % _BUCKETS, kind="stable")
+        self._pages.append(text.take(order))
+        self._edges.append([0, *np.bincount(buckets, minlength=_BUCKETS).cumsum().tolist()])
+        self._starts.append(self._starts[-1] + len(text))
+        kept_at = np.empty(len(text), np.intp)
+        kept_at[order] = np.arange(*self._starts[-2:])
+        return kept_at
+
+
+def _checksums(text: pa.Array) -> Array:
+    ends = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
+    letters = np.append(np.frombuffer(text.buffers()[2], np.uint8, ends[-1]), np.uint8(0))
+    sums = np.add.reduceat(letters * (letters >> 1), ends[:-1], dtype=np.uint8)
+    return np.where(np.diff(ends), sums, np.uint8(0))
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    if values.type == pa.string():
+        return pc.utf8_trim_whitespace(values).fill_null("")
+    if pa.types.is_floating(values.type):
+        text = pc.if_else(pc.is_nan(values), None, values.cast(pa.string()))
+        return pc.coalesce(_digits(values), text).fill_null("")
+    return values.cast(pa.string()).fill_null("")
+
+
+def _digits(numbers: pa.Array) -> pa.Array:
+    """Spell out each whole number that is too small to have been rounded; null for the rest."""
+    numbers = numbers.cast(pa.float64())
+    exact = pc.less(pc.abs(numbers), float(FLOAT64_INTEGERS))
+    whole = pc.and_(exact, pc.equal(numbers, pc.floor(numbers)))
+    return pc.if_else(whole, numbers, None).cast(pa.int64()).cast(pa.string())
+
+
+def _without_padding(text: pa.Array) -> pa.Array:
+    powers = pc.if_else(pc.match_substring_regex(text, _WITH_EXPONENT), text, None)
+    return pc.coalesce(_digits(powers), pc.replace_substring_regex(text, _WHOLE, r"\1\2"))

@@ -1,6 +1,9 @@
-"""A stretch of one column, which knows where each of its cells came from."""
+"""What every format is read into: a header, and pages of cells that know where they came from."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +12,19 @@ import pyarrow.compute as pc
 from tpfp._cli.messages import InputError, quoted
 from tpfp._runtime.arrays import Array
 
+# The largest input that the command takes. Each limit is above real use, and in docs/cli.md.
+LINE_LIMIT = 16_000_000  # characters
+QUOTED_LINES_LIMIT = 1_000_000  # how far a closing quote is looked for
+COLUMN_LIMIT = 1_000_000
+NAME_LIMIT = 32_767  # characters of a class or a group: all that a cell of Excel holds
+EMPTY_ROW_LIMIT = 2_000_000
+EMPTY_RATIO_LIMIT = 10  # empty rows per other row; a file is refused when it passes both limits
+SHEET_ROW_LIMIT = 1_048_576  # Excel's own
+PART_LIMIT = 16_000_000  # bytes in one part of a workbook
+PACKING_LIMIT = 200  # that part's compression ratio; it is refused when it passes both limits
+
+HEADER_ROWS = 100  # how far down the header is looked for
+PEEK_ROWS = 10_000
 # What R, pandas, databases and spreadsheets write for a missing value, in lower case.
 MISSING_WORDS = "", "nan", "na", "n/a", "<na>", "null", "\\n", "#n/a", "#getting_data"
 # These two patterns serve both Python and Arrow.
@@ -17,11 +33,62 @@ SPREADSHEET_ERROR = "^#(DIV/0|[A-Z]{3,})[!?]$"  # such as #VALUE!, #NAME? and #S
 WRAPPED_NUMBER = r"^(?:(?:tensor|np\.float\d\d)\(\[*|\[+) *([-+.\deE]+|nan|-?inf) *[\])]+$"
 
 
+class Page(NamedTuple):
+    """Consecutive rows of a file, with their cells as the file has them."""
+
+    columns: list[pa.Array]
+    rows: Sequence[int]  # each row's number, as an editor or a spreadsheet shows it
+    empty_rows: int = 0  # how many were left out for having nothing in any cell
+
+
+class TableSource(NamedTuple):
+    """An open file. `read` and `peek` take the positions of the columns wanted."""
+
+    file: str
+    header: list[str]
+    read: Callable[[list[int]], Iterator[Page]]  # may be called only once
+    peek: Callable[[list[int]], Page]  # the first rows, with no messages; call it before `read`
+    header_row: int | None = None  # the header's row number, in formats where it is a row
+    expects_point: bool = True  # whether 1.234 is a fraction when nothing else tells
+
+
+def page_of(records: Iterable[tuple[int, Sequence[Any] | None]]) -> Page:
+    """Gather numbered rows of Python values, in which None stands for an empty row."""
+    filled, empty_rows = {}, 0
+    for row, cells in records:
+        if cells is None:
+            empty_rows += 1
+        else:
+            filled[row] = cells
+    columns = [_column(values) for values in zip(*filled.values(), strict=True)]
+    return Page(columns, [*filled], empty_rows)
+
+
+def _column(values: Sequence[Any]) -> pa.Array:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float} or kinds == {bool}:
+        with suppress(pa.ArrowInvalid, OverflowError):  # an integer that would be rounded
+            return pa.array(values, pa.float64() if float in kinds else None)
+    return pa.array(map(_as_text, values), pa.binary())
+
+
+def _as_text(value: Any) -> bytes | None:
+    if isinstance(value, float) and (number := Decimal(repr(value))).is_finite():
+        # Without a decimal mark, it reads the same whichever mark the text cells have.
+        sign, digits, exponent = number.as_tuple()
+        marked = f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+        value = int(value) if value.is_integer() else marked
+    # Undecodable bytes stay invalid, and are refused only if their column is read.
+    return None if value is None else str(value).encode(errors="surrogatepass")
+
+
 class RowNumbers(Protocol):
     def __getitem__(self, index: int, /) -> int: ...
 
 
-class Stretch(NamedTuple):
+class ColumnChunk(NamedTuple):
+    """One column of a page, which can name the file, row and column of any cell."""
+
     file: str
     column: str
     rows: RowNumbers
@@ -47,7 +114,7 @@ class Stretch(NamedTuple):
             too_long = pc.greater(pc.utf8_length(values), limit)
             self.refuse(too_long, f"is over the limit of {limit:,} characters.")
 
-    def plain(self) -> "Stretch":
+    def plain(self) -> "ColumnChunk":
         """Return the cells as integers, floats, booleans or valid text, whatever type they had."""
         values = self.values
         if pa.types.is_dictionary(values.type):

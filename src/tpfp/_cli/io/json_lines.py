@@ -16,9 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from tpfp._cli.columns import folded
-from tpfp._cli.files.source import Page, Source, page_of
-from tpfp._cli.files.text import Block, parsed_ahead
+from tpfp._cli.io.header import folded
+from tpfp._cli.io.source import Page, TableSource, page_of
+from tpfp._cli.io.text import TextBlock, parsed_ahead
 from tpfp._cli.messages import InputError, quoted
 from tpfp._inputs.exact import FLOAT64_INTEGERS
 
@@ -27,16 +27,16 @@ KEY_ROWS, KEY_BYTES = 1000, 250_000_000
 _TYPES = {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
 
 
-class _Pairs(list[tuple[str, Any]]):
+class _JsonObject(list[tuple[str, Any]]):
     """An object as written: a dict would hide a repeated key."""
 
 
-def recognises(block: Block) -> bool:
+def is_json_lines(block: TextBlock) -> bool:
     """Tell whether it opens like JSON, perhaps after a comment or a fence that is refused later."""
     return bool(re.match(rb'\s*((//|#|```).*\n\s*)?(\[\s*)?\{\s*"', block.data))
 
 
-def source(file: str, blocks: Iterator[Block], lists: Collection[str]) -> Source:
+def open_json_lines(file: str, blocks: Iterator[TextBlock], lists: Collection[str]) -> TableSource:
     """Only the keys named in `lists` may hold a list."""
     start = _start(blocks)
     kinds: dict[str, type] = {}
@@ -49,7 +49,7 @@ def source(file: str, blocks: Iterator[Block], lists: Collection[str]) -> Source
     listed = {key for key in header if kinds[key] is list and folded(key) in wanted}
     types |= dict.fromkeys(listed, pa.list_(pa.float64()))
 
-    def read(positions: list[int], blocks: Iterable[Block]) -> Iterator[Page]:
+    def read(positions: list[int], blocks: Iterable[TextBlock]) -> Iterator[Page]:
         keys = [header[at] for at in positions]
         schema = pa.schema((key, types[key]) for key in keys)
         for block, page in parsed_ahead(partial(_parse_regular, schema), blocks):
@@ -61,10 +61,10 @@ def source(file: str, blocks: Iterator[Block], lists: Collection[str]) -> Source
     def peek(positions: list[int]) -> Page:
         return next(read(positions, start[:1]))
 
-    return Source(file, header, partial(read, blocks=chain(start, blocks)), peek)
+    return TableSource(file, header, partial(read, blocks=chain(start, blocks)), peek)
 
 
-def _start(blocks: Iterator[Block]) -> list[Block]:
+def _start(blocks: Iterator[TextBlock]) -> list[TextBlock]:
     """Take the blocks whose keys make the header."""
     start = [next(blocks)]
     while start[-1].rows[-1] < KEY_ROWS and sum(len(one.data) for one in start) < KEY_BYTES:
@@ -74,12 +74,12 @@ def _start(blocks: Iterator[Block]) -> list[Block]:
     return start
 
 
-def _lines(blocks: Iterable[Block]) -> Iterator[tuple[int, str]]:
+def _lines(blocks: Iterable[TextBlock]) -> Iterator[tuple[int, str]]:
     for block in blocks:
         yield from zip(block.rows, block.lines(), strict=True)
 
 
-def _parse_regular(schema: pa.Schema, block: Block) -> Page | None:
+def _parse_regular(schema: pa.Schema, block: TextBlock) -> Page | None:
     if not block.data.startswith(b"{") or block.data.count(b"\n{") != len(block.rows) - 1:
         return None
     try:
@@ -101,24 +101,24 @@ def _may_be_rounded(column: pa.Array) -> bool:
     return column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= FLOAT64_INTEGERS
 
 
-def _object(file: str, row: int, line: str) -> _Pairs | None:
+def _object(file: str, row: int, line: str) -> _JsonObject | None:
     if not line.strip():
         return None
     try:
-        value = json.loads(line, object_pairs_hook=_Pairs)
+        value = json.loads(line, object_pairs_hook=_JsonObject)
     except json.JSONDecodeError as error:
         problem = f"{error.msg.removesuffix(' at')} at character {error.colno} of {quoted(line)}"
     except (ValueError, RecursionError):
         problem = "It has too long a number, or is nested too deep"
     else:
-        if isinstance(value, _Pairs):
+        if isinstance(value, _JsonObject):
             return value
         problem = f"It holds {quoted(line)}"
     raise InputError(f"{file}, row {row}: JSON Lines needs one whole object a line. {problem}.")
 
 
 def _chosen(
-    file: str, row: int, pairs: _Pairs | None, keys: list[str], listed: set[str]
+    file: str, row: int, pairs: _JsonObject | None, keys: list[str], listed: set[str]
 ) -> list[Any] | None:
     if pairs is None:
         return None
@@ -126,7 +126,7 @@ def _chosen(
     for key in keys:
         values = [value for name, value in pairs if name == key] or [None]
         is_list = type(values[0]) is list
-        if len(values) > 1 or isinstance(values[0], _Pairs) or (is_list and key not in listed):
+        if len(values) > 1 or isinstance(values[0], _JsonObject) or (is_list and key not in listed):
             hint = ". For a score per class, pass --class-scores" * is_list
             problem = "the key is repeated" if values[1:] else f"it is a list or an object{hint}"
             raise InputError(

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._cli.files.source import Page
-from tpfp._cli.limits import LINE_LIMIT
+from tpfp._cli.io.source import LINE_LIMIT, Page
 from tpfp._cli.messages import InputError
-from tpfp._cli.request import Request
+from tpfp._cli.options import Request
 from tpfp._runtime.threads import thread_count
 
 BLOCK_SIZE = 1_000_000
@@ -25,7 +24,7 @@ _MARKS = {
 _UNMARKED = "utf-8", "utf-16-le", "utf-16-be", "gb18030", "cp1252"
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     data: bytes  # UTF-8, every line ending in "\n"
     rows: range  # the numbers of its lines
 
@@ -52,7 +51,7 @@ def encoding_of(head: bytes, request: Request) -> str:
     return max(_UNMARKED, key=names_spelled)
 
 
-def blocks(file: str, stream: Any, encoding: str) -> Iterator[Block]:
+def blocks(file: str, stream: Any, encoding: str) -> Iterator[TextBlock]:
     row = 1
     with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as decoded:
         while start := decoded.read(BLOCK_SIZE):
@@ -66,16 +65,16 @@ def blocks(file: str, stream: Any, encoding: str) -> Iterator[Block]:
                     f"{file}, row {rows[-1]}: the line is over the limit of {LINE_LIMIT:,} "
                     "characters."
                 )
-            yield Block(data, rows)
+            yield TextBlock(data, rows)
             row = rows.stop
 
 
 def parsed_ahead(
-    parse: Callable[[Block], Page | None], blocks: Iterable[Block]
-) -> Iterator[tuple[Block, Page | None]]:
+    parse: Callable[[TextBlock], Page | None], blocks: Iterable[TextBlock]
+) -> Iterator[tuple[TextBlock, Page | None]]:
     """Yield each block with its page, while threads parse the next few."""
     threads = min(thread_count(), _MOST_THREADS)
-    pending: deque[tuple[Block, Future[Page | None]]] = deque()
+    pending: deque[tuple[TextBlock, Future[Page | None]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for block in blocks:
             pending.append((block, pool.submit(parse, block)))

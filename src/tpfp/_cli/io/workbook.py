@@ -1,40 +1,60 @@
 """Excel's xlsx."""
 
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
-from tpfp._cli.columns import folded, likeness_to_header, numbered
-from tpfp._cli.files.sheet_markup import Markup, read_markup
-from tpfp._cli.files.source import HEADER_ROWS, Page, Source, page_of
-from tpfp._cli.limits import PACKING_LIMIT, PART_LIMIT, SHEET_ROW_LIMIT
+from tpfp._cli.io.header import folded, header_score, numbered
+from tpfp._cli.io.source import (
+    HEADER_ROWS,
+    PACKING_LIMIT,
+    PART_LIMIT,
+    SHEET_ROW_LIMIT,
+    Page,
+    TableSource,
+    page_of,
+)
 from tpfp._cli.messages import InputError, listed, quoted
-from tpfp._cli.request import Request
+from tpfp._cli.options import Request
 from tpfp._inputs.extras import needs_extra
 
-PAGE_ROWS, _PEEK_ROWS = 10_000, 1_000
+PAGE_ROWS = 10_000
+_PEEK_ROWS = 1_000
+_CHUNK_BYTES, _OVERLAP_BYTES = 1 << 20, 32
+_FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s/>]|mergeCell\s)")
+_TO_RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"')
+
+
+class _Markup(NamedTuple):
+    """What openpyxl leaves out when it streams a sheet. Rows count from 1, columns from 0."""
+
+    merged_down: dict[tuple[int, int], int]  # from a range's first row and column to its last row
+    uncalculated: dict[int, list[int]]  # by column, the rows of formulas with no stored value
 
 
 class _Header(NamedTuple):
-    likeness: tuple[int, int]
+    score: tuple[int, int]
     sheet: Any
     row: int  # 0 if there is none
     names: list[str]
 
 
-def source(file: str, stream: Any, archive: ZipFile, request: Request) -> Source:
+def open_workbook(file: str, stream: Any, archive: ZipFile, request: Request) -> TableSource:
     with needs_extra("cli"):
         import openpyxl  # slow to import, and most files do not need it
 
-    _refuse_swollen_parts(file, archive)
+    _refuse_zip_bomb(file, archive)
     with _reading(file):
         sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
         headers = [_find_header(sheet, request) for sheet in sheets]
         header = _choose_sheet(file, headers, request.sheet)
-        markup = read_markup(archive, header.sheet._worksheet_path)  # it has no public name
+        markup = _read_markup(archive, header.sheet._worksheet_path)  # it has no public name
     where = f"{file}, sheet {quoted(header.sheet.title)}"
 
     def read(positions: list[int]) -> Iterator[Page]:
@@ -56,10 +76,10 @@ def source(file: str, stream: Any, archive: ZipFile, request: Request) -> Source
         with _reading(file):
             return page_of(islice(_records(where, header, markup, positions), _PEEK_ROWS))
 
-    return Source(where, header.names, read, peek, header.row or None)
+    return TableSource(where, header.names, read, peek, header.row or None)
 
 
-def _refuse_swollen_parts(file: str, archive: ZipFile) -> None:
+def _refuse_zip_bomb(file: str, archive: ZipFile) -> None:
     """openpyxl holds a whole cell in memory, and all shared text, before we see any of it."""
     for part in archive.infolist():
         if part.file_size > max(PART_LIMIT, PACKING_LIMIT * part.compress_size):
@@ -70,7 +90,7 @@ def _refuse_swollen_parts(file: str, archive: ZipFile) -> None:
 
 
 def _records(
-    where: str, header: _Header, markup: Markup, positions: list[int]
+    where: str, header: _Header, markup: _Markup, positions: list[int]
 ) -> Iterator[tuple[int, list[Any] | None]]:
     """Yield each row's chosen cells. A cell merged down a column counts in each of its rows."""
     merged: dict[int, tuple[int, Any]] = {}  # by column, the last row and the value
@@ -109,10 +129,10 @@ def _find_header(sheet: Any, request: Request) -> _Header:
         return _Header((is_filled, 0), sheet, 0, numbered(max(map(len, rows))))
     texts = (["" if cell is None else str(cell) for cell in cells] for cells in rows)
     candidates = (
-        _Header(likeness_to_header(names, request), sheet, row, names)
+        _Header(header_score(names, request), sheet, row, names)
         for row, names in enumerate(texts, 1)
     )
-    return max(candidates, key=lambda header: header.likeness)
+    return max(candidates, key=lambda header: header.score)
 
 
 def _choose_sheet(file: str, headers: list[_Header], named: str | None) -> _Header:
@@ -124,9 +144,9 @@ def _choose_sheet(file: str, headers: list[_Header], named: str | None) -> _Head
                 f"{file}: there is no sheet {quoted(named)}. The sheets are {listed(titles, 100)}."
             )
         return headers[known.index(folded(named))]
-    best = max(headers, key=lambda header: header.likeness)
-    rivals = [header.sheet.title for header in headers if header.likeness[0] == best.likeness[0]]
-    if best.likeness[0] and len(rivals) > 1:
+    best = max(headers, key=lambda header: header.score)
+    rivals = [header.sheet.title for header in headers if header.score[0] == best.score[0]]
+    if best.score[0] and len(rivals) > 1:
         raise InputError(f"{file}: the sheets {listed(rivals)} all have the columns. Pass --sheet.")
     return best
 
@@ -135,3 +155,51 @@ def _is_empty(cells: Sequence[Any]) -> bool:
     return cells.count(None) == len(cells) or not any(
         cell is not None and str(cell).strip() for cell in cells
     )
+
+
+def _read_markup(archive: ZipFile, sheet_part: str) -> _Markup:
+    from openpyxl.utils.cell import coordinate_to_tuple
+
+    markup = _Markup({}, defaultdict(list))
+    if not _holds(archive, sheet_part, _FORMULA_OR_MERGE):  # far quicker than parsing it twice
+        return markup
+    zeros, calculated, row = defaultdict(list), set(), 0
+    with archive.open(sheet_part) as stream:
+        for _, element in iterparse(stream):
+            if element.tag.endswith("}mergeCell"):
+                corners = [*map(coordinate_to_tuple, element.attrib["ref"].split(":"))]
+                markup.merged_down[corners[0][0], corners[0][1] - 1] = corners[-1][0]
+            elif element.tag.endswith("}row"):
+                row, at = int(float(element.get("r", row + 1))), -1
+                for cell in element:
+                    at = coordinate_to_tuple(name)[1] - 1 if (name := cell.get("r")) else at + 1
+                    if cell.find("{*}f") is None:
+                        continue
+                    if (value := _stored_value(cell)) is None:
+                        markup.uncalculated[at].append(row)
+                    elif value == "0":
+                        zeros[at].append(row)
+                    else:
+                        calculated.add(at)
+                element.clear()
+    # XlsxWriter stores 0 for every formula, and asks whatever opens the file to recalculate.
+    book = "xl/workbook.xml"
+    if book in archive.namelist() and _holds(archive, book, _TO_RECALCULATE):
+        for at in zeros.keys() - calculated:
+            markup.uncalculated[at] += zeros[at]
+    return markup
+
+
+def _stored_value(cell: Element) -> str | None:
+    """A formula may well give empty text, but never an empty number."""
+    value = cell.findtext("{*}v")
+    return value if cell.get("t") == "str" else value or cell.findtext("{*}is/{*}t")
+
+
+def _holds(archive: ZipFile, part: str, pattern: re.Pattern[bytes]) -> bool:
+    chunk = b""
+    with archive.open(part) as stream:
+        while more := stream.read(_CHUNK_BYTES):
+            if pattern.search(chunk := chunk[-_OVERLAP_BYTES:] + more):
+                return True
+    return False

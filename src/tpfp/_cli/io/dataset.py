@@ -1,23 +1,21 @@
 """The rows that count, from all the files, as batches of arrays."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._cli import doubts
-from tpfp._cli.class_scores import classes_of
-from tpfp._cli.fields import Column, Fields, gathered
-from tpfp._cli.matching import Matched
+from tpfp._cli.io.join import Join
+from tpfp._cli.io.labels import MISSING, ClassVocabulary
+from tpfp._cli.io.reader import Codebook, ColumnBatch, ColumnKey, TableReader, concat_batches
+from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, listed, quoted, say
-from tpfp._cli.reader import Codebook, Reader
-from tpfp._cli.request import Request
-from tpfp._cli.stretch import first
+from tpfp._cli.options import Request
 from tpfp._runtime.arrays import Array
 
 
-class Records(NamedTuple):
+class Predictions(NamedTuple):
     """All but the scores and the weights are codes. Models and groups are keyed by their column."""
 
     labels: Array
@@ -30,7 +28,7 @@ class Records(NamedTuple):
     clusters: Array | None
 
 
-class Predictions:
+class Dataset:
     """Read the rows once, as `batches` or `whole`. The attributes describe those read so far."""
 
     def __init__(self, request: Request, baseline: Request | None = None) -> None:
@@ -42,8 +40,8 @@ class Predictions:
         self._places: Mapping[str, str] = {}
         self._left_out: Counter[tuple[str, str]] = Counter()
 
-    def batches(self) -> Iterator[Records]:
-        reader = Reader(self.request, self._codebook)
+    def batches(self) -> Iterator[Predictions]:
+        reader = TableReader(self.request, self._codebook)
         for fields in reader:
             self.request = reader.request
             if len((records := self._kept(fields, reader.file)).labels):
@@ -51,13 +49,13 @@ class Predictions:
         self._where = reader.where
         self._finish()
 
-    def whole(self) -> Records:
-        source: Reader | Matched
+    def whole(self) -> Predictions:
+        source: TableReader | Join
         if self.request.truth is None and self._baseline is None:
-            fields = gathered(source := Reader(self.request, self._codebook))
+            fields = concat_batches(source := TableReader(self.request, self._codebook))
             self._where = source.where
         else:
-            source = Matched(self.request, self._baseline, self._codebook)
+            source = Join(self.request, self._baseline, self._codebook)
             fields, self._places, self.dropped_rows = (
                 source.fields,
                 source.places,
@@ -76,7 +74,7 @@ class Predictions:
     def has_ranked_lists(self) -> bool:
         """Whether the scores rank rows within queries or by grade, and so have no ROC curve."""
         request = self.request
-        return bool(request.query or (request.scores and not self.classes.has_two_sides()))
+        return bool(request.query or (request.scores and not self.classes.is_binary()))
 
     def place(self, column: str | None) -> str:
         """Name a column of all the files, once they are read."""
@@ -94,19 +92,19 @@ class Predictions:
             "rows": self.rows,
             "dropped_rows": self.dropped_rows,
             "label": self.request.label,
-            **(sides if classes.has_two_sides() else dict.fromkeys(sides)),
+            **(sides if classes.is_binary() else dict.fromkeys(sides)),
             "weight": self.request.weight,
             "query": self.request.query,
         }
 
-    def _kept(self, fields: Fields, file: str) -> Records:
+    def _kept(self, fields: ColumnBatch, file: str) -> Predictions:
         request = self.request
         assert request.label is not None
         if request.scores:
-            self.classes.require_two_sides_or_grades()
-        absent = np.zeros(len(fields[Column("label", request.label)].values), bool)
+            self.classes.require_binary_or_graded()
+        absent = np.zeros(len(fields[ColumnKey("label", request.label)].values), bool)
         if request.weight is not None:
-            absent = fields[Column("weight", request.weight)].values == 0
+            absent = fields[ColumnKey("weight", request.weight)].values == 0
             self._drop(absent, file, "of weight zero")
         for column, field in fields.items():
             if (index := first(missing := field.missing & ~absent)) is not None:
@@ -121,18 +119,20 @@ class Predictions:
 
         def of(kind: str) -> dict[str, Array]:
             return {
-                name: fields[Column(kind, name)].values[kept] for _, name in request.named(kind)
+                name: fields[ColumnKey(kind, name)].values[kept] for _, name in request.named(kind)
             }
 
         def numbered(kind: str) -> Array | None:
             for name, kept_at in of(kind).items():
-                return self._codebook.keys[Column(kind, name)].codes().take(kept_at)
+                return self._codebook.keys[ColumnKey(kind, name)].codes().take(kept_at)
             return None
 
         (labels,), weights = of("label").values(), next(iter(of("weight").values()), None)
         self.rows += len(labels)
         models = of("scores"), of("preds"), of("class_scores")
-        return Records(labels, *models, of("by"), weights, numbered("query"), numbered("cluster"))
+        return Predictions(
+            labels, *models, of("by"), weights, numbered("query"), numbered("cluster")
+        )
 
     def _drop(self, marks: Array, file: str, reason: str) -> None:
         count = int(np.count_nonzero(marks))
@@ -146,11 +146,11 @@ class Predictions:
             raise InputError(f"{self._where}: there are no rows to count.")
         self.classes.require_positive_seen(self.place(self.request.label))
         for column, groups in self.groups.items():
-            doubts.mention_lookalike_groups(self.place(column), groups.names)
+            groups.warn_of_lookalikes(self.place(column))
 
-    def _align_classes(self, name: str, headings: list[str] | int, records: Records) -> None:
+    def _align_classes(self, name: str, headings: list[str] | int, records: Predictions) -> None:
         """Put a model's columns in the order of the first model's."""
-        codes = classes_of(self.place(name), headings, self.classes, records.labels)
+        codes = _scored_classes(self.place(name), headings, self.classes, records.labels)
         if self.scored_classes is None:
             self.scored_classes = codes
         ours, wanted = (self.classes.as_counted(c).tolist() for c in (codes, self.scored_classes))
@@ -163,3 +163,44 @@ class Predictions:
         records.preds[name] = codes.take(scores.argmax(axis=1))
         if ours != wanted:
             records.class_scores[name] = scores[:, np.argsort(ours)[np.argsort(np.argsort(wanted))]]
+
+
+def _scored_classes(
+    where: str, headings: Sequence[str] | int, classes: ClassVocabulary, true: Array
+) -> Array:
+    """Return the code of each column's class, given the columns' names or else their number."""
+    present = np.flatnonzero(np.bincount(true))
+    if isinstance(headings, int):
+        headings = _order_of_a_list(where, headings, classes)
+    codes = np.array([classes.code_of_heading(name, where) for name in headings])
+    if (index := first(codes == MISSING)) is not None:
+        raise InputError(f"{where}: {quoted(headings[index])} stands for a missing value.")
+    if classes.positive is not None and len(codes) > 2:
+        raise InputError(
+            f"{where}: --positive cannot apply to the scores of {len(codes):,} classes. To measure "
+            "one class against the rest, pass its column as --score."
+        )
+    scored, seen = classes.as_counted(codes), classes.as_counted(present)
+    if len(lacking := present[~np.isin(seen, scored)]):
+        raise InputError(
+            f"{where}: there are scores for {listed(headings)}, but none for the true label "
+            f"{listed([classes.names[code] for code in lacking])}."
+        )
+    if len(np.unique(scored)) < len(scored):
+        raise InputError(f"{where}: two of {listed(headings)} are the same class.")
+    if len(unseen := np.flatnonzero(~np.isin(scored, seen))):
+        say(f"{where}: no row's true label is {listed([headings[at] for at in unseen.tolist()])}.")
+    return codes
+
+
+def _order_of_a_list(where: str, count: int, classes: ClassVocabulary) -> list[str]:
+    if classes.are_below(count):
+        return [*map(str, range(count))]
+    names = [classes.names[code] for code in classes.in_order()]
+    if len(names) != count:
+        raise InputError(
+            f"{where}: the lists have {count:,} scores, but the labels are {listed(names)}. "
+            "Number the classes from 0, or write a column per class."
+        )
+    say(f"{where}: took the scores to be for {listed(names)}, in this order.")
+    return names

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tpfp._cli.messages import InputError, listed, quoted
-from tpfp._cli.request import FACTS, Request
+from tpfp._cli.options import ATTRIBUTE_KINDS, Request
 
 LABEL_NAMES = (
     "label", "labels", "y", "y_true", "true_label", "target", "truth", "ground_truth", "actual",
@@ -31,7 +31,7 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def likeness_to_header(cells: Sequence[str], request: Request) -> tuple[int, int]:
+def header_score(cells: Sequence[str], request: Request) -> tuple[int, int]:
     """Rate a row by the wanted columns that it names or, failing that, by its words."""
     names = [*map(folded, set(cells))]
     found = sum(folded(name) in names for name in request.columns)
@@ -49,13 +49,13 @@ def with_obvious_columns(request: Request, file: str, header: Sequence[str]) -> 
     return _with_model(_with_label(request, file, header, needed=True), file, header)
 
 
-def narrowed(
+def with_join_columns(
     request: Request, file: str, header: Sequence[str], earlier: Sequence[Request], is_truth: bool
 ) -> Request:
     """Do the same for one of several matched tables, and keep only the facts that it has."""
     here = {*map(folded, header)}
     if request.no_header and request.truth and not is_truth:  # a number is another column here
-        here -= {name for _, name in earlier[0].named(*FACTS)}
+        here -= {name for _, name in earlier[0].named(*ATTRIBUTE_KINDS)}
 
     def if_here(name: str | None) -> str | None:
         return name if name is not None and folded(name) in here else None

@@ -1,5 +1,6 @@
-"""Read scores and weights as people write them: 0.5, 0,5, 50%, [0.5] or 1 234.5."""
+"""Read scores and weights as people write them: 0.5, 0,5, 50%, 1 234.5, or a list of them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -7,15 +8,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tpfp._cli.limits import NUMBER_LIMIT
-from tpfp._cli.messages import InputError, quoted
-from tpfp._cli.stretch import MISSING_WORDS, SPREADSHEET_ERROR, WRAPPED_NUMBER, Stretch, first
+from tpfp._cli.io.source import (
+    MISSING_WORDS,
+    SPREADSHEET_ERROR,
+    WRAPPED_NUMBER,
+    ColumnChunk,
+    RowNumbers,
+    first,
+    is_list,
+)
+from tpfp._cli.messages import InputError, counted, quoted
+from tpfp._cli.options import NUMBER_LIMIT
 from tpfp._inputs.exact import FLOAT64_INTEGERS, narrowest_exact
 from tpfp._runtime.arrays import Array
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _AMBIGUOUS = "is ambiguous, as its mark may set off thousands. Pass --decimal . or --decimal ,"
+# A list as JSON, Python, NumPy or PyTorch prints it.
+_PRINTED_LIST = r"(?s)^(?:[a-z]*\()?\[\s*(.*?)\s*\]\)?$"
 
 
 class NumberReader:
@@ -26,7 +37,7 @@ class NumberReader:
         self._expects_point = expects_point
         self._reason = "as --decimal says"
 
-    def read(self, columns: list[Stretch]) -> list[tuple[Array, Array]]:
+    def read(self, columns: list[ColumnChunk]) -> list[tuple[Array, Array]]:
         """Return each column's numbers, and which of them are missing."""
         for cells in columns:
             cells.refuse_longer_than(NUMBER_LIMIT)
@@ -34,29 +45,29 @@ class NumberReader:
             self._find_mark([cells for cells in columns if cells.values.type == pa.string()])
         return [self._numbers(cells) for cells in columns]
 
-    def _find_mark(self, columns: list[Stretch]) -> None:
+    def _find_mark(self, columns: list[ColumnChunk]) -> None:
         """Go by the first number that only one mark explains. Whole numbers leave it open."""
-        doubtful = []
+        ambiguous = []
         for cells in columns:
             if first(pc.match_substring_regex(cells.values, "[.,]")) is None:
                 continue
-            text = _tidied(cells.values)
+            text = _normalized(cells.values)
             point, comma = _fits(text, "."), _fits(text, ",")
             if (index := first(pc.xor(point, comma))) is not None:
                 self._take_mark("." if point[index].as_py() else ",", cells, index)
                 return
-            doubtful.append((cells, text, point))
-        for cells, text, valid in doubtful:
+            ambiguous.append((cells, text, point))
+        for cells, text, valid in ambiguous:
             if (index := first(pc.and_(valid, pc.match_substring(text, ".")))) is not None:
                 if not self._expects_point:
                     raise cells.error(index, f"{quoted(text[index])} {_AMBIGUOUS}")
                 self._take_mark(".", cells, index)
 
-    def _take_mark(self, mark: str, cells: Stretch, index: int) -> None:
+    def _take_mark(self, mark: str, cells: ColumnChunk, index: int) -> None:
         self._mark = mark
         self._reason = f"as in {quoted(cells.values[index])} in row {cells.rows[index]}"
 
-    def _numbers(self, cells: Stretch) -> tuple[Array, Array]:
+    def _numbers(self, cells: ColumnChunk) -> tuple[Array, Array]:
         values = cells.values
         if values.type != pa.string():
             return _with_missing(values)
@@ -65,8 +76,8 @@ class NumberReader:
                 return _parsed(values)
         return _parsed(self._in_standard_form(cells))
 
-    def _in_standard_form(self, cells: Stretch) -> pa.Array:
-        text, mark = _tidied(cells.values), self._mark or "."
+    def _in_standard_form(self, cells: ColumnChunk) -> pa.Array:
+        text, mark = _normalized(cells.values), self._mark or "."
         other = _OTHER_MARK[mark]
         if (index := first(pc.invert(_fits(text, mark)))) is not None:
             raise self._not_a_number(cells, index, _fits(text, other)[index].as_py())
@@ -83,14 +94,14 @@ class NumberReader:
             cells.refuse(bare, "stands among percentages without a % sign.")
         return text
 
-    def _not_a_number(self, cells: Stretch, index: int, fits_other_mark: bool) -> InputError:
+    def _not_a_number(self, cells: ColumnChunk, index: int, fits_other_mark: bool) -> InputError:
         problem = "is not a number."
         if fits_other_mark:
             problem = f"is not a number with the decimal mark '{self._mark}', {self._reason}."
         return cells.error(index, f"{quoted(cells.values[index])} {problem}")
 
 
-def _tidied(values: pa.Array) -> pa.Array:
+def _normalized(values: pa.Array) -> pa.Array:
     """Return the text trimmed and in lower case, with null for a missing value."""
     if not pc.all(pc.string_is_ascii(values)).as_py():
         # Only full-width forms are normalised: a superscript would become another digit.
@@ -136,3 +147,54 @@ def _with_missing(values: pa.Array) -> tuple[Array, Array]:
     if pa.types.is_boolean(values.type):
         values = values.cast(pa.int8())
     return values.fill_null(0).to_numpy(), values.is_null().to_numpy(zero_copy_only=False)
+
+
+def matrix_of_columns(columns: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Join each class's numbers and gaps into a matrix, and the rows that have a gap."""
+    numbers, missing = zip(*columns, strict=True)
+    return _as_floats(np.column_stack(numbers)), np.logical_or.reduce(missing)
+
+
+def matrix_of_lists(cells: ColumnChunk, width: int | None) -> tuple[Array, Array]:
+    """Return the same from a column of lists. `width` is that of the earlier ones, if any."""
+    lists = cells.values if is_list(cells.values.type) else _split(cells.plain())
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    rows = np.flatnonzero(lengths)
+    if not len(rows):
+        return np.zeros((len(lists), 1), np.float32), np.ones(len(lists), bool)
+    width = width or int(lengths[rows[0]])
+    if (index := first((lengths > 0) & ((lengths != width) | (lengths == 1)))) is not None:
+        wanted = f"earlier ones have {width:,}" if width > 1 else "each class needs one"
+        problem = f"the list has {counted(lengths[index], 'score')}, but {wanted}."
+        raise cells.error(index, problem)
+    items = cells._replace(rows=_ItemRows(cells.rows, rows, width), values=lists.flatten())
+    ((numbers, gaps),) = NumberReader(".", True).read([items.plain()])
+    numbers, missing = _as_floats(numbers), np.ones(len(lists), bool)
+    matrix = np.zeros((len(lists), width), numbers.dtype)
+    matrix[rows], missing[rows] = numbers.reshape(-1, width), gaps.reshape(-1, width).any(axis=1)
+    return matrix, missing
+
+
+class _ItemRows:
+    """The row of each item in lists of one length."""
+
+    def __init__(self, rows: RowNumbers, filled: Array, width: int) -> None:
+        self._rows, self._filled, self._width = rows, filled, width
+
+    def __getitem__(self, item: int) -> int:
+        return self._rows[self._filled.item(item // self._width)]
+
+
+def _split(cells: ColumnChunk) -> pa.Array:
+    text = pc.utf8_trim_whitespace(cells.values.cast(pa.string()))
+    text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_WORDS)), None, text)
+    cells.refuse(
+        pc.invert(pc.match_substring_regex(text, _PRINTED_LIST)),
+        "is not a list of scores. For a column per class, give a pattern such as 'p_*'.",
+    )
+    inside = pc.replace_substring_regex(text, _PRINTED_LIST, r"\1")
+    return pc.split_pattern_regex(pc.if_else(pc.equal(inside, ""), None, inside), r"\s*,\s*|\s+")
+
+
+def _as_floats(numbers: Array) -> Array:
+    return numbers if numbers.dtype.kind == "f" else numbers.astype(np.float64)
