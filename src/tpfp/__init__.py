@@ -1,5 +1,6 @@
 """Exact classification metrics from one sort and one pass."""
 
+from tpfp import _aliases
 from tpfp._counts.calibration import Calibration
 from tpfp._counts.class_counts import ClassCounts
 from tpfp._counts.confusion_matrix import ConfusionMatrix, confusion
@@ -127,3 +128,5 @@ __all__ = [
     "top_k_accuracy_score",
     "zero_one_loss",
 ]
+
+_aliases.export(__name__, __all__)

@@ -8,10 +8,6 @@ from typing import Any, TypedDict, Unpack, overload
 from numpy.typing import ArrayLike
 
 from tpfp._counts import rates
-
-# Pickles, such as those of scorers, may name these three in this module.
-from tpfp._metrics.matches import accuracy_score, error_rate  # noqa: F401
-from tpfp._metrics.matrices import confusion_matrix  # noqa: F401
 from tpfp._metrics.per_class import Average, Mean, ZeroDivision, choose
 from tpfp._runtime.arrays import Array
 

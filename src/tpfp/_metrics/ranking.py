@@ -15,9 +15,6 @@ from tpfp._inputs.labels import named_or_evident, one_of_two
 from tpfp._inputs.options import check_choice, read_number
 from tpfp._inputs.scored import run_engine, try_plain
 from tpfp._metrics import by_column
-
-# Pickles may name these three in this module.
-from tpfp._metrics.curves import auc, precision_recall_curve, roc_curve  # noqa: F401
 from tpfp._runtime.arrays import Array
 
 _Mean: TypeAlias = Literal["micro", "macro", "samples", "weighted"]

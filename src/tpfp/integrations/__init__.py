@@ -1,1 +1,5 @@
 """tpfp inside other libraries. Import the module you need; each has an extra of the same name."""
+
+from tpfp import _aliases
+
+_aliases.export(__name__, [])

@@ -9,7 +9,7 @@ import numpy as np
 from tpfp._inputs.encoding import distinct
 from tpfp._inputs.extras import needs_extra
 from tpfp._inputs.indicators import read_labels
-from tpfp._inputs.labels import listed, read_pos_label
+from tpfp._inputs.labels import listed, one_of_two, read_pos_label
 from tpfp._inputs.warning import warn
 from tpfp._metrics.named import measure
 from tpfp._runtime.arrays import Array
@@ -96,6 +96,21 @@ def _of_predictions(
     positive = present.item(-1) if pos_label is None else pos_label
     both = np.asarray(y_true) == positive, predicted == positive
     return measure(*both, metric, sample_weight=sample_weight, query=query)
+
+
+def _of_estimator(
+    y_true: Any, y_score: Any, *, metric: str, pos_label: Any = None, sample_weight: Any = None
+) -> float:
+    """What scorers pickled by release 0.2 call. Columns belong to the labels present, sorted."""
+    true, options = read_labels("y_true", y_true).values, dict[str, Any](logits=False)
+    if true.ndim == 2:
+        options["task"] = "multilabel"
+    elif y_score.ndim == 2:
+        options["labels"] = distinct(true)
+    else:
+        y_true = true == one_of_two(distinct(true).tolist(), pos_label)
+    value: float = measure(y_true, y_score, metric, sample_weight=sample_weight, **options)
+    return value
 
 
 def _of_classes(

@@ -1,12 +1,14 @@
 """Draw results with Matplotlib. It needs the extra `tpfp[plot]`."""
 
+from tpfp import _aliases
 from tpfp._inputs.extras import needs_extra
 
 with needs_extra("plot"):
+    from tpfp.plot._chart import _ThinnedLine  # noqa: F401
     from tpfp.plot._curves import calibration, gains, precision_recall, roc
     from tpfp.plot._intervals import groups, leaderboard
     from tpfp.plot._matrix import confusion
-    from tpfp.plot._thresholds import thresholds
+    from tpfp.plot._thresholds import _TicksUpToOne, thresholds  # noqa: F401
 
 __all__ = [
     "calibration",
@@ -18,3 +20,6 @@ __all__ = [
     "roc",
     "thresholds",
 ]
+
+# A pickled figure names the last two.
+_aliases.export(__name__, [*__all__, "_ThinnedLine", "_TicksUpToOne"])

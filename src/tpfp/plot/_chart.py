@@ -121,7 +121,7 @@ def add_curve(ax: Axes, x: Array, y: Array, label: str, **style: Any) -> Line2D:
         (probe,) = ax.plot([], [])  # the public way to the axes' next colour
         probe.remove()
         style["color"] = probe.get_color()
-    return _listed(ax.add_line(ThinnedLine(x, y, label=label, **style)))
+    return _listed(ax.add_line(_ThinnedLine(x, y, label=label, **style)))
 
 
 def add_dots(ax: Axes, x: list[float], y: list[float], label: str, color: Any) -> None:
@@ -180,7 +180,7 @@ def thinned(x: Array, y: Array, edges: Array) -> Array:
     return np.array(sorted(kept), np.intp)
 
 
-class ThinnedLine(Line2D):
+class _ThinnedLine(Line2D):
     """Thinned again for each view, so that zooming in or a log scale brings the detail back."""
 
     def __init__(self, x: Array, y: Array, **style: Any) -> None:
