@@ -12,7 +12,7 @@ from sklearn import metrics
 import tpfp
 from tests.cli.forms import csv, xlsx
 from tpfp._cli import messages, report
-from tpfp._cli.requirements import METRICS
+from tpfp._cli.requirements import REPORT_KEYS
 
 rng = np.random.default_rng(0)
 Y = (rng.random(300) < 0.4).astype(int)
@@ -159,9 +159,9 @@ def test_every_model_must_meet_a_requirement(tpfp_on):
 
 
 def test_every_listed_metric_can_be_required(tpfp_on):
-    rules = [f"--require={metric}>=0" for metric in METRICS]
+    rules = [f"--require={metric}>=0" for metric in REPORT_KEYS]
     outcome = tpfp_on(FILE, "--json", "--score=new", "--by=site", *rules)
-    assert (len(outcome.json["requirements"]), outcome.code) == (len(METRICS), 0)
+    assert (len(outcome.json["requirements"]), outcome.code) == (len(REPORT_KEYS), 0)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_a_bad_weight_is_refused_with_its_place(weight, tpfp_on):
 
 
 def test_a_crash_is_not_taken_for_a_verdict(tpfp_on, monkeypatch):
-    monkeypatch.setattr(report, "tally", None)
+    monkeypatch.setattr(report, "_count", None)
     assert tpfp_on(csv()).code == 2
 
 

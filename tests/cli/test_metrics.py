@@ -62,7 +62,7 @@ def test_logits_are_cut_at_zero(tpfp_on):
 def test_whole_scores_are_not_predicted_labels(tpfp_on):
     votes = (TABLE.p * 10).astype(int)
     content = TABLE.assign(score=votes).to_parquet()
-    assert "Pass --threshold or --logits" in tpfp_on(content, "--metric=mcc").refusal
+    assert "Pass --threshold, or --logits" in tpfp_on(content, "--metric=mcc").refusal
     model = model_of(tpfp_on(content, "--metric=mcc", "--threshold=4", "--json"))
     assert model["metrics"]["mcc"] == pytest.approx(metrics.matthews_corrcoef(Y, votes >= 4))
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.cli.forms import csv
 from tpfp._cli.messages import InputError
-from tpfp._cli.output import write_whole
+from tpfp._cli.render import write_whole
 
 resource = pytest.importorskip("resource")
 

@@ -1,7 +1,5 @@
 """The commands and their exit codes. Whatever is slow to import waits until one runs."""
 
-import json
-import math
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -13,7 +11,7 @@ from typing import Any
 import click
 
 from tpfp import __version__, list_metrics
-from tpfp._cli import layout
+from tpfp._cli import render
 from tpfp._cli.messages import InputError, say
 from tpfp._cli.options import (
     MODEL_KINDS,
@@ -27,8 +25,9 @@ from tpfp._cli.options import (
     shared_options,
     single_option,
 )
-from tpfp._cli.output import require_apart, write_whole
-from tpfp._cli.requirements import Requirement, hold_to, metrics_required, parse_requirement
+from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_whole
+from tpfp._cli.requirements import Requirement, metrics_required, parse_requirement
+from tpfp._cli.wording import reworded
 from tpfp._inputs.extras import needs_extra
 from tpfp._runtime.sources import why_not_precompiled
 from tpfp._table import find_metric
@@ -86,13 +85,9 @@ def report(
     needed = [*request.metrics, *metrics_required(requirements, request)]
     request = replace(request, metrics=tuple(dict.fromkeys(needed)))
     with needs_extra("cli"):
-        from tpfp._cli.report import make_report
+        from tpfp._cli.report import run_report
 
-    result = make_report(request, beta, plot)
-    checks = result["requirements"] = hold_to(requirements, result)
-    _print(result if as_json else layout.report(result))
-    failures = [layout.verdict(one) for one in checks if not one["passed"]]
-    return _exit_code(failures)
+    return _deliver(run_report(request, beta, requirements), as_json, plot)
 
 
 @tpfp.command()
@@ -118,12 +113,9 @@ def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **options: An
     if fail_if_worse or len(request.models) > 2:
         _require_directions(request)
     with needs_extra("cli"):
-        from tpfp._cli.comparison import make_comparison
+        from tpfp._cli.compare import run_compare
 
-    result = make_comparison(request, plot)
-    _print(result if as_json else layout.comparison(result))
-    failed = fail_if_worse and result["verdict"] in ("worse", None)
-    return _exit_code([f"FAILED  {layout.conclusion(result)}"] if failed else [])
+    return _deliver(run_compare(request, fail_if_worse), as_json, plot)
 
 
 @tpfp.command()
@@ -163,33 +155,47 @@ def check(
     old: dict[str, Any] = {kind: (name,) for kind, name in columns[:1]}
     new: dict[str, Any] = {kind: (name,) for kind, name in columns[-1:]}
     with needs_extra("cli"):
-        from tpfp._cli import verdicts
-        from tpfp._cli.gate import make_check
+        from tpfp._cli.check import as_junit, run_check
 
-    before = replace(request, files=(baseline,), **old)
-    result, gate = make_check(replace(request, **new), before, margin)
+    result = run_check(replace(request, **new), replace(request, files=(baseline,), **old), margin)
     if markdown is not None:
-        write_whole(markdown, f"{verdicts.as_markdown(result, gate)}\n".encode())
+        write_whole(markdown, render.as_markdown(result, "tpfp check").encode())
     if junit is not None:
-        write_whole(junit, verdicts.as_junit(result))
-    if plot is not None:
-        from tpfp._cli import picture
-
-        picture.draw_changes(plot, gate)
-    _print(result if as_json else verdicts.as_text(result, gate))
-    if as_json and not gate.passed:  # the table would have ended in this sentence
-        say(verdicts.conclusion(gate))
-    return PASSED if gate.passed else FAILED
+        write_whole(junit, as_junit(result))
+    return _deliver(result, as_json, plot, say_failures=as_json)  # the text ends with the failure
 
 
 @tpfp.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def metrics(as_json: bool) -> int:
     """List the names that --metric takes."""
-    columns = {key: column.tolist() for key, column in list_metrics().items()}
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    _print({"metrics": rows} if as_json else layout.metrics(rows))
-    return PASSED
+    rows = render.records(list_metrics())
+    better = {True: "higher", False: "lower", None: ""}
+    lines = [["Name", "Better", "Meaning"]]
+    for row in rows:
+        name = row["name"] + " *" * row["averages"]
+        lines.append([name, better[row["higher_is_better"]], reworded(row["description"])])
+    notes = [
+        "A number after @ is an example.",
+        "* Also takes _macro, _micro or _weighted, before any @.",
+    ]
+    body = [[DisplayTable(lines, left=3)]]
+    return _deliver(CommandResult({"metrics": rows}, body=body, notes=notes), as_json)
+
+
+def _deliver(
+    result: CommandResult, as_json: bool, plot: Path | None = None, say_failures: bool = True
+) -> int:
+    """Draw and print a result, and return the exit code."""
+    if plot is not None and result.draw is not None:
+        result.draw(plot)
+    try:
+        click.echo(render.as_json(result) if as_json else render.as_text(result))
+    except OSError as error:
+        raise InputError(f"standard output cannot be written: {error.strerror}.") from None
+    for failure in result.failures if say_failures else ():
+        say(failure)
+    return FAILED if result.failures else PASSED
 
 
 def _of_one_kind(request: Request) -> list[tuple[str, str]]:
@@ -233,27 +239,3 @@ def _run_or_explain(arguments: Sequence[str]) -> int:
     except Exception:
         click.echo(traceback.format_exc(), err=True, nl=False)
     return BAD_INPUT
-
-
-def _print(result: dict[str, Any] | str) -> None:
-    if not isinstance(result, str):
-        result = json.dumps(_finite(result), indent=2, allow_nan=False)
-    try:
-        click.echo(result)
-    except OSError as error:
-        raise InputError(f"standard output cannot be written: {error.strerror}.") from None
-
-
-def _finite(value: Any) -> Any:
-    """Replace NaN and the infinities, which JSON lacks, by null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_finite, value)]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _exit_code(failures: list[str]) -> int:
-    for failure in failures:
-        say(failure)
-    return FAILED if failures else PASSED

@@ -1,20 +1,28 @@
-"""Hand the rows to the library's functions that take a metric by name."""
+"""Turn a dataset into the arguments of the library's functions."""
 
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from tpfp._cli.io.dataset import Dataset, Predictions
-from tpfp._cli.messages import InputError, quoted, say
-from tpfp._cli.uncertainty import resampling
-from tpfp._cli.wording import in_our_words
+import numpy as np
+
+import tpfp
+from tpfp._cli.io.dataset import Dataset
+from tpfp._cli.messages import InputError, counted, quoted, say
+from tpfp._cli.render import Json
+from tpfp._cli.wording import library_messages
 from tpfp._counts.samples import read_samples
-from tpfp._inference.leaderboard import Leaderboard, leaderboard
 from tpfp._inputs.reading import read_options
-from tpfp._kernels.labels import extremes
 from tpfp._runtime.arrays import Array
 from tpfp._table import defaults, find_metric
 
+LEVEL = 0.95
+TITLES = {"roc_auc": "ROC AUC", "average_precision": "Average precision"}
+_MOST_RESAMPLES = 2000
+_FEWEST_RESAMPLES = 200
+_MOST_ROWS_DRAWN = 200_000_000
+_METHODS = {"delong": "DeLong", "wilson": "Wilson", "mcnemar": "McNemar", "delta": "delta method"}
 _HOLDS = {
     "scores": "one score per row",
     "preds": "predicted labels",
@@ -24,15 +32,13 @@ _HOLDS = {
 
 class Arguments(NamedTuple):
     true: Array
-    outputs: list[Array]
+    outputs: list[Array]  # one for each model
     options: dict[str, Any]
 
 
-def arguments(
-    predictions: Dataset, rows: Predictions, models: Sequence[str], metrics: Sequence[str]
-) -> Arguments:
-    """Return what `measure` and its kin take for these models, which are all of one kind."""
-    request, classes = predictions.request, predictions.classes
+def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -> Arguments:
+    """Return what `measure`, `interval` or `check` takes for these models, all of one kind."""
+    request, classes, rows = dataset.request, dataset.classes, dataset.whole
     options: dict[str, Any] = {
         "sample_weight": rows.weights,
         "query": rows.queries,
@@ -41,36 +47,30 @@ def arguments(
     }
     kind = request.kind_of(models[0])
     if kind == "preds":
-        outputs, options["logits"] = [classes.as_values(rows.preds[name]) for name in models], None
+        outputs = [classes.as_values(rows.preds[name]) for name in models]
+        options["logits"] = None
     elif kind == "class_scores":
-        assert predictions.scored_classes is not None
+        assert dataset.scored_classes is not None
         outputs = [rows.class_scores[name] for name in models]
-        options["labels"] = classes.as_values(predictions.scored_classes)
+        options["labels"] = classes.as_values(dataset.scored_classes)
     else:
+        # The library takes integers for predicted labels, unless it is given a threshold.
         outputs = [rows.scores[name] for name in models]
-        options["threshold"] = request.cut  # or whole numbers would pass for predicted labels
-        if request.threshold is None and not request.logits:
-            for name, scores in zip(models, outputs, strict=True):
-                _require_evident_threshold(predictions.place(name), scores, metrics)
+        needs_threshold = any(find_metric(name).needs == "labels" for name in metrics)
+        if needs_threshold and request.threshold is None and not request.logits:
+            outputs = [*map(_as_floats, outputs)]  # it then refuses scores outside [0, 1]
+        else:
+            options["threshold"] = request.cut
     given = {key: value for key, value in options.items() if value is not None}
     return Arguments(classes.as_values(rows.labels), outputs, given)
 
 
-def ranked(predictions: Dataset, rows: Predictions, metric: str) -> Leaderboard:
-    """Rank all the models, which are of one kind."""
-    models = predictions.request.models
-    true, outputs, options = arguments(predictions, rows, models, [metric])
-    with in_our_words(metric, {f"scores[{name!r}]": predictions.place(name) for name in models}):
-        scores = dict(zip(models, outputs, strict=True))
-        return leaderboard(true, scores, metric=metric, **options, **resampling(rows))
-
-
-def has_direction(metric: str) -> bool:
-    return find_metric(metric).entry.higher_is_better is not None
+def _as_floats(scores: Array) -> Array:
+    return scores if scores.dtype.kind == "f" else scores.clip(-1e308, 1e308).astype(np.float64)
 
 
 def default_metrics(given: Arguments) -> tuple[str, ...]:
-    """Return those that `tpfp.check` takes for such rows."""
+    """Return the metrics that `tpfp.check` would choose for these rows."""
     options = dict(given.options)
     weights, queries = options.pop("sample_weight", None), options.pop("query", None)
     outputs = {f"y_score {at}": output for at, output in enumerate(given.outputs)}
@@ -81,38 +81,70 @@ def default_metrics(given: Arguments) -> tuple[str, ...]:
         return defaults.for_a_gate(samples)
 
 
-def _require_evident_threshold(where: str, scores: Array, metrics: Sequence[str]) -> None:
-    if cut := [name for name in metrics if find_metric(name).needs == "labels"]:
-        least, most = extremes(scores)
-        if least < 0 or most > 1:
-            raise InputError(
-                f"{where}: {cut[0]} needs a threshold, and with a score of "
-                f"{least if least < 0 else most}, 0.5 is no evident one. Pass --threshold or "
-                "--logits."
-            )
-
-
-def metrics_by_model(predictions: Dataset, metrics: Sequence[str]) -> dict[str, list[str]]:
-    """Give each model the metrics that it can serve. A metric that none serves is an error."""
-    request = predictions.request
-    served: dict[str, list[str]] = {name: [] for name in request.models}
-    for metric in metrics:
-        lacks = {name: _lack(metric, request.kind_of(name)) for name in served}
+def metrics_by_model(dataset: Dataset) -> dict[str, list[str]]:
+    """Give each model the requested metrics that suit it. One that suits no model is an error."""
+    request = dataset.request
+    suited: dict[str, list[str]] = {name: [] for name in request.models}
+    for metric in request.metrics:
+        lacks = {name: _option_needed(metric, request.kind_of(name)) for name in suited}
         for name, lack in lacks.items():
             if lack is None:
-                served[name].append(metric)
+                suited[name].append(metric)
                 continue
-            problem = (
-                f"{metric} needs {lack}, but {quoted(name)} has {_HOLDS[request.kind_of(name)]}"
-            )
+            holds = _HOLDS[request.kind_of(name)]
+            problem = f"{metric} needs {lack}, but {quoted(name)} has {holds}"
             if all(lacks.values()):
                 raise InputError(f"{problem}.")
             say(f"{problem}, so it is left out there.")
-    return served
+    return suited
 
 
-def _lack(name: str, kind: str) -> str | None:
+def _option_needed(name: str, kind: str) -> str | None:
     metric = find_metric(name)
     if ("classes" if kind == "class_scores" else "column") not in metric.entry.forms:
         return "--score" if kind == "class_scores" else "--class-scores"
     return "--score or --class-scores" if kind == "preds" and metric.needs != "labels" else None
+
+
+def higher_is_better(metric: str) -> bool | None:
+    return find_metric(metric).entry.higher_is_better
+
+
+def leaderboard(dataset: Dataset, metric: str) -> tpfp.Leaderboard:
+    """Rank all the models, which are of one kind."""
+    models = dataset.request.models
+    true, outputs, options = arguments(dataset, models, [metric])
+    with library_messages(metric, {f"scores[{name!r}]": dataset.place(name) for name in models}):
+        scores = dict(zip(models, outputs, strict=True))
+        return tpfp.leaderboard(true, scores, metric=metric, **options, **resampling(dataset))
+
+
+def resampling(dataset: Dataset) -> dict[str, Any]:
+    """Return the options of an interval: a fixed seed, and fewer resamples for more rows."""
+    resamples = min(_MOST_RESAMPLES, max(_FEWEST_RESAMPLES, _MOST_ROWS_DRAWN // dataset.rows))
+    return {"level": LEVEL, "n_resamples": resamples, "rng": 0}
+
+
+def method_fields(method: str, dataset: Dataset) -> Json:
+    resamples = resampling(dataset)["n_resamples"] if method == "bootstrap" else None
+    return {"method": method, "resamples": resamples}
+
+
+def method_title(fields: Json) -> str:
+    if fields["resamples"]:
+        return counted(fields["resamples"], "resample")
+    return str(_METHODS.get(fields["method"], fields["method"]))
+
+
+def ignoring_undefined() -> AbstractContextManager[Any]:
+    """Drop the warning about an undefined value, where the output says "undefined" in its place."""
+    return warnings.catch_warnings(action="ignore", category=tpfp.UndefinedMetricWarning)
+
+
+def has_both_classes(name: str, counts: tpfp.ThresholdCounts) -> bool:
+    """Tell whether a model has a ROC curve, and say why if it has none."""
+    if counts.tp[-1] and counts.fp[-1]:
+        return True
+    absent = "negative" if counts.tp[-1] else "positive"
+    say(f"{quoted(name)}: no row is {absent}, so the ROC AUC is undefined.")
+    return False

@@ -10,8 +10,11 @@ from typing import ClassVar, SupportsInt
 
 import click
 
-_LONGEST_QUOTE, LONGEST_SHOWN = 60, 200
-_QUIET_SECONDS, _TERMINAL_SECONDS, _LOG_SECONDS = 2, 0.2, 10
+_LONGEST_QUOTE = 60
+LONGEST_SHOWN = 200
+_QUIET_SECONDS = 2  # before any progress is shown
+_TERMINAL_SECONDS = 0.2  # between updates
+_LOG_SECONDS = 10
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
@@ -39,10 +42,10 @@ def quoted(value: object) -> str:
     return f"'{text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)}'"
 
 
-def shortened(name: str) -> str:
-    """Keep both ends of a very long name, which would otherwise widen every row of its table."""
+def shown(name: str) -> str:
+    """Make a name printable. A very long one keeps only its ends, or it would widen its table."""
     half = LONGEST_SHOWN // 2
-    return name if len(name) <= LONGEST_SHOWN else f"{name[: half - 3]}...{name[-half:]}"
+    return printable(name if len(name) <= LONGEST_SHOWN else f"{name[: half - 3]}...{name[-half:]}")
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:

@@ -1,181 +1,350 @@
-"""What `tpfp report` finds, in the shape of its JSON."""
+"""`tpfp report`: each model's metrics, overall and by group."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tpfp._cli.breakdowns import of_groups, records
-from tpfp._cli.io.dataset import Dataset, Predictions
+import tpfp
+from tpfp._cli import measuring, requirements
+from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.io.labels import ClassVocabulary
-from tpfp._cli.measuring import arguments, default_metrics, has_direction, metrics_by_model, ranked
-from tpfp._cli.messages import quoted, warnings_about
+from tpfp._cli.measuring import ignoring_undefined, method_fields, method_title, resampling
+from tpfp._cli.messages import counted, quoted, warnings_about
 from tpfp._cli.options import Request
-from tpfp._cli.tally import Tally, tally
-from tpfp._cli.uncertainty import (
-    LEVEL,
-    has_both_classes,
-    method_used,
-    resampling,
-    undefined_is_shown,
+from tpfp._cli.render import (
+    CommandResult,
+    DisplayTable,
+    Json,
+    Paragraph,
+    format_estimate,
+    format_exactly,
+    format_range,
+    format_value,
+    records,
 )
-from tpfp._cli.wording import in_our_words
-from tpfp._counts.confusion_matrix import ConfusionMatrix
-from tpfp._counts.threshold_counts import ThresholdCounts
-from tpfp._inference.intervals import delong_interval, interval
+from tpfp._cli.wording import library_messages
+from tpfp._counts.cells import Cells, pool_cells
+from tpfp._inference.intervals import delong_interval
 
-Findings = dict[str, Any]
+_MOST_LISTED = 50  # classes or groups
+_WIDEST_MATRIX = 12
 _KINDS = {"scores": "scores", "preds": "predicted labels", "class_scores": "class scores"}
+_COUNTS = {"rows": "Rows", "positives": "Positives", "tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN"}
+_AT_A_THRESHOLD = [key for key in requirements.MATRIX_KEYS if key != "f1"]  # F-beta stands for F1
+_MATCHES = "accuracy", "error_rate"
 
 
-def make_report(request: Request, beta: float, plot: Path | None) -> Findings:
-    predictions = Dataset(request)
-    # Scores and predicted labels alone are counted as they are read, in bounded memory.
-    extras = request.named("truth", "weight", "query", "by", "class_scores", "metrics")
-    rows = predictions.whole() if extras else None
-    if rows is not None and predictions.has_ranked_lists:
-        counted, models = Tally({}, {}), {}
-    else:
-        counted = tally(predictions, predictions.batches() if rows is None else [rows])
-        models = _of_counts(counted, rows, predictions, beta)
-    request = predictions.request
-    for name, metrics in metrics_by_model(predictions, request.metrics).items():
-        model = models.setdefault(name, {})
-        model |= {"kind": _KINDS[request.kind_of(name)], "metrics": {}, "intervals": {}}
-        if rows is not None:
-            model |= _of_named_metrics(name, metrics, rows, predictions)
-            model |= of_groups(name, model, rows, predictions)
-    if plot is not None:
-        _draw(plot, counted, models, rows, predictions)
+def run_report(
+    request: Request, beta: float, rules: Sequence[requirements.Requirement]
+) -> CommandResult:
+    dataset = Dataset(request)
+    # Without these options the rows are counted as they are read, in bounded memory.
+    if request.named("truth", "weight", "query", "by", "class_scores", "metrics"):
+        dataset.load()
+    counts, matrices = ({}, {}) if dataset.has_ranked_lists else _count(dataset)
+    models = {name: _ModelReport(name, dataset, beta) for name in dataset.request.models}
+    with ignoring_undefined():
+        for name, one in counts.items():
+            models[name].add_scores(one)
+        for name, matrix in matrices.items():
+            models[name].add_predicted_labels(matrix)
+    for name, metrics in measuring.metrics_by_model(dataset).items():
+        models[name].add_metrics(metrics)
+        for column in request.by:
+            models[name].add_groups(column)
+
+    def draw(path: Path) -> None:
+        from tpfp._cli import figures
+
+        marks = {name: models[name].fields["best"]["threshold"] for name in counts}
+        panels = [*figures.curves(counts, marks, request.logits), *figures.matrices(matrices)]
+        if dataset.has_ranked_lists:
+            panels = figures.leaderboards(dataset, next(iter(models.values())).fields["metrics"])
+        figures.draw(path, panels)
+
+    by_model = {name: model.fields for name, model in models.items()}
+    checks = requirements.apply(rules, by_model, dataset.rows)
     by = request.by[-1] if request.by else None
-    return predictions.summary() | {"by": by, "beta": beta, "models": models}
+    return CommandResult(
+        dataset.summary() | {"by": by, "beta": beta, "models": by_model, "requirements": checks},
+        dataset.describe(),
+        [paragraph for model in models.values() for paragraph in model.paragraphs()],
+        conclusion=[*map(requirements.describe, checks)],
+        failures=[requirements.describe(one) for one in checks if not one["passed"]],
+        draw=draw,
+    )
 
 
-def _draw(
-    path: Path,
-    counted: Tally,
-    models: dict[str, Findings],
-    rows: Predictions | None,
-    predictions: Dataset,
-) -> None:
-    from tpfp._cli import picture
-
-    marks = {name: models[name]["best"]["threshold"] for name in counted.counts}
-    panels = [
-        *picture.curves(counted.counts, marks, predictions.request.logits),
-        *picture.matrices(counted.matrices),
-    ]
-    if rows is not None and predictions.has_ranked_lists:
-        metrics = filter(has_direction, next(iter(models.values()))["metrics"])
-        panels = picture.boards(ranked(predictions, rows, metric) for metric in metrics)
-    with undefined_is_shown():
-        picture.draw(path, panels)
-
-
-def _of_counts(
-    counted: Tally, rows: Predictions | None, predictions: Dataset, beta: float
-) -> dict[str, Findings]:
-    models = {}
-    with undefined_is_shown():
-        for name, one in counted.counts.items():
-            models[name] = _of_scores(name, one, rows, predictions.classes)
-            models[name] |= _at_thresholds(one, predictions.request.cut, beta)
-        for name, matrix in counted.matrices.items():
-            models[name] = _of_predicted_labels(name, matrix, beta, predictions.classes)
-    return models
-
-
-def _of_named_metrics(
-    name: str, metrics: list[str], rows: Predictions, predictions: Dataset
-) -> Findings:
-    request, found = predictions.request, {}
-    # These models have no areas among their keys, so they get some metrics unasked.
-    takes_defaults = not request.metrics and (request.query or name in rows.class_scores)
-    if not (metrics or takes_defaults):
-        return {}
-    true, (output,), options = given = arguments(predictions, rows, [name], metrics)
-    with in_our_words(predictions.place(name)):
-        chosen = metrics or default_metrics(given)
-    for metric in chosen:
-        with in_our_words(f"{predictions.place(name)}, {metric}"):
-            found[metric] = interval(true, output, metric=metric, **options, **resampling(rows))
-    return {
-        "metrics": {metric: one.value for metric, one in found.items()},
-        "intervals": {
-            metric: {"low": one.low, "high": one.high, **method_used(one.method, rows)}
-            for metric, one in found.items()
-        },
+def _count(
+    dataset: Dataset,
+) -> tuple[dict[str, tpfp.ThresholdCounts], dict[str, tpfp.ConfusionMatrix]]:
+    """Pass over the rows once, and keep only each model's counts."""
+    of_scores: dict[str, tpfp.Accumulator] = defaultdict(tpfp.Accumulator)
+    of_preds: dict[str, tpfp.ConfusionAccumulator] = defaultdict(tpfp.ConfusionAccumulator)
+    for rows in dataset.batches():
+        for name, scores in rows.scores.items():
+            true = dataset.classes.as_counted(rows.labels)
+            of_scores[name].update(true, scores, sample_weight=rows.weights)
+        for name, preds in rows.preds.items():
+            of_preds[name].update(rows.labels, preds, sample_weight=rows.weights)
+    matrices = {
+        name: _decoded(one.result(), dataset.classes, dataset.place(name))
+        for name, one in of_preds.items()
     }
+    return {name: one.result() for name, one in of_scores.items()}, matrices
 
 
-def _of_scores(
-    name: str, counts: ThresholdCounts, rows: Predictions | None, classes: ClassVocabulary
-) -> Findings:
-    auc = low = high = math.nan
-    is_weighted = rows is not None and rows.weights is not None
-    method = "bootstrap" if is_weighted else "delong"
-    if has_both_classes(name, counts):
-        with warnings_about(quoted(name)):
-            if rows is None or not is_weighted:
-                found = delong_interval(counts, LEVEL)
-            else:
-                true = classes.as_counted(rows.labels)
-                options = {"sample_weight": rows.weights, **resampling(rows)}
-                found = interval(true, rows.scores[name], method="bootstrap", **options)
-        auc, low, high = found.value, found.low, found.high
-    return {
-        "positives": counts.tp.item(-1),
-        "negatives": counts.fp.item(-1),
-        "roc_auc": auc,
-        "roc_auc_low": low,
-        "roc_auc_high": high,
-        **method_used(method, rows),
-        "average_precision": counts.average_precision(),
-        "ks": counts.ks(),
-    }
-
-
-def _at_thresholds(counts: ThresholdCounts, given: float, beta: float) -> Findings:
-    def at(threshold: float) -> Findings:
-        return {"threshold": threshold} | _binary(counts.at(threshold), beta)
-
-    best = counts.best("fbeta", beta=beta).threshold if counts.tp[-1] else math.inf
-    return at(given) | {"best": at(best)}
-
-
-def _of_predicted_labels(
-    name: str, matrix: ConfusionMatrix, beta: float, classes: ClassVocabulary
-) -> Findings:
+def _decoded(
+    by_code: tpfp.ConfusionMatrix, classes: ClassVocabulary, where: str
+) -> tpfp.ConfusionMatrix:
+    """Label a matrix of codes with the classes' names, or with False and True if it is binary."""
+    true, predicted, counts = by_code.to_dict().values()
+    classes.require_shared(where, {*true.tolist()}, {*predicted.tolist()})
     if classes.is_binary():
-        sides = {"positives": matrix.tp + matrix.fn, "negatives": matrix.fp + matrix.tn}
-        return sides | _binary(matrix, beta)
-    classes.warn_of_lookalike_classes()
-    with warnings_about(quoted(name)):
-        means = _rates(matrix, beta, "macro")
-    outcomes = matrix._outcomes.of(np.arange(len(matrix.labels)))
-    columns = {"rows": outcomes.tp + outcomes.fn} | outcomes._asdict() | _rates(matrix, beta, None)
-    true, predicted, counts = (column.tolist() for column in matrix.to_dict().values())
-    cells: dict[str, dict[str, float]] = {}
-    for row, column, count in zip(true, predicted, counts, strict=True):
-        cells.setdefault(row, {})[column] = count
-    listings = {"classes": records(matrix.labels, columns), "confusion": cells}
-    return _matches(matrix) | means | listings
+        labels = np.array([False, True])
+        index = classes.is_positive().astype(np.int64)
+    else:
+        order = classes.in_order()
+        labels = np.array(classes.names, object)[order]
+        index = np.argsort(order)
+    cells = pool_cells(Cells(labels, index[true], index[predicted], counts))
+    return tpfp.ConfusionMatrix(cells, None)
 
 
-def _binary(matrix: ConfusionMatrix, beta: float) -> Findings:
-    cells = {"tp": matrix.tp, "fp": matrix.fp, "fn": matrix.fn, "tn": matrix.tn}
-    return cells | _matches(matrix) | _rates(matrix, beta, "binary")
+class _ModelReport:
+    """One model's part of the report. Each `add_` method gives it fields, and tables of them."""
+
+    def __init__(self, name: str, dataset: Dataset, beta: float) -> None:
+        self.fields: Json = {}
+        self._body: list[Paragraph] = []
+        self._name = name
+        self._dataset = dataset
+        self._beta = beta
+        self._kind = dataset.request.kind_of(name)
+        self._titles = _COUNTS | measuring.TITLES | {"ks": "KS", "fbeta": f"F{beta:g}"}
+        if dataset.request.weight is not None:
+            self._titles |= {"rows": "Weight", "positives": "Positive weight"}
+
+    def paragraphs(self) -> list[Paragraph]:
+        first, *rest = self._body or [[]]
+        return [[f"Model {quoted(self._name)} ({_KINDS[self._kind]})", *first], *rest]
+
+    def add_scores(self, counts: tpfp.ThresholdCounts) -> None:
+        fields = self.fields
+        fields |= {"positives": counts.tp.item(-1), "negatives": counts.fp.item(-1)}
+        fields |= self._roc_auc(counts)
+        fields |= {"average_precision": counts.average_precision(), "ks": counts.ks()}
+        given = self._dataset.request.cut
+        best = counts.best("fbeta", beta=self._beta).threshold if counts.tp[-1] else math.inf
+        fields |= {"threshold": given} | self._binary(counts.at(given))
+        fields["best"] = {"threshold": best} | self._binary(counts.at(best))
+
+        ends = fields["roc_auc_low"], fields["roc_auc_high"]
+        auc = ["ROC AUC", format_estimate(fields["roc_auc"], *ends, method_title(fields))]
+        self._add_overview([self._prevalence(), auc, *self._lines(["average_precision", "ks"])])
+        lines = self._lines(["threshold", *_AT_A_THRESHOLD], fields["best"])
+        self._body.append([DisplayTable([["", "Given", f"Best {self._title('fbeta')}"], *lines])])
+
+    def _roc_auc(self, counts: tpfp.ThresholdCounts) -> Json:
+        dataset = self._dataset
+        method = "delong" if dataset.request.weight is None else "bootstrap"
+        value = low = high = math.nan
+        if measuring.has_both_classes(self._name, counts):
+            with warnings_about(quoted(self._name)):
+                if method == "delong":
+                    found = delong_interval(counts, measuring.LEVEL)
+                else:
+                    true, (scores,), options = measuring.arguments(dataset, [self._name], ())
+                    options = {"sample_weight": options["sample_weight"], **resampling(dataset)}
+                    found = tpfp.interval(true, scores, method="bootstrap", **options)
+            value, low, high = found.value, found.low, found.high
+        fields = {"roc_auc": value, "roc_auc_low": low, "roc_auc_high": high}
+        return fields | method_fields(method, dataset)
+
+    def add_predicted_labels(self, matrix: tpfp.ConfusionMatrix) -> None:
+        if not self._dataset.classes.is_binary():
+            self._add_classes(matrix)
+            return
+        self.fields |= {"positives": matrix.tp + matrix.fn, "negatives": matrix.fp + matrix.tn}
+        self.fields |= self._binary(matrix)
+        self._add_overview([self._prevalence(), *self._lines(_AT_A_THRESHOLD)])
+
+    def _add_classes(self, matrix: tpfp.ConfusionMatrix) -> None:
+        self._dataset.classes.warn_of_lookalike_classes()
+        with warnings_about(quoted(self._name)):
+            means = self._rates(matrix, "macro")
+        names = matrix.labels.tolist()
+        outcomes = matrix._outcomes.of(np.arange(len(names)))
+        columns = {"rows": outcomes.tp + outcomes.fn} | outcomes._asdict()
+        classes = dict(zip(names, records(columns | self._rates(matrix, None)), strict=True))
+        cells: dict[str, dict[str, float]] = defaultdict(dict)
+        for cell in records(matrix.to_dict()):
+            cells[cell["true"]][cell["predicted"]] = cell["count"]
+        self.fields |= _matches(matrix) | means | {"classes": classes, "confusion": dict(cells)}
+
+        rates = "precision", "recall", "fbeta"
+        macro = ([f"{title}, macro", value] for title, value in self._lines(rates))
+        self._add_overview([*self._lines(_MATCHES), *macro])
+        self._body.append(self._listing("Class", classes, ("rows", "tp", "fp", "fn", *rates)))
+        if len(names) <= _WIDEST_MATRIX:
+            square = ([a, *(_format_count(cells[a].get(b, 0)) for b in names)] for a in names)
+            self._body.append([DisplayTable([["True \\ predicted", *names], *square])])
+
+    def _binary(self, matrix: tpfp.ConfusionMatrix) -> Json:
+        cells = {"tp": matrix.tp, "fp": matrix.fp, "fn": matrix.fn, "tn": matrix.tn}
+        return cells | _matches(matrix) | self._rates(matrix, "binary")
+
+    def _rates(self, matrix: tpfp.ConfusionMatrix, average: Any) -> Json:
+        return {
+            "precision": matrix.precision(average=average),
+            "recall": matrix.recall(average=average),
+            "f1": matrix.f1(average=average),
+            "fbeta": matrix.fbeta(self._beta, average=average),
+        }
+
+    def add_metrics(self, metrics: Sequence[str]) -> None:
+        """Add metrics by name, each with its interval."""
+        dataset, request = self._dataset, self._dataset.request
+        self.fields |= {"kind": _KINDS[self._kind], "metrics": {}, "intervals": {}}
+        # Ranked lists and class scores have no ROC AUC above, so they get default metrics.
+        takes_defaults = not request.metrics and (request.query or self._kind == "class_scores")
+        if not (metrics or takes_defaults):
+            return
+        true, (output,), options = given = measuring.arguments(dataset, [self._name], metrics)
+        with library_messages(place := dataset.place(self._name)):
+            metrics = metrics or measuring.default_metrics(given)
+        lines = []
+        for metric in metrics:
+            with library_messages(f"{place}, {metric}"):
+                found = tpfp.interval(true, output, metric=metric, **options, **resampling(dataset))
+            method = method_fields(found.method, dataset)
+            self.fields["metrics"][metric] = found.value
+            self.fields["intervals"][metric] = {"low": found.low, "high": found.high, **method}
+            estimate = format_estimate(found.value, found.low, found.high, method_title(method))
+            lines.append([metric, estimate])
+        self._body.append([DisplayTable(lines, left=2)])
+
+    def add_groups(self, column: str) -> None:
+        """Measure each group of a column. The field "groups" holds the last column's."""
+        names = self._dataset.groups[column]
+        by_column = self.fields.setdefault("groups_by", {})
+        groups, footer = self._basics_by_group(column)
+        if metrics := [*self.fields["metrics"]]:
+            for name, group in self._metrics_by_group(column, metrics).items():
+                groups.setdefault(name, {}).update(group)
+        in_order = (names.names[code] for code in names.in_order())
+        groups = {name: groups[name] for name in in_order if name in groups}
+        self.fields["groups"] = by_column[column] = groups
+
+        keys = [key for key in next(iter(groups.values())) if key not in ("metrics", "intervals")]
+        self._body.append([*self._listing(column, groups, keys), *footer])
+        if metrics:
+            header = [column, *(f"{name} (95% interval)" for name in metrics)]
+            self._body.append(_largest(header, groups, _with_intervals))
+
+    def _basics_by_group(self, column: str) -> tuple[dict[str, Json], list[str]]:
+        """Return the areas or the accuracy of each group, and any line that sums them up."""
+        dataset, rows = self._dataset, self._dataset.whole
+        if self._kind == "scores" and dataset.has_ranked_lists:
+            return {}, []
+        true, codes = dataset.classes.as_counted(rows.labels), rows.groups[column]
+        footer = []
+        with ignoring_undefined():
+            if self._kind == "scores":
+                scores = rows.scores[self._name]
+                groups = tpfp.by_group(true, scores, codes, sample_weight=rows.weights)
+                columns = groups.to_dict()
+                mean = self.fields["mean_group_roc_auc"] = groups.mean("roc_auc", weight="rows")
+                defined = counted(np.count_nonzero(~np.isnan(columns["roc_auc"])), "group")
+                footer.append(
+                    f"  Mean ROC AUC {format_value(mean)}, weighted by size, over {defined} with "
+                    "both classes."
+                )
+            else:
+                # Only hits matter, and a confusion matrix for each group is slow with many classes.
+                hits = true == dataset.classes.as_counted(rows.preds[self._name])
+                groups = tpfp.by_group(
+                    np.ones_like(hits), hits, codes, metrics=_MATCHES, sample_weight=rows.weights
+                )
+                columns = groups.to_dict()
+                columns.pop("positives", None)
+        names = dataset.groups[column].names
+        return {names[group.pop("labels")]: group for group in records(columns)}, footer
+
+    def _metrics_by_group(self, column: str, metrics: list[str]) -> dict[str, Json]:
+        dataset = self._dataset
+        true, (output,), options = measuring.arguments(dataset, [self._name], metrics)
+        # Names are slower than codes, but a warning may have to show them.
+        names = np.array(dataset.groups[column].names, object).take(dataset.whole.groups[column])
+        with library_messages(f"{dataset.place(self._name)}, by {quoted(column)}"):
+            options |= resampling(dataset)
+            groups = tpfp.by_group(true, output, names, metrics=metrics, **options)
+        return {
+            group["labels"]: {
+                "rows": group["rows"],
+                "metrics": {name: group[name] for name in metrics},
+                "intervals": {
+                    name: {"low": group[f"{name}_low"], "high": group[f"{name}_high"]}
+                    for name in metrics
+                },
+            }
+            for group in records(groups.to_dict())
+        }
+
+    def _add_overview(self, lines: Iterable[list[str]]) -> None:
+        self._body.append([DisplayTable([["Rows", f"{self._dataset.rows:,}"], *lines], left=2)])
+
+    def _prevalence(self) -> list[str]:
+        positives, negatives = self.fields["positives"], self.fields["negatives"]
+        percent = 100 * (positives / (positives + negatives))
+        return [self._title("positives"), f"{_format_count(positives)} ({percent:.3g}%)"]
+
+    def _lines(self, keys: Iterable[str], *beside: Json) -> list[list[str]]:
+        """Return a line for each key: its title, the model's value, and its value in `beside`."""
+        columns = self.fields, *beside
+        return [[self._title(key), *(_cell(one, key) for one in columns)] for key in keys]
+
+    def _listing(self, title: str, by_name: dict[str, Json], keys: Sequence[str]) -> Paragraph:
+        header = [title, *map(self._title, keys)]
+        return _largest(header, by_name, lambda fields: [_cell(fields, key) for key in keys])
+
+    def _title(self, key: str) -> str:
+        return self._titles.get(key) or key.replace("_", " ").capitalize()
 
 
-def _matches(matrix: ConfusionMatrix) -> Findings:
+def _matches(matrix: tpfp.ConfusionMatrix) -> Json:
     return {"accuracy": matrix.accuracy(), "error_rate": matrix.error_rate()}
 
 
-def _rates(matrix: ConfusionMatrix, beta: float, average: Any) -> Findings:
-    return {
-        "precision": matrix.precision(average=average),
-        "recall": matrix.recall(average=average),
-        "f1": matrix.f1(average=average),
-        "fbeta": matrix.fbeta(beta, average=average),
-    }
+def _largest(
+    header: list[str], by_name: dict[str, Json], cells: Callable[[Json], list[str]]
+) -> Paragraph:
+    """Return a table of the classes or groups that have the most rows, in their own order."""
+    largest = set(sorted(by_name, key=lambda name: -by_name[name]["rows"])[:_MOST_LISTED])
+    lines = ([name, *cells(fields)] for name, fields in by_name.items() if name in largest)
+    table = DisplayTable([header, *lines])
+    if len(by_name) <= _MOST_LISTED:
+        return [table]
+    return [table, f"  These are the largest {_MOST_LISTED} of {len(by_name):,}; --json has all."]
+
+
+def _with_intervals(group: Json) -> list[str]:
+    return [
+        format_value(value)
+        + ("" if math.isnan(value) else f" ({format_range(**group['intervals'][name])})")
+        for name, value in group["metrics"].items()
+    ]
+
+
+def _cell(fields: Json, key: str) -> str:
+    if key == "threshold":
+        return format_exactly(fields[key])  # rounded, it would not give the counts beside it
+    return _format_count(fields[key]) if key in _COUNTS else format_value(fields[key])
+
+
+def _format_count(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.10g}"

@@ -4,31 +4,22 @@ import operator
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
-from tpfp._cli.messages import InputError
+from tpfp._cli.messages import InputError, quoted
 from tpfp._cli.options import Request, metric_name, number
+from tpfp._cli.render import Json, format_exactly
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _END = re.compile("_(low|high)$")  # of an interval
-_OF_A_MATRIX = (
-    "tp",
-    "fp",
-    "fn",
-    "tn",
-    "accuracy",
-    "error_rate",
-    "precision",
-    "recall",
-    "f1",
-    "fbeta",
-)
-METRICS = (
+# The keys of a model's report that a rule may name, besides any metric.
+MATRIX_KEYS = "tp", "fp", "fn", "tn", "accuracy", "error_rate", "precision", "recall", "f1", "fbeta"
+REPORT_KEYS = (
     "rows", "positives", "negatives", "roc_auc", "roc_auc_low", "roc_auc_high",
-    "average_precision", "ks", "mean_group_roc_auc", *_OF_A_MATRIX,
-    *(f"best.{name}" for name in ("threshold", *_OF_A_MATRIX)),
+    "average_precision", "ks", "mean_group_roc_auc", *MATRIX_KEYS,
+    *(f"best.{name}" for name in ("threshold", *MATRIX_KEYS)),
 )  # fmt: skip
 
 
@@ -44,19 +35,19 @@ def parse_requirement(text: str) -> Requirement:
             f"{text!r} is not a rule such as 'roc_auc>=0.8'. Put it in quotes, or the shell takes "
             "> for a redirection."
         )
-    if (metric := parts[1].lower()) not in METRICS:
+    if (metric := parts[1].lower()) not in REPORT_KEYS:
         try:
             metric_name(_END.sub("", metric))
         except click.BadParameter as error:
             raise click.BadParameter(
-                f"{error.message} A rule may also name {', '.join(METRICS)}."
+                f"{error.message} A rule may also name {', '.join(REPORT_KEYS)}."
             ) from None
     return Requirement(metric, parts[2], number(parts[3]))
 
 
 def metrics_required(requirements: Sequence[Requirement], request: Request) -> list[str]:
-    """Name the metrics that the rules need, beyond the keys that such models always have."""
-    keys = () if request.query else _OF_A_MATRIX if request.class_scores else METRICS
+    """Return the metrics that the rules name and the report would not have by default."""
+    keys = () if request.query else MATRIX_KEYS if request.class_scores else REPORT_KEYS
     needed = []
     for rule in requirements:
         if rule.metric not in keys:
@@ -65,11 +56,11 @@ def metrics_required(requirements: Sequence[Requirement], request: Request) -> l
     return needed
 
 
-def hold_to(requirements: Sequence[Requirement], report: dict[str, Any]) -> list[dict[str, Any]]:
-    """Hold each model that has the metric to each rule. An undefined value, NaN, meets none."""
+def apply(rules: Sequence[Requirement], models: Json, rows: int) -> list[Json]:
+    """Test each rule on each model that has its metric. An undefined value, NaN, meets no rule."""
+    models = {name: _flat(model, rows) for name, model in models.items()}
     checks = []
-    for metric, sign, bound in requirements:
-        models = {name: _flat(model, report["rows"]) for name, model in report["models"].items()}
+    for metric, sign, bound in rules:
         values = {name: model[metric] for name, model in models.items() if metric in model}
         if not values:
             known = dict.fromkeys(name for model in models.values() for name in model)
@@ -86,7 +77,13 @@ def hold_to(requirements: Sequence[Requirement], report: dict[str, Any]) -> list
     return checks
 
 
-def _flat(model: dict[str, Any], rows: int) -> dict[str, Any]:
+def describe(check: Json) -> str:
+    outcome = "passed" if check["passed"] else "FAILED"
+    value = format_exactly(check["value"])
+    return f"{outcome}  {check['rule']}: {value} for {quoted(check['model'])}"
+
+
+def _flat(model: Json, rows: int) -> Json:
     """Return all that a rule may name. A key of the model wins over a metric of the same name."""
     own = model | {"rows": rows} | {f"best.{key}": x for key, x in model.get("best", {}).items()}
     ends = {
@@ -94,4 +91,4 @@ def _flat(model: dict[str, Any], rows: int) -> dict[str, Any]:
         for name, interval in model["intervals"].items()
         for end in ("low", "high")
     }
-    return dict(model["metrics"]) | ends | {name: own[name] for name in METRICS if name in own}
+    return dict(model["metrics"]) | ends | {name: own[name] for name in REPORT_KEYS if name in own}

@@ -35,7 +35,7 @@ def reworded(message: str, places: Mapping[str, str] | None = None) -> str:
 
 
 @contextmanager
-def in_our_words(subject: str, places: Mapping[str, str] | None = None) -> Iterator[None]:
+def library_messages(subject: str, places: Mapping[str, str] | None = None) -> Iterator[None]:
     """Turn the library's warnings into messages about the subject, and its errors into ours."""
     try:
         with warnings_about(subject, partial(reworded, places=places)):

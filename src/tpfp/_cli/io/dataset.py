@@ -1,4 +1,4 @@
-"""The rows that count, from all the files, as batches of arrays."""
+"""The rows that count, from all the files, a batch at a time or all at once."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +16,10 @@ from tpfp._runtime.arrays import Array
 
 
 class Predictions(NamedTuple):
-    """All but the scores and the weights are codes. Models and groups are keyed by their column."""
+    """A batch of rows. Labels, groups, queries and clusters are integer codes.
+
+    Each dict has an array for each column, by its name.
+    """
 
     labels: Array
     scores: dict[str, Array]
@@ -29,59 +32,73 @@ class Predictions(NamedTuple):
 
 
 class Dataset:
-    """Read the rows once, as `batches` or `whole`. The attributes describe those read so far."""
+    """The files of a request. The attributes describe the rows of the latest pass over them."""
+
+    whole: Predictions  # all the rows, after `load`
 
     def __init__(self, request: Request, baseline: Request | None = None) -> None:
-        self.request, self._baseline = request, baseline
+        self.request = request  # reading fills in the columns that were not named
+        self._as_typed = request
+        self._baseline = baseline
         self._codebook = Codebook(request)
-        self.classes, self.groups = self._codebook.classes, self._codebook.groups
+        self.classes = self._codebook.classes
+        self.groups = self._codebook.groups
         self.rows = self.dropped_rows = 0
         self.scored_classes: Array | None = None  # the class of each column of class scores
         self._places: Mapping[str, str] = {}
-        self._left_out: Counter[tuple[str, str]] = Counter()
+        self._left_out: Counter[tuple[str, str]] = Counter()  # by file and reason
 
     def batches(self) -> Iterator[Predictions]:
-        reader = TableReader(self.request, self._codebook)
-        for fields in reader:
+        """Yield the loaded rows as one batch, or else read the files from the start.
+
+        A code means the same in every pass. Joins, class scores, queries and clusters need `load`.
+        """
+        if hasattr(self, "whole"):
+            yield self.whole
+            return
+        self.rows = self.dropped_rows = 0
+        self._left_out.clear()
+        reader = TableReader(self._as_typed, self._codebook)
+        for batch in reader:
             self.request = reader.request
-            if len((records := self._kept(fields, reader.file)).labels):
-                yield records
+            if len((kept := self._kept(batch, reader.file)).labels):
+                yield kept
         self._where = reader.where
         self._finish()
 
-    def whole(self) -> Predictions:
-        source: TableReader | Join
+    def load(self) -> Predictions:
+        """Read all the rows into `whole`, joined with those of the truth and the baseline."""
+        table: TableReader | Join
         if self.request.truth is None and self._baseline is None:
-            fields = concat_batches(source := TableReader(self.request, self._codebook))
-            self._where = source.where
+            table = TableReader(self.request, self._codebook)
+            batch = concat_batches(table)
         else:
-            source = Join(self.request, self._baseline, self._codebook)
-            fields, self._places, self.dropped_rows = (
-                source.fields,
-                source.places,
-                source.dropped_rows,
-            )
-            self._where = "The files"
-        self.request = source.request
-        records = self._kept(fields, self._where)
+            table = Join(self.request, self._baseline, self._codebook)
+            batch = table.batch
+            self._places = table.places
+            self.dropped_rows = table.dropped_rows
+        self.request = table.request
+        self._where = table.where
+        self.whole = self._kept(batch, self._where)
         self._codebook.keys.clear()  # their text may be most of the memory
         self._finish()
         for name in self.request.class_scores:
-            self._align_classes(name, source.headings[name], records)
-        return records
+            self._align_classes(name, table.headings[name], self.whole)
+        return self.whole
 
     @property
     def has_ranked_lists(self) -> bool:
         """Whether the scores rank rows within queries or by grade, and so have no ROC curve."""
         request = self.request
-        return bool(request.query or (request.scores and not self.classes.is_binary()))
+        has_grades = request.is_graded and request.scores and not self.classes.is_binary()
+        return bool(request.query or has_grades)
 
     def place(self, column: str | None) -> str:
         """Name a column of all the files, once they are read."""
         return self._places.get(column or "", f"{self._where}, column {quoted(column)}")
 
     def summary(self) -> dict[str, Any]:
-        """Say what was read, and which labels were taken for each side."""
+        """Return the fields of JSON that say what was read, and which labels are positive."""
         classes = self.classes
         is_positive, order = classes.is_positive(), classes.in_order()
         sides = {
@@ -97,7 +114,20 @@ class Dataset:
             "query": self.request.query,
         }
 
+    def describe(self) -> list[str]:
+        """Return the summary as lines of text."""
+        summary, request = self.summary(), self.request
+        dropped = f", leaving out {self.dropped_rows:,}" if self.dropped_rows else ""
+        weight = "" if request.weight is None else f", weighted by {quoted(request.weight)}"
+        query = "" if request.query is None else f", ranked within each {quoted(request.query)}"
+        label = f"Label {quoted(request.label)}"
+        if self.classes.is_binary():
+            positive, negative = (listed(summary[s]) or "none" for s in ("positive", "negative"))
+            label += f": positive {positive}; negative {negative}"
+        return [f"{counted(self.rows, 'row')}{dropped}{weight}{query}", label]
+
     def _kept(self, fields: ColumnBatch, file: str) -> Predictions:
+        """Drop the rows of weight zero, and drop or refuse those with a missing value."""
         request = self.request
         assert request.label is not None
         if request.scores:
@@ -127,7 +157,8 @@ class Dataset:
                 return self._codebook.keys[ColumnKey(kind, name)].codes().take(kept_at)
             return None
 
-        (labels,), weights = of("label").values(), next(iter(of("weight").values()), None)
+        (labels,) = of("label").values()
+        weights = next(iter(of("weight").values()), None)
         self.rows += len(labels)
         models = of("scores"), of("preds"), of("class_scores")
         return Predictions(
@@ -148,9 +179,9 @@ class Dataset:
         for column, groups in self.groups.items():
             groups.warn_of_lookalikes(self.place(column))
 
-    def _align_classes(self, name: str, headings: list[str] | int, records: Predictions) -> None:
+    def _align_classes(self, name: str, headings: list[str] | int, rows: Predictions) -> None:
         """Put a model's columns in the order of the first model's."""
-        codes = _scored_classes(self.place(name), headings, self.classes, records.labels)
+        codes = _scored_classes(self.place(name), headings, self.classes, rows.labels)
         if self.scored_classes is None:
             self.scored_classes = codes
         ours, wanted = (self.classes.as_counted(c).tolist() for c in (codes, self.scored_classes))
@@ -159,10 +190,10 @@ class Dataset:
                 f"{self.place(name)}: every model needs scores for the same classes, but only "
                 f"some have {listed([self.classes.names[code] for code in odd])}."
             )
-        scores = records.class_scores[name]
-        records.preds[name] = codes.take(scores.argmax(axis=1))
+        scores = rows.class_scores[name]
+        rows.preds[name] = codes.take(scores.argmax(axis=1))
         if ours != wanted:
-            records.class_scores[name] = scores[:, np.argsort(ours)[np.argsort(np.argsort(wanted))]]
+            rows.class_scores[name] = scores[:, np.argsort(ours)[np.argsort(np.argsort(wanted))]]
 
 
 def _scored_classes(

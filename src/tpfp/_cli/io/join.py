@@ -48,10 +48,13 @@ class _IdCodes(NamedTuple):
 
 
 class Join:
-    """Each fact of a row comes from the first that has it: the truth, FILE, then the baseline."""
+    """A column that several tables have is taken from the truth, else FILE, else the baseline."""
+
+    where = "The files"
 
     def __init__(self, request: Request, baseline: Request | None, codebook: Codebook) -> None:
-        self._codebook, self.dropped_rows = codebook, 0
+        self._codebook = codebook
+        self.dropped_rows = 0
         self.places: dict[str, str] = {}  # how messages name each column
         self.headings: dict[str, list[str] | int] = {}
         self._readers: list[TableReader] = []
@@ -70,10 +73,10 @@ class Join:
             for part, own in zip(parts, rows, strict=True):
                 for column in [column for column in part.fields if column.kind != "ids"]:
                     part.fields[column] = part.fields[column].take(own)
-            self.fields = self._merged(parts, id_of)
+            self.batch = self._merged(parts, id_of)
         else:
             self._require_alike(parts)
-            self.fields = self._merged(parts, None)
+            self.batch = self._merged(parts, None)
 
     def _read(
         self, request: Request, is_truth: bool = False, rename: str | None = None
