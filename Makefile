@@ -25,7 +25,8 @@ test: $(VENV)/.test
 test-wheel: $(VENV)/.test wheel
 	rm -rf $(WHEEL)/lacking
 	$(FROM_WHEEL) NUMBA_CACHE_DIR=$(WHEEL)/lacking $(PYTEST) $(WHEEL)/site/tpfp README.md docs \
-		$(filter-out $(COMPILING),$(wildcard tests/*/test_*.py)) tests/runtime/test_process.py
+		$(filter-out $(COMPILING),$(wildcard tests/test_*.py tests/*/test_*.py)) \
+		tests/runtime/test_process.py
 	@! ls $(WHEEL)/lacking/tpfp 2> /dev/null || ! echo "Add these to precompile/rehearsal.py."
 	$(PYTEST) tests/install.py
 

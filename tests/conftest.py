@@ -20,6 +20,12 @@ PATHS = {
 }
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file():
+    """Look for no doctests here: that collector would turn a test's broken import into a skip."""
+    return [found for found in (yield) if type(found) is pytest.Module]
+
+
 @pytest.fixture
 def use_path(monkeypatch):
     defaults = {name: getattr(sizes, name) for changes in PATHS.values() for name in changes}
