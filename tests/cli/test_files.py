@@ -28,6 +28,8 @@ from tests.cli.forms import (
     zipped,
 )
 from tpfp._cli.io import text
+from tpfp._cli.io.dataset import Dataset
+from tpfp._cli.options import Request
 
 CLEAN = csv()
 ZSTD = pa.compress(CLEAN.encode(), "zstd", asbytes=True)
@@ -321,3 +323,12 @@ def test_json_keys_come_from_a_thousand_lines_however_long(line, found, tpfp_on,
 
 def test_a_file_that_only_begins_empty_is_not_called_empty(tpfp_on):
     assert "as far as a header is looked for" in tpfp_on("\n" * text.BLOCK_SIZE + CLEAN).refusal
+
+
+def test_a_second_pass_gives_the_same_batches(tmp_path):
+    (path := tmp_path / "p").write_text("label,y_pred\nyes,0.9\nno,\nno,0.2\n")
+    dataset = Dataset(Request((str(path),), drop_missing=True))
+    for _ in range(2):
+        (batch,) = dataset.batches()
+        assert (batch.labels.tolist(), batch.scores["y_pred"].tolist()) == ([0, 1], [0.9, 0.2])
+        assert (dataset.rows, dataset.dropped_rows) == (2, 1)

@@ -15,6 +15,7 @@ from tpfp._cli import render
 from tpfp._cli.messages import InputError, say
 from tpfp._cli.options import (
     MODEL_KINDS,
+    ColumnKey,
     Request,
     margin_number,
     metric_name,
@@ -198,7 +199,7 @@ def _deliver(
     return FAILED if result.failures else PASSED
 
 
-def _of_one_kind(request: Request) -> list[tuple[str, str]]:
+def _of_one_kind(request: Request) -> list[ColumnKey]:
     models = request.named(*MODEL_KINDS)
     if len({kind for kind, _ in models}) > 1:
         raise click.UsageError(

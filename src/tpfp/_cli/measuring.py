@@ -38,7 +38,9 @@ class Arguments(NamedTuple):
 
 def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -> Arguments:
     """Return what `measure`, `interval` or `check` takes for these models, all of one kind."""
-    request, classes, rows = dataset.request, dataset.classes, dataset.whole
+    request = dataset.request
+    classes = dataset.classes
+    rows = dataset.whole
     options: dict[str, Any] = {
         "sample_weight": rows.weights,
         "query": rows.queries,
@@ -60,7 +62,7 @@ def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -
         if needs_threshold and request.threshold is None and not request.logits:
             outputs = [*map(_as_floats, outputs)]  # it then refuses scores outside [0, 1]
         else:
-            options["threshold"] = request.cut
+            options["threshold"] = request.effective_threshold
     given = {key: value for key, value in options.items() if value is not None}
     return Arguments(classes.as_values(rows.labels), outputs, given)
 
@@ -72,7 +74,8 @@ def _as_floats(scores: Array) -> Array:
 def default_metrics(given: Arguments) -> tuple[str, ...]:
     """Return the metrics that `tpfp.check` would choose for these rows."""
     options = dict(given.options)
-    weights, queries = options.pop("sample_weight", None), options.pop("query", None)
+    weights = options.pop("sample_weight", None)
+    queries = options.pop("query", None)
     outputs = {f"y_score {at}": output for at, output in enumerate(given.outputs)}
     with warnings.catch_warnings(action="ignore"):  # the measuring itself warns
         samples, _ = read_samples(

@@ -88,7 +88,8 @@ class Progress:
     def update(self, rows: int) -> None:
         if time.monotonic() < self._due or sys.stderr is None:
             return
-        line, live = f"tpfp: read {counted(rows, 'row')} so far", sys.stderr.isatty()
+        line = f"tpfp: read {counted(rows, 'row')} so far"
+        live = sys.stderr.isatty()
         click.echo(line + ("\r" if live else "\n"), err=True, nl=False)
         Progress._width_shown = len(line) if live else 0
         self._due = time.monotonic() + (_TERMINAL_SECONDS if live else _LOG_SECONDS)

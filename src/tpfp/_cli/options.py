@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
@@ -16,11 +16,16 @@ from tpfp._inputs.extras import needs_extra
 from tpfp._table import find_metric
 
 MODEL_KINDS = "scores", "preds", "class_scores"
-# What is known of a row besides its predictions. Any of several matched files may hold it.
+# The columns that describe a row, whatever the model. Any of the joined tables may hold them.
 ATTRIBUTE_KINDS = "label", "weight", "query", "cluster", "by"
 NUMBER_LIMIT = 1_000  # characters; the time to read an integer grows with their square
 _FIGURE_SUFFIXES = ".png", ".svg", ".pdf"
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+
+class ColumnKey(NamedTuple):
+    kind: str  # the field of the request that names it
+    name: str
 
 
 @dataclass(frozen=True)
@@ -48,23 +53,26 @@ class Request:
     logits: bool = False
     threshold: float | None = None
 
-    def named(self, *kinds: str) -> list[tuple[str, str]]:
-        """Return the columns in these fields, each after the name of its field."""
+    def named(self, *kinds: str) -> list[ColumnKey]:
+        """Return the columns that these fields name."""
         given = ((kind, getattr(self, kind)) for kind in kinds)
         return [
-            (kind, name)
+            ColumnKey(kind, name)
             for kind, names in given
             for name in (names if isinstance(names, tuple) else [names])
             if name is not None
         ]
 
+    def names(self, *kinds: str) -> list[str]:
+        return [column.name for column in self.named(*kinds)]
+
     @property
     def models(self) -> list[str]:
-        return [name for _, name in self.named(*MODEL_KINDS)]
+        return self.names(*MODEL_KINDS)
 
     @property
     def columns(self) -> list[str]:
-        return [name for _, name in self.named(*ATTRIBUTE_KINDS, *MODEL_KINDS, "ids")]
+        return self.names(*ATTRIBUTE_KINDS, *MODEL_KINDS, "ids")
 
     def kind_of(self, model: str) -> str:
         return next(kind for kind, name in self.named(*MODEL_KINDS) if name == model)
@@ -75,13 +83,12 @@ class Request:
         return self.query is not None or any(find_metric(one).entry.graded for one in self.metrics)
 
     @property
-    def cut(self) -> float:
-        """The threshold, given or not."""
+    def effective_threshold(self) -> float:
         return (0 if self.logits else 0.5) if self.threshold is None else self.threshold
 
 
 def number(text: str) -> float:
-    """Keep a whole number whole, as a float could round it."""
+    """Parse a number. An integer stays an int, as a float could round it."""
     if len(text) > NUMBER_LIMIT:
         raise click.BadParameter(f"it is over the limit of {NUMBER_LIMIT:,} characters.")
     with suppress(ValueError):
@@ -154,7 +161,7 @@ def _pattern(text: str) -> str:
 
 
 def output_path(text: str) -> Path:
-    """Fail now, not after a long read."""
+    """Refuse a path that cannot be written now, rather than after a long read."""
     if not (path := Path(text)).parent.is_dir():
         raise click.BadParameter(f"there is no folder {str(path.parent)!r}.")
     if path.is_dir():
@@ -179,16 +186,15 @@ def repeated_option(*names: str, metavar: str = "COL", **settings: Any) -> Calla
     return click.option(*names, metavar=metavar, multiple=True, callback=distinct, **settings)
 
 
-def _model_option(*names: str, metavar: str = "COL", **settings: Any) -> Callable[[_F], _F]:
-    return click.option(*names, metavar=metavar, multiple=True, **settings)
-
-
 _SHARED = [
     click.argument("files", nargs=-1, required=True, metavar="FILE..."),
-    _model_option("--score", "scores", help="A model's scores."),
-    _model_option("--pred", "preds", help="A model's predicted labels."),
-    _model_option(
+    click.option("--score", "scores", metavar="COL", multiple=True, help="A model's scores."),
+    click.option(
+        "--pred", "preds", metavar="COL", multiple=True, help="A model's predicted labels."
+    ),
+    click.option(
         "--class-scores",
+        multiple=True,
         type=_pattern,
         metavar="PATTERN",
         help="A model's score per class: columns such as 'p_*', or one column of lists.",

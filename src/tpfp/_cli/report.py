@@ -138,7 +138,7 @@ class _ModelReport:
         fields |= {"positives": counts.tp.item(-1), "negatives": counts.fp.item(-1)}
         fields |= self._roc_auc(counts)
         fields |= {"average_precision": counts.average_precision(), "ks": counts.ks()}
-        given = self._dataset.request.cut
+        given = self._dataset.request.effective_threshold
         best = counts.best("fbeta", beta=self._beta).threshold if counts.tp[-1] else math.inf
         fields |= {"threshold": given} | self._binary(counts.at(given))
         fields["best"] = {"threshold": best} | self._binary(counts.at(best))
@@ -208,7 +208,8 @@ class _ModelReport:
 
     def add_metrics(self, metrics: Sequence[str]) -> None:
         """Add metrics by name, each with its interval."""
-        dataset, request = self._dataset, self._dataset.request
+        dataset = self._dataset
+        request = dataset.request
         self.fields |= {"kind": _KINDS[self._kind], "metrics": {}, "intervals": {}}
         # Ranked lists and class scores have no ROC AUC above, so they get default metrics.
         takes_defaults = not request.metrics and (request.query or self._kind == "class_scores")
@@ -248,10 +249,12 @@ class _ModelReport:
 
     def _basics_by_group(self, column: str) -> tuple[dict[str, Json], list[str]]:
         """Return the areas or the accuracy of each group, and any line that sums them up."""
-        dataset, rows = self._dataset, self._dataset.whole
+        dataset = self._dataset
+        rows = dataset.whole
         if self._kind == "scores" and dataset.has_ranked_lists:
             return {}, []
-        true, codes = dataset.classes.as_counted(rows.labels), rows.groups[column]
+        true = dataset.classes.as_counted(rows.labels)
+        codes = rows.groups[column]
         footer = []
         with ignoring_undefined():
             if self._kind == "scores":

@@ -88,7 +88,9 @@ def _point(counts: ThresholdCounts, mark: Mark | None) -> MarkedPoint | None:
         return None
     if isinstance(mark, str):
         check_choice("mark", mark, ("break_even",))
-        value, tp, fp = counts.break_even(), counts.tp, counts.fp
+        value = counts.break_even()
+        tp = counts.tp
+        fp = counts.fp
         cut = bisect_left(range(len(tp)), tp[-1], key=lambda i: tp[i] + fp[i])
         threshold = python_number(counts.thresholds[cut])
         return MarkedPoint(

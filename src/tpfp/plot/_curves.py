@@ -22,7 +22,8 @@ from tpfp.plot._chart import (
 )
 
 _BARS = 40
-_FLOOR, _BAR_HEIGHT = -0.24, 0.19  # the band under the diagram, which holds the histograms
+_FLOOR = -0.24  # the band under the diagram, which holds the histograms
+_BAR_HEIGHT = 0.19
 _MOST_DOTS = 50
 _DIAGONAL = "calibrated"
 
@@ -48,7 +49,8 @@ def roc(counts: Models, *, mark: Marks = None, ax: Axes | None = None) -> Axes:
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['forest (AUC 0.750)', 'threshold 0.5', 'chance']
     """
-    models, ax = read_models(counts, mark), axes_or_new(ax)
+    models = read_models(counts, mark)
+    ax = axes_or_new(ax)
     for model in models:
         label = model.label(f"AUC {model.counts.roc_auc():.3f}")
         line = add_curve(ax, *roc_rates(*model.running_totals), label)
@@ -76,7 +78,8 @@ def precision_recall(counts: Models, *, mark: Marks = None, ax: Axes | None = No
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['AP 0.833', 'break-even 0.500', 'chance']
     """
-    models, ax = read_models(counts, mark), axes_or_new(ax)
+    models = read_models(counts, mark)
+    ax = axes_or_new(ax)
     prevalences = [model.positives / (model.positives + model.negatives) for model in models]
     for model, prevalence in zip(models, prevalences, strict=True):
         precision, recall = pr_rates(*model.running_totals)
@@ -107,7 +110,8 @@ def gains(counts: Models, *, mark: Marks = None, ax: Axes | None = None) -> Axes
     >>> gains(counts, ax=Figure().subplots()).lines[0].get_ydata()
     array([0. , 0.5, 0.5, 1. , 1. ])
     """
-    models, ax = read_models(counts, mark), axes_or_new(ax)
+    models = read_models(counts, mark)
+    ax = axes_or_new(ax)
     for model in models:
         tp, fp = model.running_totals
         total = model.positives + model.negatives
@@ -160,18 +164,21 @@ def calibration(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['forest (ECE 0.25)', 'calibrated']
     """
-    models, drawn = read_models(counts, None), []
+    models = read_models(counts, None)
+    drawn = []
     for model in models:
         points = model.counts._points
         shares = curves.shares_of(points, model.counts._highs)
         rows = curves.pooled(points, shares, uniform_edges(_BARS))[:2].sum(axis=0)
         drawn.append((curves.calibration(points, shares, n_bins, strategy), rows / rows.sum()))
-    ax, tallest = axes_or_new(ax), max(bars.max() for _, bars in drawn)
+    ax = axes_or_new(ax)
+    tallest = max(bars.max() for _, bars in drawn)
     for model, (curve, bars) in zip(models, drawn, strict=True):
         dots = "o" if len(curve.rows) <= _MOST_DOTS else ""
         label = model.label(_error_of(curve))
         line = add_curve(ax, curve.predicted, curve.observed, label, marker=dots, markersize=4)
-        tops, edges = _FLOOR + _BAR_HEIGHT * bars / tallest, np.linspace(0, 1, _BARS + 1)
+        tops = _FLOOR + _BAR_HEIGHT * bars / tallest
+        edges = np.linspace(0, 1, _BARS + 1)
         ax.stairs(tops, edges, baseline=_FLOOR, fill=True, color=line.get_color(), alpha=0.4)
     if all(line.get_label() != _DIAGONAL for line in ax.lines):
         ax.plot([0, 1], [0, 1], "--", color="0.55", linewidth=1, zorder=1, label=_DIAGONAL)

@@ -17,10 +17,12 @@ from tpfp._runtime.arrays import Array
 from tpfp._table import find_metric
 from tpfp.plot._chart import axes_or_new, drawable, verbatim
 
-_NAME_POINTS, _LINE_POINTS = 8, 11
+_NAME_POINTS = 8
+_LINE_POINTS = 11
 _MOST_NAMES = 250  # that a new figure grows for
 _LONGEST_NAME = 48
-_MARGIN_INCHES, _WIDTH_INCHES = 1.5, 7.0
+_MARGIN_INCHES = 1.5
+_WIDTH_INCHES = 7.0
 _GREY = "0.55"
 _VERDICT_STYLES = {
     "worse": {"color": "tab:red", "marker": "X"},
@@ -62,7 +64,8 @@ def groups(groups: Groups, *, metric: str | None = None, ax: Axes | None = None)
     _require("groups", groups, Groups, "by_group")
     metric = groups.metrics[0] if metric is None else metric
     check_choice("metric", metric, groups.metrics)
-    table, ascending = groups.to_dict(), find_metric(metric).entry.higher_is_better is False
+    table = groups.to_dict()
+    ascending = find_metric(metric).entry.higher_is_better is False
     order = np.argsort(table[metric] if ascending else -table[metric], kind="stable")
     values, low, high = (
         table.get(metric + suffix, table[metric])[order] for suffix in ("", "_low", "_high")
@@ -155,7 +158,8 @@ def _with_level(title: str, level: float | None) -> str:
 
 def _lay_out(ax: Axes | None, values: Array, name: Callable[[int], str], title: str) -> Axes:
     """Give each value a line, from the top down, and name as many lines as there is room for."""
-    count, own = len(values), ax is None
+    count = len(values)
+    own = ax is None
     ax = axes_or_new(ax)
     figure: Any = ax.figure
     if own:
@@ -178,7 +182,8 @@ def _lay_out(ax: Axes | None, values: Array, name: Callable[[int], str], title: 
 
 def _shortened(name: str) -> str:
     """Cut from the middle, as names often differ only at their ends."""
-    text, half = drawable(name).replace("\n", " "), _LONGEST_NAME // 2
+    text = drawable(name).replace("\n", " ")
+    half = _LONGEST_NAME // 2
     return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
 
 

@@ -11,7 +11,8 @@ from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp.plot._chart import axes_or_new, drawable, verbatim
 
 _MOST_CLASSES = 2000  # beyond this, a cell is smaller than a pixel
-_MOST_COUNTS_SHOWN, _MOST_NAMES_SHOWN = 15, 30
+_MOST_COUNTS_SHOWN = 15
+_MOST_NAMES_SHOWN = 30
 _SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
 
@@ -44,7 +45,8 @@ def confusion(matrix: ConfusionMatrix, *, ax: Axes | None = None) -> Axes:
         raise ValueError(
             f"The matrix has {size:,} classes; at most {_MOST_CLASSES:,} can be drawn."
         )
-    ax, counts = axes_or_new(ax), matrix.to_array()
+    ax = axes_or_new(ax)
+    counts = matrix.to_array()
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)

@@ -32,7 +32,8 @@ from tpfp.plot._chart import (
 
 _FARTHEST = 1e300  # Matplotlib's arithmetic overflows on an axis much longer
 _MOST_LEGEND_COLUMNS = 4
-_LEGEND_WIDTH, _TALLEST_BAND = 0.95, 0.8  # as shares of the axes
+_LEGEND_WIDTH = 0.95  # as shares of the axes
+_TALLEST_BAND = 0.8
 _LEGEND_SLACK = 1.2  # a layout engine may yet shrink the axes
 _LINE_STYLES: tuple[LineStyleType, ...] = "-", "--", ":", "-."
 
@@ -65,7 +66,8 @@ def thresholds(
     metrics = [metrics] if isinstance(metrics, str) else [*metrics]
     for metric in metrics or [""]:
         check_choice("metrics", metric, tuple(CRITERIA))
-    models, ax = read_models(counts, mark), axes_or_new(ax)
+    models = read_models(counts, mark)
+    ax = axes_or_new(ax)
     spans = [_on_axis(model.counts.thresholds[::-1]) for model in models]
     shown = [model.counts.thresholds[::-1][span] for model, span in zip(models, spans, strict=True)]
     origin = _origin(shown)
@@ -125,7 +127,8 @@ def _origin(shown: list[Array]) -> int:
 
 def _ascending(counts: ThresholdCounts, metrics: list[str]) -> list[Array]:
     """Return each metric from the lowest threshold up. `table` would make all, at length."""
-    size, outcomes_at = len(counts.thresholds), outcomes_by_cut(counts._points)
+    size = len(counts.thresholds)
+    outcomes_at = outcomes_by_cut(counts._points)
     columns = [np.empty(size) for _ in metrics]
 
     def fill(at: slice) -> None:

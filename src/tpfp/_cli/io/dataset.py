@@ -8,10 +8,10 @@ import numpy as np
 
 from tpfp._cli.io.join import Join
 from tpfp._cli.io.labels import MISSING, ClassVocabulary
-from tpfp._cli.io.reader import Codebook, ColumnBatch, ColumnKey, TableReader, concat_batches
+from tpfp._cli.io.reader import Codebook, ColumnBatch, TableReader, concat_batches
 from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, listed, quoted, say
-from tpfp._cli.options import Request
+from tpfp._cli.options import ColumnKey, Request
 from tpfp._runtime.arrays import Array
 
 
@@ -100,7 +100,8 @@ class Dataset:
     def summary(self) -> dict[str, Any]:
         """Return the fields of JSON that say what was read, and which labels are positive."""
         classes = self.classes
-        is_positive, order = classes.is_positive(), classes.in_order()
+        is_positive = classes.is_positive()
+        order = classes.in_order()
         sides = {
             key: [classes.names[code] for code in order if is_positive[code] == side]
             for key, side in {"positive": True, "negative": False}.items()
@@ -116,7 +117,8 @@ class Dataset:
 
     def describe(self) -> list[str]:
         """Return the summary as lines of text."""
-        summary, request = self.summary(), self.request
+        summary = self.summary()
+        request = self.request
         dropped = f", leaving out {self.dropped_rows:,}" if self.dropped_rows else ""
         weight = "" if request.weight is None else f", weighted by {quoted(request.weight)}"
         query = "" if request.query is None else f", ranked within each {quoted(request.query)}"
@@ -126,21 +128,21 @@ class Dataset:
             label += f": positive {positive}; negative {negative}"
         return [f"{counted(self.rows, 'row')}{dropped}{weight}{query}", label]
 
-    def _kept(self, fields: ColumnBatch, file: str) -> Predictions:
+    def _kept(self, batch: ColumnBatch, file: str) -> Predictions:
         """Drop the rows of weight zero, and drop or refuse those with a missing value."""
         request = self.request
         assert request.label is not None
         if request.scores:
             self.classes.require_binary_or_graded()
-        absent = np.zeros(len(fields[ColumnKey("label", request.label)].values), bool)
+        absent = np.zeros(len(batch[ColumnKey("label", request.label)].values), bool)
         if request.weight is not None:
-            absent = fields[ColumnKey("weight", request.weight)].values == 0
+            absent = batch[ColumnKey("weight", request.weight)].values == 0
             self._drop(absent, file, "of weight zero")
-        for column, field in fields.items():
-            if (index := first(missing := field.missing & ~absent)) is not None:
+        for column, data in batch.items():
+            if (index := first(missing := data.missing & ~absent)) is not None:
                 if not request.drop_missing:
                     raise InputError(
-                        f"{field.place(index)}: the value is missing. Fill it in, or pass "
+                        f"{data.place(index)}: the value is missing. Fill it in, or pass "
                         "--drop-missing."
                     )
                 self._drop(missing, file, f"with no value in {quoted(column.name)}")
@@ -148,9 +150,7 @@ class Dataset:
         kept = ~absent if absent.any() else slice(None)
 
         def of(kind: str) -> dict[str, Array]:
-            return {
-                name: fields[ColumnKey(kind, name)].values[kept] for _, name in request.named(kind)
-            }
+            return {key.name: batch[key].values[kept] for key in request.named(kind)}
 
         def numbered(kind: str) -> Array | None:
             for name, kept_at in of(kind).items():

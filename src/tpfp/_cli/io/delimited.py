@@ -47,7 +47,9 @@ def open_delimited(
 ) -> TableSource:
     csv.field_size_limit(LINE_LIMIT)
     if request.no_header:
-        dialect, body, header_row = _headerless_dialect(first), first, None
+        dialect = _headerless_dialect(first)
+        body = first
+        header_row = None
     else:
         dialect = max(_dialects(first), key=lambda one: header_score(one.header, request))
         body = TextBlock(
@@ -66,7 +68,8 @@ def open_delimited(
         if has_row_names:
             say(f"{file}: the header is one name short, so took the first column for row names.")
         parsed = parsed_ahead(partial(_parse_regular, dialect, positions), chain([body], later))
-        slowly, following = splitter(), (block for block, _ in parsed)
+        slowly = splitter()
+        following = (block for block, _ in parsed)
         for block, page in parsed:
             yield page or page_from(slowly.rows(block, following), positions)
         for warning in slowly.warnings.values():
@@ -83,7 +86,8 @@ def _dialects(block: TextBlock) -> Iterator[_Dialect]:
     """Yield each of the first rows as each delimiter would split it."""
     lines = [f"{line}\n" for line in block.lines(HEADER_ROWS)]
     for delimiter in _DELIMITERS:
-        reader, row = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        row = 1
         for cells in reader:
             yield _Dialect(delimiter, cells, range(row, reader.line_num + 1))
             row = reader.line_num + 1
@@ -125,7 +129,8 @@ def _parse_regular(dialect: _Dialect, positions: list[int], block: TextBlock) ->
         return Page([], [], len(block.rows))
     if len(block.data) < len(block.rows) * len(dialect.header):
         return None  # Arrow would first fill out every empty line to the header's width
-    data, names = block.data, [str(i) for i in range(len(dialect.header))]
+    data = block.data
+    names = [str(i) for i in range(len(dialect.header))]
     if has_quotes := b'"' in data:
         if b' "' in data:  # Arrow takes a quote after a space for part of the value
             return None
@@ -188,13 +193,16 @@ class _RowSplitter:
     """Quotes follow CSV's rules, unless tabs alone show each of the lines to be a full row."""
 
     def __init__(self, file: str, delimiter: str, width: int) -> None:
-        self._file, self._delimiter, self._width = file, delimiter, width
+        self._file = file
+        self._delimiter = delimiter
+        self._width = width
         self._split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
         self.warnings: dict[str, str] = {}  # a message about the first of each kind
 
     def rows(self, block: TextBlock, later: Iterator[TextBlock]) -> Iterator[tuple[int, list[str]]]:
         """Yield the block's rows with their numbers, going on into later blocks if a quote does."""
-        waiting, row = deque(block.lines()), block.rows.start
+        waiting = deque(block.lines())
+        row = block.rows.start
         taken: list[str] = []
 
         def take() -> str:
@@ -226,7 +234,8 @@ class _RowSplitter:
         self, row: int, lines: list[str], quoted: list[str] | None
     ) -> Iterator[tuple[int, list[str]]]:
         """Choose between the one row that the quotes make, if any, and a row for each line."""
-        place, tabs = f"{self._file}, row {row}", self._delimiter == "\t"
+        place = f"{self._file}, row {row}"
+        tabs = self._delimiter == "\t"
         if all(line.count(self._delimiter) == self._width - 1 for line in lines if line.strip()):
             fits = quoted is not None and len(quoted) == self._width
             if tabs and (not fits or self._are_alike(lines)):

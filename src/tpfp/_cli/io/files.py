@@ -121,7 +121,8 @@ def _open_parquet(file: str, stream: Any) -> TableSource:
         return pa.repeat("" if constants[name] == _HIVE_NULL else constants[name], len(batch))
 
     def read(positions: list[int], size: int | None = None) -> Iterator[Page]:
-        names, row = [header[at] for at in positions], 1
+        names = [header[at] for at in positions]
+        row = 1
         wanted = [name for name in names if name in stored]
         for batch in reader.iter_batches(
             size or PARQUET_PAGE_ROWS, columns=wanted, use_threads=False

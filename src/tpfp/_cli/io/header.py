@@ -32,7 +32,7 @@ def folded(name: str) -> str:
 
 
 def header_score(cells: Sequence[str], request: Request) -> tuple[int, int]:
-    """Rate a row by the wanted columns that it names or, failing that, by its words."""
+    """Score a row as the header: by the wanted columns that it names, else by its words."""
     names = [*map(folded, set(cells))]
     found = sum(folded(name) in names for name in request.columns)
     for pattern in filter(is_pattern, request.class_scores):
@@ -52,10 +52,10 @@ def with_obvious_columns(request: Request, file: str, header: Sequence[str]) -> 
 def with_join_columns(
     request: Request, file: str, header: Sequence[str], earlier: Sequence[Request], is_truth: bool
 ) -> Request:
-    """Do the same for one of several matched tables, and keep only the facts that it has."""
+    """Do the same for one table of a join, and drop the attribute columns that it lacks."""
     here = {*map(folded, header)}
     if request.no_header and request.truth and not is_truth:  # a number is another column here
-        here -= {name for _, name in earlier[0].named(*ATTRIBUTE_KINDS)}
+        here -= {*earlier[0].names(*ATTRIBUTE_KINDS)}
 
     def if_here(name: str | None) -> str | None:
         return name if name is not None and folded(name) in here else None

@@ -13,13 +13,12 @@ from tpfp._cli.io.reader import (
     Codebook,
     ColumnBatch,
     ColumnData,
-    ColumnKey,
     TableReader,
     concat_batches,
 )
 from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, listed, quoted, say
-from tpfp._cli.options import ATTRIBUTE_KINDS, MODEL_KINDS, Request
+from tpfp._cli.options import ATTRIBUTE_KINDS, MODEL_KINDS, ColumnKey, Request
 from tpfp._runtime.arrays import Array
 
 OLD, NEW = "old", "new"  # the models' names where there is a baseline
@@ -27,23 +26,24 @@ _ASK_FOR_ID = "Pass --id with a column that identifies a row in every file."
 
 
 class _JoinInput(NamedTuple):
-    """One of the tables to be matched."""
+    """One of the tables to be joined."""
 
     name: str
-    fields: ColumnBatch
+    columns: ColumnBatch
 
 
 class _JoinedRows(NamedTuple):
-    rows: list[Array]  # of each part, in the order of the first
+    rows: list[Array]  # of each table, in the order of the first
     dropped: int
     id_of: Callable[[int], str]
 
 
 class _IdCodes(NamedTuple):
-    ids: list[Array]  # each part's ids as numbers, and -1 where a cell is empty
-    uses: Array  # how many rows of each part have each number
+    ids: list[Array]  # each table's ids as numbers, and -1 where a cell is empty
+    uses: Array  # how many rows of each table have each number
 
     def faults(self) -> tuple[bool, int]:
+        """Return whether a table repeats an id, and how many ids the tables lack in all."""
         return bool(self.uses.max(initial=0) > 1), int(np.count_nonzero(self.uses == 0))
 
 
@@ -58,25 +58,27 @@ class Join:
         self.places: dict[str, str] = {}  # how messages name each column
         self.headings: dict[str, list[str] | int] = {}
         self._readers: list[TableReader] = []
-        parts = []
+        tables = []
         if request.truth is not None:
             truth = replace(request, files=(request.truth,), scores=(), preds=(), class_scores=())
-            parts.append(self._read(truth, is_truth=True))
-        parts.append(self._read(request, rename=None if baseline is None else NEW))
+            tables.append(self._read(truth, is_truth=True))
+        tables.append(self._read(request, rename=None if baseline is None else NEW))
         if baseline is not None:
-            parts.append(self._read(baseline, rename=OLD))
+            tables.append(self._read(baseline, rename=OLD))
 
         self.request = replace(request, label=self._label(), **self._models(baseline is not None))
         self._require_columns()
         if request.ids:
-            rows, self.dropped_rows, id_of = _join_by_id(parts, codebook.keys, request.drop_missing)
-            for part, own in zip(parts, rows, strict=True):
-                for column in [column for column in part.fields if column.kind != "ids"]:
-                    part.fields[column] = part.fields[column].take(own)
-            self.batch = self._merged(parts, id_of)
+            rows, self.dropped_rows, id_of = _join_by_id(
+                tables, codebook.keys, request.drop_missing
+            )
+            for table, own in zip(tables, rows, strict=True):
+                for column in [column for column in table.columns if column.kind != "ids"]:
+                    table.columns[column] = table.columns[column].take(own)
+            self.batch = self._merged(tables, id_of)
         else:
-            self._require_alike(parts)
-            self.batch = self._merged(parts, None)
+            self._require_alike(tables)
+            self.batch = self._merged(tables, None)
 
     def _read(
         self, request: Request, is_truth: bool = False, rename: str | None = None
@@ -84,19 +86,19 @@ class Join:
         earlier = [reader.request for reader in self._readers]
         choose = partial(with_join_columns, earlier=earlier, is_truth=is_truth)
         self._readers.append(reader := TableReader(request, self._codebook, choose))
-        fields = {}
-        for (kind, name), field in concat_batches(reader).items():
+        columns = {}
+        for (kind, name), data in concat_batches(reader).items():
             key = (self._label() if kind == "label" else kind in MODEL_KINDS and rename) or name
             if kind in MODEL_KINDS or key not in self.places:
                 self.places[key] = f"{reader.where}, column {quoted(name)}"
             if kind == "class_scores" and name in reader.headings:
                 self.headings[key] = reader.headings[name]
-            fields[ColumnKey(kind, key)] = field
+            columns[ColumnKey(kind, key)] = data
         if rename and len(models := reader.request.models) > 1:
             raise InputError(
                 f"{reader.where}: any of {listed(models)} may be the model. Pass --score or --pred."
             )
-        return _JoinInput(reader.where if len(request.files) == 1 else "FILE", fields)
+        return _JoinInput(reader.where if len(request.files) == 1 else "FILE", columns)
 
     def _label(self) -> str | None:
         return next((one.request.label for one in self._readers if one.request.label), None)
@@ -133,28 +135,28 @@ class Join:
             columns = (f"{one.file} has {listed(one.header, 100)}" for one in self._readers)
             raise InputError(f"{problem}. {'; '.join(columns)}.")
 
-    def _require_alike(self, parts: Sequence[_JoinInput]) -> None:
+    def _require_alike(self, tables: Sequence[_JoinInput]) -> None:
         """Without ids, only labels that agree can show the rows to be in one order."""
-        for part, reader in zip(parts, self._readers, strict=True):
+        for table, reader in zip(tables, self._readers, strict=True):
             if reader.request.label is None:
                 raise InputError(
-                    f"{part.name} has no true labels, so nothing shows that its rows are in the "
+                    f"{table.name} has no true labels, so nothing shows that its rows are in the "
                     f"same order as the others. {_ASK_FOR_ID}"
                 )
             if reader.rows != self._readers[0].rows:
                 raise InputError(
-                    f"{parts[0].name} has {counted(self._readers[0].rows, 'row')}, but {part.name} "
-                    f"has {reader.rows:,}. {_ASK_FOR_ID}"
+                    f"{tables[0].name} has {counted(self._readers[0].rows, 'row')}, but "
+                    f"{table.name} has {reader.rows:,}. {_ASK_FOR_ID}"
                 )
 
     def _merged(
-        self, parts: Sequence[_JoinInput], id_of: Callable[[int], str] | None
+        self, tables: Sequence[_JoinInput], id_of: Callable[[int], str] | None
     ) -> ColumnBatch:
         merged: ColumnBatch = {}
-        for part in parts:
-            for column, field in part.fields.items():
-                if column.kind != "ids" and merged.setdefault(column, field) is not field:
-                    self._require_agreement(column, merged[column], field, id_of)
+        for table in tables:
+            for column, data in table.columns.items():
+                if column.kind != "ids" and merged.setdefault(column, data) is not data:
+                    self._require_agreement(column, merged[column], data, id_of)
         return merged
 
     def _require_agreement(
@@ -164,7 +166,7 @@ class Join:
         theirs: ColumnData,
         id_of: Callable[[int], str] | None,
     ) -> None:
-        """Slices and weights may be revised between two runs. Labels may not."""
+        """Refuse a column that differs between tables. With ids, only labels must agree."""
         values = self._comparable(column, np.stack([ours.values, theirs.values]))
         differs = (values[0] != values[1]) & ~ours.missing & ~theirs.missing
         if (at := first(differs)) is None:
@@ -192,46 +194,46 @@ class Join:
 
 
 def _join_by_id(
-    parts: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStore], drop_missing: bool
+    tables: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStore], drop_missing: bool
 ) -> _JoinedRows:
-    columns = [column for column in parts[0].fields if column.kind == "ids"]
+    id_columns = [column for column in tables[0].columns if column.kind == "ids"]
 
-    def id_of(part: _JoinInput, row: int) -> str:
-        cells = (keys[column].text(part.fields[column].values.item(row)) for column in columns)
+    def id_of(table: _JoinInput, row: int) -> str:
+        cells = (keys[column].text(table.columns[column].values.item(row)) for column in id_columns)
         return " and ".join(map(quoted, cells))
 
-    def first_of(part: _JoinInput, marks: Array) -> str:
+    def first_of(table: _JoinInput, marks: Array) -> str:
         row = int(marks.argmax())
-        return f"The first is {id_of(part, row)}, at {part.fields[columns[0]].place(row)}"
+        return f"The first is {id_of(table, row)}, at {table.columns[id_columns[0]].place(row)}"
 
-    ids, uses = _best_id_codes(parts, {column: keys[column] for column in columns})
+    ids, uses = _best_id_codes(tables, {column: keys[column] for column in id_columns})
     dropped = 0
-    for part, own, counts in zip(parts, ids, uses, strict=True):
+    for table, own, counts in zip(tables, ids, uses, strict=True):
         if empty := int(np.count_nonzero(own < 0)):
             dropped += empty
             if not drop_missing:
                 raise InputError(
-                    f"{part.fields[columns[0]].place(int(own.argmin()))}: the id is missing, in "
-                    f"{counted(empty, 'row')} in all. Fill it in, or pass --drop-missing."
+                    f"{table.columns[id_columns[0]].place(int(own.argmin()))}: the id is missing, "
+                    f"in {counted(empty, 'row')} in all. Fill it in, or pass --drop-missing."
                 )
-            say(f"{part.name}: left out {counted(empty, 'row')} with no id.")
+            say(f"{table.name}: left out {counted(empty, 'row')} with no id.")
         if repeated := np.count_nonzero(counts > 1):
             raise InputError(
-                f"{part.name} repeats {counted(repeated, 'id')}. "
-                f"{first_of(part, (counts[own] > 1) & (own >= 0))}. If several columns together "
+                f"{table.name} repeats {counted(repeated, 'id')}. "
+                f"{first_of(table, (counts[own] > 1) & (own >= 0))}. If several columns together "
                 "identify a row, give --id for each."
             )
 
     shared = np.asarray(uses.all(axis=0))
-    for part, counts in zip(parts, uses, strict=True):
+    for table, counts in zip(tables, uses, strict=True):
         if lacking := len(counts) - np.count_nonzero(counts):
             other, own = next(
                 (other, own)
-                for other, own, theirs in zip(parts, ids, uses, strict=True)
+                for other, own, theirs in zip(tables, ids, uses, strict=True)
                 if (theirs > counts).any()
             )
             problem = (
-                f"{part.name} lacks {counted(lacking, 'id')} of the other files. "
+                f"{table.name} lacks {counted(lacking, 'id')} of the other files. "
                 f"{first_of(other, (counts[own] == 0) & (own >= 0))}."
             )
             if not (drop_missing and shared.any()):
@@ -240,22 +242,23 @@ def _join_by_id(
             say(f"{problem} Left out such rows.")
 
     order = ids[0][ids[0] >= 0]
-    order, rows = order[shared[order]], []
+    order = order[shared[order]]
+    rows = []
     for own in ids:
         row_of = np.empty(len(shared) + 1, np.intp)  # empty cells go to the last
         row_of[own] = np.arange(len(own))
         rows.append(row_of[order])
     dropped += len(shared) - len(order)
-    return _JoinedRows(rows, int(dropped), lambda at: id_of(parts[0], rows[0].item(at)))
+    return _JoinedRows(rows, int(dropped), lambda at: id_of(tables[0], rows[0].item(at)))
 
 
-def _best_id_codes(parts: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStore]) -> _IdCodes:
-    """Ids are text. Spreadsheets and data frames respell numbers, so those get a second chance."""
-    exact = _id_codes(parts, keys, as_numbers=False)
+def _best_id_codes(tables: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStore]) -> _IdCodes:
+    """Compare ids as text, or as numbers if more then match: a spreadsheet turns 007 into 7."""
+    exact = _id_codes(tables, keys, as_numbers=False)
     repeats, unmatched = exact.faults()
     if repeats or not unmatched:
         return exact
-    loose = _id_codes(parts, keys, as_numbers=True)
+    loose = _id_codes(tables, keys, as_numbers=True)
     if loose.faults() >= exact.faults():
         return exact
     say("the files spell their ids differently, so matched them as numbers: 007 and 7.0 are 7.")
@@ -263,19 +266,21 @@ def _best_id_codes(parts: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStor
 
 
 def _id_codes(
-    parts: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStore], as_numbers: bool
+    tables: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStore], as_numbers: bool
 ) -> _IdCodes:
-    numbers, empty = None, np.False_
+    numbers = None
+    empty = np.False_
     for column, kept in keys.items():
-        fields = [part.fields[column] for part in parts]
-        codes = kept.codes(as_numbers).take(np.concatenate([field.values for field in fields]))
+        columns = [table.columns[column] for table in tables]
+        codes = kept.codes(as_numbers).take(np.concatenate([data.values for data in columns]))
         if numbers is not None:
             codes = np.unique((numbers.astype(np.int64) << 32) + codes, return_inverse=True)[1]
-        numbers, empty = codes, empty | np.concatenate([field.missing for field in fields])
+        numbers = codes
+        empty = empty | np.concatenate([data.missing for data in columns])
     assert numbers is not None
     if first(empty) is not None:
         numbers[~empty] = np.unique(numbers[~empty], return_inverse=True)[1]
         numbers[empty] = -1
-    ids = np.split(numbers, np.cumsum([len(field.values) for field in fields[:-1]]))
+    ids = np.split(numbers, np.cumsum([len(data.values) for data in columns[:-1]]))
     size = int(numbers.max()) + 2
     return _IdCodes(ids, np.array([np.bincount(own + 1, minlength=size)[1:] for own in ids]))

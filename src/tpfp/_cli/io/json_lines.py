@@ -23,7 +23,8 @@ from tpfp._cli.messages import InputError, quoted
 from tpfp._inputs.exact import FLOAT64_INTEGERS
 
 # The keys of this many lines make the header. Those lines wait in memory, so their size is capped.
-KEY_ROWS, KEY_BYTES = 1000, 250_000_000
+KEY_ROWS = 1000
+KEY_BYTES = 250_000_000
 _TYPES = {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
 
 
@@ -44,7 +45,8 @@ def open_json_lines(file: str, blocks: Iterator[TextBlock], lists: Collection[st
         for key, value in _object(file, row, line) or ():
             if kinds.get(key, NoneType) is NoneType:
                 kinds[key] = type(value)
-    header, wanted = [*kinds], {*map(folded, lists)}
+    header = [*kinds]
+    wanted = {*map(folded, lists)}
     types = {key: _TYPES.get(kind, pa.string()) for key, kind in kinds.items()}
     listed = {key for key in header if kinds[key] is list and folded(key) in wanted}
     types |= dict.fromkeys(listed, pa.list_(pa.float64()))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from functools import cache, partial
 
@@ -68,18 +68,16 @@ class Vocabulary:
         return sorted(range(len(self.names)), key=rank)
 
     def identities(self) -> Array:
-        """Return a number for each code, the same for what two programs may spell differently."""
+        """Return a number for each code, equal for names such as "1" and "True"."""
         seen: dict[Hashable, int] = {}
         loose_keys = (seen.setdefault(_loose_key(name), len(seen)) for name in self.names)
         return np.array([*loose_keys, MISSING], np.int32)
 
     def warn_of_lookalikes(self, where: str) -> None:
         """Report the first two names that differ only in letter case or spacing."""
-        earliest: dict[str, str] = {}
-        for name in self.names:
-            if (other := earliest.setdefault(" ".join(name.casefold().split()), name)) != name:
-                say(f"{where}: {quoted(name)} is counted as a group apart from {quoted(other)}.")
-                return
+        if pair := _first_repeat(" ".join(name.casefold().split()) for name in self.names):
+            name, other = (quoted(self.names[code]) for code in pair)
+            say(f"{where}: {name} is counted as a group apart from {other}.")
 
     def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
         name = _normalized(spelling)
@@ -98,7 +96,8 @@ class ClassVocabulary(Vocabulary):
     def __init__(self, positive: str | None, graded: bool = False) -> None:
         """With `graded`, any numbers are grades of relevance."""
         super().__init__()
-        self.positive, self._graded = positive, graded
+        self.positive = positive
+        self._graded = graded
         self._loose_keys: list[Hashable] = []
         self._places: list[str] = []
 
@@ -202,12 +201,19 @@ class ClassVocabulary(Vocabulary):
             say(f"{where}: {seen}, so three classes are counted.")
 
     def warn_of_lookalike_classes(self) -> None:
-        """With many classes, "a" and "A" may well be two, so they are kept apart."""
-        earliest: dict[Hashable, str] = {}
-        for name, loose_key, place in zip(self.names, self._loose_keys, self._places, strict=True):
-            if (other := earliest.setdefault(loose_key, name)) != name:
-                say(f"{place}: {quoted(name)} is counted as a class apart from {quoted(other)}.")
-                return
+        """Report the first two classes such as "a" and "A", which are counted apart."""
+        if pair := _first_repeat(self._loose_keys):
+            name, other = (quoted(self.names[code]) for code in pair)
+            say(f"{self._places[pair[0]]}: {name} is counted as a class apart from {other}.")
+
+
+def _first_repeat(keys: Iterable[Hashable]) -> tuple[int, int] | None:
+    """Return the index of the first key that repeats an earlier one, and that one's index."""
+    earliest: dict[Hashable, int] = {}
+    for index, key in enumerate(keys):
+        if earliest.setdefault(key, index) != index:
+            return index, earliest[key]
+    return None
 
 
 def is_number(value: object) -> bool:
@@ -237,12 +243,12 @@ def _key(name: str) -> Hashable:
 
 
 def _loose_key(name: str) -> Hashable:
-    """Return what tells the positive class from the rest: here "Yes" is 1 and "Spam" is "spam"."""
+    """Return a key that ignores letter case and reads "yes" and "true" as 1."""
     return _TRUTH_WORDS.get(name.casefold(), _key(name.casefold()))
 
 
 class KeyStore:
-    """Keeps one column's text from all files, and numbers it at the end.
+    """Stores a column of ids, queries or clusters from all files, and encodes it at the end.
 
     One hash table for millions of ids would miss the cache at every row. So each page is kept in
     buckets by a checksum, and each bucket is numbered alone.
@@ -254,7 +260,7 @@ class KeyStore:
         self._starts = [0]
 
     def add(self, cells: ColumnChunk) -> tuple[Array, Array]:
-        """Return where each cell is kept, and which cells are empty."""
+        """Store the cells. Return the index of each in the store, and which are empty."""
         cells.refuse_longer_than(NAME_LIMIT)
         text = _as_text(cells.values)
         return self._keep(text), pc.equal(text, "").to_numpy(zero_copy_only=False)
@@ -268,7 +274,8 @@ class KeyStore:
             respelt = KeyStore()
             kept_at = np.concatenate([respelt._keep(_without_padding(one)) for one in self._pages])
             return respelt.codes().take(kept_at)
-        codes, count = np.empty(self._starts[-1], np.int32), 0
+        codes = np.empty(self._starts[-1], np.int32)
+        count = 0
         for bucket in range(_BUCKETS):
             spans = [
                 (page[edges[bucket] : edges[bucket + 1]], start + edges[bucket])

@@ -33,7 +33,8 @@ class NumberReader:
     """Reads the numbers of one file, all of which must have the same decimal mark."""
 
     def __init__(self, decimal: str | None, expects_point: bool) -> None:
-        self._mark, self._mark_is_given = decimal, decimal is not None
+        self._mark = decimal
+        self._mark_is_given = decimal is not None
         self._expects_point = expects_point
         self._reason = "as --decimal says"
 
@@ -45,8 +46,11 @@ class NumberReader:
             self._find_mark([cells for cells in columns if cells.values.type == pa.string()])
         return [self._numbers(cells) for cells in columns]
 
+    def read_one(self, cells: ColumnChunk) -> tuple[Array, Array]:
+        return self.read([cells.plain()])[0]
+
     def _find_mark(self, columns: list[ColumnChunk]) -> None:
-        """Go by the first number that only one mark explains. Whole numbers leave it open."""
+        """Take the decimal mark from the first number that is valid with only one of the two."""
         ambiguous = []
         for cells in columns:
             if first(pc.match_substring_regex(cells.values, "[.,]")) is None:
@@ -77,7 +81,8 @@ class NumberReader:
         return _parsed(self._in_standard_form(cells))
 
     def _in_standard_form(self, cells: ColumnChunk) -> pa.Array:
-        text, mark = _normalized(cells.values), self._mark or "."
+        text = _normalized(cells.values)
+        mark = self._mark or "."
         other = _OTHER_MARK[mark]
         if (index := first(pc.invert(_fits(text, mark)))) is not None:
             raise self._not_a_number(cells, index, _fits(text, other)[index].as_py())
@@ -150,13 +155,13 @@ def _with_missing(values: pa.Array) -> tuple[Array, Array]:
 
 
 def matrix_of_columns(columns: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Join each class's numbers and gaps into a matrix, and the rows that have a gap."""
+    """Stack a column per class into a matrix. Also return which rows lack a value."""
     numbers, missing = zip(*columns, strict=True)
     return _as_floats(np.column_stack(numbers)), np.logical_or.reduce(missing)
 
 
 def matrix_of_lists(cells: ColumnChunk, width: int | None) -> tuple[Array, Array]:
-    """Return the same from a column of lists. `width` is that of the earlier ones, if any."""
+    """Do the same for a column of lists. `width` is the length of any lists read earlier."""
     lists = cells.values if is_list(cells.values.type) else _split(cells.plain())
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     rows = np.flatnonzero(lengths)
@@ -168,18 +173,22 @@ def matrix_of_lists(cells: ColumnChunk, width: int | None) -> tuple[Array, Array
         problem = f"the list has {counted(lengths[index], 'score')}, but {wanted}."
         raise cells.error(index, problem)
     items = cells._replace(rows=_ItemRows(cells.rows, rows, width), values=lists.flatten())
-    ((numbers, gaps),) = NumberReader(".", True).read([items.plain()])
-    numbers, missing = _as_floats(numbers), np.ones(len(lists), bool)
+    numbers, gaps = NumberReader(".", True).read_one(items)
+    numbers = _as_floats(numbers)
+    missing = np.ones(len(lists), bool)
     matrix = np.zeros((len(lists), width), numbers.dtype)
-    matrix[rows], missing[rows] = numbers.reshape(-1, width), gaps.reshape(-1, width).any(axis=1)
+    matrix[rows] = numbers.reshape(-1, width)
+    missing[rows] = gaps.reshape(-1, width).any(axis=1)
     return matrix, missing
 
 
 class _ItemRows:
-    """The row of each item in lists of one length."""
+    """Maps an item of the flattened lists to its row in the file."""
 
     def __init__(self, rows: RowNumbers, filled: Array, width: int) -> None:
-        self._rows, self._filled, self._width = rows, filled, width
+        self._rows = rows
+        self._filled = filled
+        self._width = width
 
     def __getitem__(self, item: int) -> int:
         return self._rows[self._filled.item(item // self._width)]

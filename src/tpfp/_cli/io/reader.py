@@ -44,7 +44,7 @@ from tpfp._cli.io.source import (
     TableSource,
 )
 from tpfp._cli.messages import InputError, Progress, counted, listed, quoted, say
-from tpfp._cli.options import ATTRIBUTE_KINDS, MODEL_KINDS, Request
+from tpfp._cli.options import ATTRIBUTE_KINDS, MODEL_KINDS, ColumnKey, Request
 from tpfp._inputs.exact import concatenate
 from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._runtime.arrays import Array
@@ -55,33 +55,27 @@ _ROUNDING = 0.005  # a third may be written 0.33
 
 
 class ColumnData(NamedTuple):
-    values: Array  # anything where it is missing
+    values: Array  # arbitrary in the rows that are missing
     missing: Array
-    place: Callable[[int], str]
+    place: Callable[[int], str]  # names the file, row and column of a value
 
     def take(self, rows: Array) -> "ColumnData":
         place = self.place  # not `self`, whose arrays may then be freed
         return ColumnData(self.values[rows], self.missing[rows], lambda at: place(rows.item(at)))
 
 
-class ColumnKey(NamedTuple):
-    kind: str  # the field of the request that names it
-    name: str
-
-
 ColumnBatch = dict[ColumnKey, ColumnData]
 
 
-def concat_batches(pages: Iterable[ColumnBatch]) -> ColumnBatch:
-    """Lay the pages end to end."""
+def concat_batches(batches: Iterable[ColumnBatch]) -> ColumnBatch:
     parts: dict[ColumnKey, list[ColumnData]] = defaultdict(list)
-    for page in pages:
-        for column, field in page.items():
-            parts[column].append(field)
-    return {column: _end_to_end(parts.pop(column)) for column in [*parts]}
+    for batch in batches:
+        for column, data in batch.items():
+            parts[column].append(data)
+    return {column: _concat(parts.pop(column)) for column in [*parts]}
 
 
-def _end_to_end(parts: Sequence[ColumnData]) -> ColumnData:
+def _concat(parts: Sequence[ColumnData]) -> ColumnData:
     values, missing, places = zip(*parts, strict=True)
     starts = [0, *accumulate(map(len, values))]
 
@@ -95,7 +89,7 @@ def _end_to_end(parts: Sequence[ColumnData]) -> ColumnData:
 
 
 class Codebook:
-    """What the codes in the fields stand for. Tables that are matched share one."""
+    """What the integer codes in the batches stand for. Joined tables share one."""
 
     def __init__(self, request: Request) -> None:
         self.classes = ClassVocabulary(request.positive, request.is_graded)
@@ -104,14 +98,19 @@ class Codebook:
 
 
 class TableReader:
-    """Iterate once. `choose` settles the columns, given the first file's name and header."""
+    """One pass over the files of a table.
+
+    `choose` fills in the columns that the request leaves out, from the first file's header.
+    """
 
     def __init__(
         self, request: Request, codebook: Codebook, choose: ColumnChooser = with_obvious_columns
     ) -> None:
         self.request = self.as_typed = request
-        self._codebook, self._choose = codebook, choose
-        self.file, self.rows = "", 0
+        self._codebook = codebook
+        self._choose = choose
+        self.file = ""
+        self.rows = 0
         self.header: Sequence[str] = []
         self.headings: dict[str, list[str] | int] = {}  # of class scores; for lists, their length
 
@@ -120,19 +119,21 @@ class TableReader:
         with Progress() as progress:
             for path in paths:
                 with open_source(path, self.request) as source:
-                    for fields in self._read(source):
+                    for batch in self._read(source):
                         progress.update(self.rows)
-                        yield fields
+                        yield batch
         self.where = self.file if len(paths) == 1 else "The files"
         if not self.rows:
             raise InputError(f"{self.where}: there are no rows to count.")
 
     def _read(self, source: TableSource) -> Iterator[ColumnBatch]:
-        file, header = source.file, source.header
+        file = source.file
+        header = source.header
         if len(header) > COLUMN_LIMIT:
             raise InputError(f"{file}: the header is over the limit of {COLUMN_LIMIT:,} columns.")
         if not self.file:
-            self.request, self.header = self._choose(self.request, file, header), header
+            self.request = self._choose(self.request, file, header)
+            self.header = header
         self.file = file
         positions = self._positions(source)
         if source.header_row not in (None, 1):
@@ -155,15 +156,17 @@ class TableReader:
             if not self.rows:
                 self._recognise_scores(cells)
             if self.request.no_header and page.rows[0] == 1:
-                labels = self.request.named("label", "preds")
-                _warn_of_header_as_data(cells[name][0].plain() for _, name in labels)
+                labels = self.request.names("label", "preds")
+                _warn_of_header_as_data(cells[name][0].plain() for name in labels)
             self.rows += len(page.rows)
             yield self._convert(cells, numbers)
         _warn_of_data_as_header(source, self.request, self._codebook.classes)
 
     def _positions(self, source: TableSource) -> dict[str, list[int]]:
         """Return where each column is, or each of those that a pattern matches."""
-        request, file, header = self.request, source.file, source.header
+        request = self.request
+        file = source.file
+        header = source.header
         patterns = [name for name in request.class_scores if is_pattern(name)]
         found = {n: [position(n, file, header)] for n in request.columns if n not in patterns}
         taken = {at for (at,) in found.values()}
@@ -177,7 +180,7 @@ class TableReader:
                     f"only some have {listed(odd)}."
                 )
             found[pattern] = [columns[name] for name in names]
-        uses = Counter(at for _, name in request.named("label", *MODEL_KINDS) for at in found[name])
+        uses = Counter(at for name in request.names("label", *MODEL_KINDS) for at in found[name])
         for at, count in uses.items():
             if count > 1:
                 raise InputError(
@@ -187,7 +190,7 @@ class TableReader:
         return found
 
     def _recognise_scores(self, cells: dict[str, list[ColumnChunk]]) -> None:
-        """Columns such as "y_pred", found unasked, hold scores if one of them holds fractions."""
+        """Take guessed columns such as "y_pred" for scores, if one of them holds fractions."""
         preds = self.request.preds if not self.as_typed.preds else ()
         samples = {name: cells[name][0].plain().values[:_SAMPLE_ROWS].to_pylist() for name in preds}
         if not any(map(is_fraction, chain.from_iterable(samples.values()))):
@@ -201,16 +204,15 @@ class TableReader:
         self.request = replace(self.request, scores=scores, preds=words)
 
     def _convert(self, given: dict[str, list[ColumnChunk]], reader: NumberReader) -> ColumnBatch:
-        request, book = self.request, self._codebook
+        request = self.request
+        book = self._codebook
         lists = [name for name in request.class_scores if not is_pattern(name)]
         cells = {n: own if n in lists else [c.plain() for c in own] for n, own in given.items()}
-        numeric = [
-            n for _, n in request.named("scores", "class_scores", "weight") if n not in lists
-        ]
+        numeric = [n for n in request.names("scores", "class_scores", "weight") if n not in lists]
         each = iter(reader.read([one for name in numeric for one in cells[name]]))
         numbers = {name: [*islice(each, len(cells[name]))] for name in numeric}
         if request.preds:
-            _refuse_repeated_header([cells[name][0] for _, name in request.named("label", "preds")])
+            _refuse_repeated_header([cells[name][0] for name in request.names("label", "preds")])
 
         def convert(column: ColumnKey, one: ColumnChunk) -> tuple[Array, Array]:
             kind, name = column
@@ -225,14 +227,12 @@ class TableReader:
                 return self._lists(one) if name in lists else matrix_of_columns(numbers[name])
             return book.keys[column].add(one)
 
-        fields = {}
-        for column in map(
-            ColumnKey._make, request.named("label", *MODEL_KINDS, *ATTRIBUTE_KINDS[1:], "ids")
-        ):
+        batch = {}
+        for column in request.named("label", *MODEL_KINDS, *ATTRIBUTE_KINDS[1:], "ids"):
             one = cells[column.name][0]
             origin = one._replace(column=column.name, values=None)  # the text is not kept
-            fields[column] = ColumnData(*convert(column, one), origin.place)
-        return fields
+            batch[column] = ColumnData(*convert(column, one), origin.place)
+        return batch
 
     def _lists(self, cells: ColumnChunk) -> tuple[Array, Array]:
         width = self.headings.get(cells.column)
@@ -246,7 +246,8 @@ class TableReader:
 def _filled_pages(source: TableSource, positions: list[int]) -> Iterator[Page]:
     empty = filled = 0
     for page in source.read(positions):
-        empty, filled = empty + page.empty_rows, filled + len(page.rows)
+        empty += page.empty_rows
+        filled += len(page.rows)
         if empty > max(EMPTY_ROW_LIMIT, EMPTY_RATIO_LIMIT * filled):
             raise InputError(
                 f"{source.file}: it is over the limit of {EMPTY_ROW_LIMIT:,} empty rows, with only "
@@ -276,15 +277,15 @@ def _checked_weights(cells: ColumnChunk, numbers: Array, missing: Array) -> tupl
 
 
 def _warn_of_confidences(source: TableSource, request: Request) -> None:
-    """Weka and PyCaret write the probability of whichever class they predict, beside that class."""
+    """Warn if a score is the probability of the predicted class, as Weka and PyCaret write it."""
     label = folded(request.label or "")
     # PyCaret 2 calls its prediction "Label".
     beside = obvious(source.header, (*PRED_NAMES, *MORE_PRED_NAMES, "label"))
-    predicted_columns = [name for name in (*request.preds, *beside) if folded(name) != label]
-    names = [*{folded(name): name for name in (*predicted_columns, *request.scores)}.values()]
-    if not predicted_columns or len(names) < 2:
+    preds = [name for name in (*request.preds, *beside) if folded(name) != label]
+    names = [*{folded(name): name for name in (*preds, *request.scores)}.values()]
+    if not preds or len(names) < 2:
         return
-    try:  # what is wrong in a column that counts is reported when it is read in earnest
+    try:  # a fault in a column that counts is reported later, when the file is read
         page = source.peek([position(name, source.file, source.header) for name in names])
     except InputError:
         return
@@ -293,9 +294,7 @@ def _warn_of_confidences(source: TableSource, request: Request) -> None:
         for name, values in zip(names, page.columns, strict=False)
     }
     suspects: dict[str, str] = {}
-    for score, predicted in (
-        product(request.scores or request.preds, predicted_columns) if cells else ()
-    ):
+    for score, predicted in product(request.scores or request.preds, preds) if cells else ():
         with suppress(InputError):
             if _is_confidence(cells[folded(score)], cells[folded(predicted)], source, request):
                 suspects.setdefault(score, predicted)
@@ -311,12 +310,13 @@ def _warn_of_confidences(source: TableSource, request: Request) -> None:
 def _is_confidence(
     scores: ColumnChunk, predicted: ColumnChunk, source: TableSource, request: Request
 ) -> bool:
-    """The likeliest of k classes has at least 1/k. A true score is highest where positive wins."""
+    """Tell whether the scores are all at least 1/k for k classes, yet do not sort the predictions.
+
+    A real score is higher in every row predicted positive than in any other row.
+    """
     classes = ClassVocabulary(request.positive)
     codes = classes.codes(predicted.plain())
-    ((numbers, missing),) = NumberReader(request.decimal, source.expects_point).read(
-        [scores.plain()]
-    )
+    numbers, missing = NumberReader(request.decimal, source.expects_point).read_one(scores)
     kept = ~missing & (codes != MISSING)
     numbers, codes = numbers[kept], codes[kept]
     present = np.unique(codes)
@@ -330,8 +330,8 @@ def _is_confidence(
 def _warn_of_data_as_header(
     source: TableSource, request: Request, classes: ClassVocabulary
 ) -> None:
-    """Call it once the rows are read, when the classes are known."""
-    labels = [name for name in (request.label, *request.preds) if name is not None]
+    """Warn if the names of the columns look like values. The classes must have been read."""
+    labels = request.names("label", "preds")
     if (
         source.header_row is not None
         and labels
@@ -347,7 +347,7 @@ def _warn_of_data_as_header(
 
 
 def _warn_of_header_as_data(cells: Iterable[ColumnChunk]) -> None:
-    """Given the first page of a file with --no-header. Among labels, a name passes for a class."""
+    """Warn if --no-header makes a class of a heading such as "label" in the first row."""
     for one in cells:
         name = str(one.values[0].as_py())
         if len(name) > 1 and obvious([name], (*LABEL_NAMES, *PRED_NAMES, *MORE_PRED_NAMES)):

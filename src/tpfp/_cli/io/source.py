@@ -54,7 +54,8 @@ class TableSource(NamedTuple):
 
 def page_of(records: Iterable[tuple[int, Sequence[Any] | None]]) -> Page:
     """Gather numbered rows of Python values, in which None stands for an empty row."""
-    filled, empty_rows = {}, 0
+    filled = {}
+    empty_rows = 0
     for row, cells in records:
         if cells is None:
             empty_rows += 1

@@ -26,7 +26,8 @@ from tpfp._inputs.extras import needs_extra
 
 PAGE_ROWS = 10_000
 _PEEK_ROWS = 1_000
-_CHUNK_BYTES, _OVERLAP_BYTES = 1 << 20, 32
+_CHUNK_BYTES = 1 << 20
+_OVERLAP_BYTES = 32
 _FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s/>]|mergeCell\s)")
 _TO_RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
@@ -163,14 +164,17 @@ def _read_markup(archive: ZipFile, sheet_part: str) -> _Markup:
     markup = _Markup({}, defaultdict(list))
     if not _holds(archive, sheet_part, _FORMULA_OR_MERGE):  # far quicker than parsing it twice
         return markup
-    zeros, calculated, row = defaultdict(list), set(), 0
+    zeros = defaultdict(list)
+    calculated = set()
+    row = 0
     with archive.open(sheet_part) as stream:
         for _, element in iterparse(stream):
             if element.tag.endswith("}mergeCell"):
                 corners = [*map(coordinate_to_tuple, element.attrib["ref"].split(":"))]
                 markup.merged_down[corners[0][0], corners[0][1] - 1] = corners[-1][0]
             elif element.tag.endswith("}row"):
-                row, at = int(float(element.get("r", row + 1))), -1
+                row = int(float(element.get("r", row + 1)))
+                at = -1
                 for cell in element:
                     at = coordinate_to_tuple(name)[1] - 1 if (name := cell.get("r")) else at + 1
                     if cell.find("{*}f") is None:
