@@ -16,9 +16,8 @@ from unittest.mock import patch
 import numpy as np
 
 from precompile.rehearsal import rehearse
-from tpfp._runtime import cache, cpus, routines, targets
-from tpfp._runtime.jit import Kernel
-from tpfp._runtime.signatures import Signature
+from tpfp._runtime import cache, routines, targets, threads
+from tpfp._runtime.jit import Kernel, Signature
 
 _MAX_WORKERS = 8  # each takes 400 MB, and repeats the work on helpers that kernels share
 _YOUNG_OBJECTS = 200_000  # searching less often for garbage speeds Numba up
@@ -55,7 +54,7 @@ def _compile(module: str, name: str, signature: Signature) -> None:
 
 
 def main() -> None:
-    workers = min(cpus.available(), _MAX_WORKERS)
+    workers = min(threads.available_cpus(), _MAX_WORKERS)
     with ProcessPoolExecutor(
         workers, get_context("spawn"), gc.set_threshold, (_YOUNG_OBJECTS,)
     ) as pool:

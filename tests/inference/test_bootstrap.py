@@ -7,7 +7,7 @@ import tpfp
 from tests.inference import oracle
 from tests.samples import WEIGHTS, close, sample
 from tpfp._inference import binary
-from tpfp._kernels.resample import bootstrap, draws
+from tpfp._kernels.resample import bootstrap
 
 METRICS = {"roc_auc": None, "average_precision": None, "recall": 0.34}
 Y, USER = np.array([1, 0, 1, 0, 0, 1]), np.array([7, 7, 3, 3, 5, 5])
@@ -61,9 +61,10 @@ def test_resamples_have_the_exact_distribution(resampled, models, metric, cluste
 def test_each_resample_matches_the_oracle(use_path, monkeypatch, resampled, path, metric, weights):
     use_path(path, 1)
     drawn = []
+    real_draw = bootstrap.draw
 
     def draw(tiles, quotas, seeds, times):
-        draws.draw(tiles, quotas, seeds, times)
+        real_draw(tiles, quotas, seeds, times)
         drawn.extend(times[: len(seeds)].copy())
 
     monkeypatch.setattr(bootstrap, "draw", draw)
@@ -91,10 +92,10 @@ def test_light_rows_count_in_resamples_without_the_heavy_one(resampled, metric):
 
 def test_draws_are_uniform_and_independent_across_tiles():
     sizes, resamples = [2 * 16_384 + 4_099, 37], 400
-    strata = [draws.tiles_of(size) for size in sizes]
+    strata = [bootstrap.tiles_of(size) for size in sizes]
     times = np.empty((resamples, sum(sizes)), np.uint8)
-    plan = draws.plan_draws(strata, resamples, np.random.default_rng(0))
-    draws.draw(np.concatenate(strata), *plan, times)
+    plan = bootstrap.plan_draws(strata, resamples, np.random.default_rng(0))
+    bootstrap.draw(np.concatenate(strata), *plan, times)
     large, small = np.split(times, sizes[:1], axis=1)
     assert (set(large.sum(axis=1)), set(small.sum(axis=1))) == ({sizes[0]}, {sizes[1]})
     assert large.var() == pytest.approx(1, abs=0.005)

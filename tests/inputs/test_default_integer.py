@@ -5,8 +5,8 @@ import pytest
 
 import tpfp
 from tpfp._counts import cuts
-from tpfp._kernels.labels import pairs
-from tpfp._kernels.sort import buckets
+from tpfp._kernels.labels import tallies
+from tpfp._kernels.sort import partitioning
 
 
 class Narrow:
@@ -25,15 +25,15 @@ class Narrow:
 
 def test_the_sample_of_a_large_input_is_the_same(monkeypatch):
     scores = np.arange(2_000_000, dtype=np.float32)
-    expected = buckets.sample_keys(scores)
-    monkeypatch.setattr(buckets, "np", Narrow())
-    assert np.array_equal(buckets.sample_keys(scores), expected)
+    expected = partitioning.sample_keys(scores)
+    monkeypatch.setattr(partitioning, "np", Narrow())
+    assert np.array_equal(partitioning.sample_keys(scores), expected)
 
 
 @pytest.mark.parametrize(
     "count", [lambda y: tpfp.confusion(y, y), lambda y: tpfp.evaluate(y, y).at(1)]
 )
 def test_counts_have_64_bits(monkeypatch, count):
-    for module in (cuts, pairs):
+    for module in (cuts, tallies):
         monkeypatch.setattr(module, "np", Narrow())
     assert count(np.array([0, 1, 1])).to_array().dtype == np.int64

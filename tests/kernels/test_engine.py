@@ -10,9 +10,9 @@ from tests import oracle
 from tests.conftest import PATHS
 from tests.samples import SCORES, WEIGHTS, close, sample
 from tpfp._kernels import engine
-from tpfp._kernels.areas import dense, of_buckets
-from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.areas import from_buckets
 from tpfp._kernels.sort import Partition, word_of
+from tpfp._kernels.types import Points, Rows
 
 TYPICAL = ["smooth", "logits", "rounded", "saturated", "nested clusters", "edges of f8"]
 
@@ -90,8 +90,8 @@ def test_too_many_rows_for_int64_sums_go_through_the_table(use_path, monkeypatch
     use_path("many buckets")
     y, score, _ = sample("logits", n=150)
     packed = summary(y, score)
-    monkeypatch.setattr(of_buckets, "MAX_ROWS", 0)
-    monkeypatch.delattr(of_buckets, "count_buckets")
+    monkeypatch.setattr(from_buckets, "MAX_ROWS", 0)
+    monkeypatch.delattr(from_buckets, "count_buckets")
     assert summary(y, score) == packed
 
 
@@ -160,11 +160,16 @@ def test_dense_buckets_are_tallied_exactly(use_path, start, scale):
 
 def test_a_long_tie_is_not_tallied_plainly():
     lows, words = np.array([0, 1000]), np.zeros(20_000, np.int32)
-    parts, room = Partition(words, None, lows, *[None] * 4), np.empty(4000)
+    parts, scratch = Partition(words, None, lows, *[None] * 4), np.empty(4000)
     first, weights = word_of(0, False, words), np.full(len(words), 0.1)
-    spread = dense.weigh_dense(parts, 0, first + np.arange(len(words)) % 2000, weights, room)
+    spread = from_buckets.weigh_dense(
+        parts, 0, first + np.arange(len(words)) % 2000, weights, scratch
+    )
     assert spread == close([1000, 1000, 0.5, 0.5])
-    assert dense.weigh_dense(parts, 0, first + words, weights, room) == dense.NO_SHARES
+    assert (
+        from_buckets.weigh_dense(parts, 0, first + words, weights, scratch)
+        == from_buckets.NO_CONCORDANCE
+    )
 
 
 @pytest.mark.usefixtures("every_path")

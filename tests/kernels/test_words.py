@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from tests.samples import close
-from tpfp._kernels.areas import of_words
-from tpfp._kernels.sort import order
+from tpfp._kernels import sort
+from tpfp._kernels.areas import from_sorted
 from tpfp._runtime.jit import kernel
 
-rank, sort_loaded = kernel(order.rank), kernel(order.sort_loaded)
-count_pairs, weigh_pairs = kernel(of_words.count_pairs), kernel(of_words.weigh_pairs)
+sort_or_rank = kernel(sort.sort_or_rank)
+sort_with_payload = kernel(sort.sort_with_payload)
+count_pairs = kernel(from_sorted.count_pairs)
+weigh_pairs = kernel(from_sorted.weigh_pairs)
 
 
 def _spread(rng, n):
@@ -49,44 +51,44 @@ def runs(words):
 
 def pair_totals(words, weights):
     """Return both classes' weights and twice the weight of the pairs ranked right, exactly."""
-    tp = fp = twice_right = 0
+    tp = fp = twice_concordant = 0
     for _, run in groupby(zip(words.tolist(), weights, strict=True), lambda row: row[0] >> 1):
         own = [0, 0]
         for word, weight in run:
             own[word & 1] += weight
-        twice_right += own[0] * (2 * tp + own[1])
+        twice_concordant += own[0] * (2 * tp + own[1])
         tp, fp = tp + own[1], fp + own[0]
-    return tp, fp, twice_right
+    return tp, fp, twice_concordant
 
 
 def test_ranks_keep_order_ties_and_labels(words, n):
     expected = runs(sorted(words.tolist()))
-    rank(words, np.empty_like(words), True)
+    sort_or_rank(words, np.empty_like(words), True)
     assert (words[1:] >= words[:-1]).all()
     assert runs(words.tolist()) == expected
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
-def test_a_load_moves_along_and_equal_words_keep_their_order(words, n, dtype):
-    words, load = words.astype(dtype), order.load_for(n)
-    given, load[0, :n] = words.tolist(), np.arange(n)
-    sort_loaded(words, load[0], load)
+def test_a_payload_moves_along_and_equal_words_keep_their_order(words, n, dtype):
+    words, payload = words.astype(dtype), sort.allocate_payload(n)
+    given, payload[0, :n] = words.tolist(), np.arange(n)
+    sort_with_payload(words, payload[0], payload)
     assert words.tolist() == sorted(given)
-    assert load[0, :n].tolist() == sorted(range(n), key=given.__getitem__)
+    assert payload[0, :n].tolist() == sorted(range(n), key=given.__getitem__)
 
 
 def test_pairs_are_counted(words, n):
     words.sort()
-    tp, fp, twice_right = pair_totals(words, [1] * n)
-    assert count_pairs(words, 2**31) == (2**31 + tp, twice_right + 2**32 * fp)
+    tp, fp, twice_concordant = pair_totals(words, [1] * n)
+    assert count_pairs(words, 2**31) == (2**31 + tp, twice_concordant + 2**32 * fp)
 
 
 def test_pairs_are_weighed(words, n):
     words.sort()
-    weights, load = 1 << np.random.default_rng(1).integers(0, 60, n), order.load_for(n)
-    tp, fp, twice_right = pair_totals(words, weights.tolist())
-    right = Fraction(twice_right, 2 * tp * fp or 1)
+    weights, payload = 1 << np.random.default_rng(1).integers(0, 60, n), sort.allocate_payload(n)
+    tp, fp, twice_concordant = pair_totals(words, weights.tolist())
+    right = Fraction(twice_concordant, 2 * tp * fp or 1)
     for scale in (1, 2.0**700, 2.0**-900):
-        load[0, :n] = weights * scale
+        payload[0, :n] = weights * scale
         expected = tp * scale, fp * scale, right, 1 - right if tp and fp else 0
-        assert weigh_pairs(words, load, 0) == close(expected)
+        assert weigh_pairs(words, payload, 0) == close(expected)

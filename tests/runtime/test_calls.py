@@ -92,7 +92,7 @@ def test_an_unaligned_array_is_read_but_no_write_to_it_is_lost():
 def test_usual_arguments_skip_the_slow_way_and_leak_nothing(monkeypatch):
     values = np.ones(3)
     last(values), echo((1, 0.5, True))
-    monkeypatch.setattr("tpfp._runtime.jit.form_of", None)
+    monkeypatch.setattr("tpfp._runtime.jit.type_of", None)
     references = sys.getrefcount(values)
     values.setflags(write=False)
     assert last(values) == 1

@@ -13,13 +13,15 @@ CHANGES = {
     "add_object_file": "del llvm.ExecutionEngine.add_object_file",
     "a symbol": "loader.SYMBOLS |= {'PyFunction_OfAnotherAge'}",
     "NumPy's array": "loader.FLAGS += 8",
-    "Numba's arguments": "entry.Entry._scalar = lambda self, value, kind: entry.HALF(0)",
-    "Numba's results": "entry.Entry._box = lambda e, *_, box=entry.Entry._box: box(e, 0, None)",
+    "Numba's arguments": "linker.EntryPoint._scalar = lambda self, value, kind: linker.INT32(0)",
+    "Numba's results": (
+        "linker.EntryPoint._box = lambda e, *_, box=linker.EntryPoint._box: box(e, 0, None)"
+    ),
 }
 PROGRAM = """
 import sys, types, numba.extending, llvmlite.binding as llvm
 from numba.core import cpu
-from tpfp._runtime import entry, loader
+from tpfp._runtime import linker, loader
 from tpfp._runtime.intrinsics import bit_length, count_below, prefetch, vector_bytes
 from tpfp._runtime.jit import helper, kernel
 (options,) = (base for base in cpu.CPUTargetOptions.__mro__ if "_nrt" in vars(base))

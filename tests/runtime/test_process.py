@@ -10,7 +10,7 @@ import pytest
 import tpfp
 from tests.runtime.processes import finish, run, start
 from tests.samples import sample
-from tpfp._runtime import cpus, threads
+from tpfp._runtime import threads
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -42,11 +42,11 @@ def test_kernels_are_right_as_plain_python():
 def test_the_number_of_threads_follows_its_precedence(monkeypatch):
     monkeypatch.setattr(threads, "chosen_count", None)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2}, raising=False)
-    monkeypatch.setattr(cpus, "quotas", lambda: [])
+    monkeypatch.setattr(threads, "cpu_quotas", lambda: [])
     monkeypatch.setenv("TPFP_NUM_THREADS", "")
     monkeypatch.setenv("OMP_NUM_THREADS", "many")
     assert threads.thread_count() == 3
-    monkeypatch.setattr(cpus, "quotas", lambda: [8, 2])
+    monkeypatch.setattr(threads, "cpu_quotas", lambda: [8, 2])
     assert threads.thread_count() == 2
     monkeypatch.setenv("OMP_NUM_THREADS", "5,2")
     assert threads.thread_count() == 5
@@ -75,7 +75,7 @@ def test_a_container_limits_the_processors(tmp_path, group, files, expected):
     for name, text in (files | {"proc/self/cgroup": group}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert cpus.quotas(str(tmp_path)) == expected
+    assert threads.cpu_quotas(str(tmp_path)) == expected
 
 
 def test_work_really_runs_on_several_threads(use_path):

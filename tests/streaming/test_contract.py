@@ -29,7 +29,7 @@ def test_any_split_order_and_merge_gives_the_one_shot_answer(
     kind, seed, path, waiting_rows, use_path, monkeypatch
 ):
     use_path(path)
-    monkeypatch.setattr(sizes, "WAITING_ROWS", waiting_rows)
+    monkeypatch.setattr(sizes, "BUFFER_ROWS", waiting_rows)
     rng = np.random.default_rng(seed)
     y, values = kind.rows(rng, 150)
     order = np.argsort(y.reshape(150, -1)[:, 0]) if seed % 2 else rng.permutation(150)
@@ -132,7 +132,7 @@ def test_copies_go_their_own_way(kind, clone):
 
 
 def test_many_threads_may_share_one(kind, monkeypatch):
-    monkeypatch.setattr(sizes, "WAITING_ROWS", 500)
+    monkeypatch.setattr(sizes, "BUFFER_ROWS", 500)
     monkeypatch.setattr(sizes, "BATCH_ROWS", 20)
     accumulator, (y, values) = kind.make(), kind.rows(np.random.default_rng(0), 2000)
     with ThreadPoolExecutor(4) as pool:

@@ -8,7 +8,7 @@ import pytest
 import tpfp
 from tpfp._counts.samples import read_samples
 from tpfp._inputs.reading import read_options
-from tpfp._kernels.rows.halves import BFLOAT16, widened
+from tpfp._kernels.rows.layout import BFLOAT16, widened
 
 FACTS = ["predicted", "rank", "confidence", "log_loss", "squared_error", "order"]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tpfp._kernels.counts import steps_of
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array
 
 _ROUNDING = 1e-12

@@ -20,9 +20,9 @@ from tpfp._kernels.counts import (
     uniform_bins,
     uniform_edges,
 )
-from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.rows import sigmoid
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 

@@ -11,8 +11,8 @@ from tpfp._inputs.exact import concatenate
 from tpfp._inputs.table import Table
 from tpfp._kernels import engine
 from tpfp._kernels.counts import steps_of
-from tpfp._kernels.forms import Rows
-from tpfp._kernels.labels import StrayLabelError, extremes, sum_by, tally, tally_two
+from tpfp._kernels.labels import LabelRangeError, extremes, sum_by, tally, tally_two
+from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles
 
@@ -55,7 +55,7 @@ def count_cells(table: Table) -> Cells:
             low, span = min(ends), max(ends) - min(ends) + 1
             if not (_fits_square(span, len(true)) and max(map(abs, ends)) < 1 << 62):
                 break
-            with suppress(StrayLabelError):
+            with suppress(LabelRangeError):
                 labels = np.arange(low, low + span).astype(dtype)
                 return _tally_square(labels, true, predicted, weights, low)
     labels, true, predicted = number_pairs(true, predicted)

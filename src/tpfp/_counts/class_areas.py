@@ -12,9 +12,9 @@ from tpfp._counts.interpolated import standardized_partial_auc
 from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn_undefined
 from tpfp._inputs.labels import listed
 from tpfp._kernels import areas, engine
-from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.groups import GroupAreas
-from tpfp._kernels.resample.slopes import Line, Slopes, of_average_precision, of_roc_auc
+from tpfp._kernels.resample.influence import Influence, SortedRows, of_average_precision, of_roc_auc
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime.arrays import Array
 
 Average: TypeAlias = Literal["micro", "macro", "samples", "weighted"] | None
@@ -27,7 +27,7 @@ class Area(NamedTuple):
     of_points: Callable[[Points], float]
     undefined_when: str
     of_groups: Callable[[GroupAreas], Array]
-    slopes: Callable[[Line, Array | None, int], Slopes]
+    slopes: Callable[[SortedRows, Array | None, int], Influence]
     fallback: float = math.nan
 
     def settle(self, value: float, where: str = "") -> float:

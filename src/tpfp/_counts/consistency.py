@@ -10,7 +10,7 @@ from tpfp._inputs.columns import is_text, read_values
 from tpfp._inputs.labels import read_label_list
 from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._kernels.counts import points_from_steps
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array, for_kernel
 
 

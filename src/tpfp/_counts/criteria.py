@@ -14,7 +14,7 @@ from tpfp._counts import rates
 from tpfp._counts.cells import Outcomes
 from tpfp._counts.cuts import outcomes_by_cut
 from tpfp._counts.rates import share
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 

@@ -10,7 +10,7 @@ import numpy as np
 from tpfp._counts.undefined import NO_POSITIVES, warn_if_nan
 from tpfp._inputs.exact import comparable
 from tpfp._kernels.counts import copy_into, pr_rates, remainders, roc_rates, steps_of
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 

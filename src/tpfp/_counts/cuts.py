@@ -8,7 +8,7 @@ import numpy as np
 from tpfp._counts.cells import Cells, Outcomes
 from tpfp._counts.confusion_matrix import ConfusionMatrix
 from tpfp._kernels.counts import remainders
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array
 
 

@@ -13,7 +13,7 @@ from tpfp._counts.record import Record, one_row
 from tpfp._counts.search import Limit, best_cut
 from tpfp._counts.undefined import ONE_CLASS
 from tpfp._inputs.options import check_choice, read_number
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array
 
 Goal: TypeAlias = Literal[

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array
 
 _WEIGHTED_TOLERANCE = 1e-12

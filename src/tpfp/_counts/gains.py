@@ -13,7 +13,7 @@ from tpfp._counts.record import Record
 from tpfp._counts.undefined import NO_POSITIVES, warn_if_nan
 from tpfp._inputs.options import read_count, read_number
 from tpfp._kernels.counts import steps_of
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array
 
 _MAX_STEPS = 10_000_000

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tpfp._kernels.counts import steps_of
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 

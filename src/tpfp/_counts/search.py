@@ -11,7 +11,7 @@ import numpy as np
 from tpfp._counts.cells import Outcomes
 from tpfp._counts.criteria import CRITERIA, Criterion
 from tpfp._counts.cuts import counts_at, outcomes_by_cut
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 

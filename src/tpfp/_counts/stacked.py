@@ -14,9 +14,9 @@ from tpfp._counts.decisions import read_limits
 from tpfp._counts.search import Limit
 from tpfp._counts.sums import NO_POINTS
 from tpfp._kernels.counts import points_from_steps, steps_of
-from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.lists import best_rows, rows_by_list, totals_before
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 

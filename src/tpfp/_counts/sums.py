@@ -9,7 +9,7 @@ from tpfp._inputs.exact import comparable
 from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._kernels import engine
 from tpfp._kernels.counts import add_in_pairs, merge, steps_of
-from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime.arrays import compiles
 
 NO_POINTS = Points(np.empty(0), np.zeros(1, np.int64), np.zeros(1, np.int64))

@@ -28,7 +28,7 @@ from tpfp._inputs.scored import run_engine
 from tpfp._inputs.table import NanPolicy
 from tpfp._kernels import areas, engine
 from tpfp._kernels.counts import steps_of
-from tpfp._kernels.forms import Points
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array, read_only
 
 

@@ -11,8 +11,8 @@ from tpfp._inference.spread import Spread, around, critical
 from tpfp._inference.study import Plan
 from tpfp._inputs.amounts import read_rng
 from tpfp._kernels import areas, engine
-from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.resample import bootstrap, delong, placements, rank_models
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric
 

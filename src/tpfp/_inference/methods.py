@@ -14,7 +14,7 @@ from tpfp._inference.spread import Errors, Spread
 from tpfp._inference.study import Study
 from tpfp._inference.subject import Subject
 from tpfp._kernels import engine
-from tpfp._kernels.forms import Rows
+from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric
 from tpfp._table.by_row import columns_of, lone_column

@@ -12,7 +12,7 @@ from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.headings import headings_of
 from tpfp._inputs.options import check_choice, read_count
 from tpfp._inputs.reading import Reading
-from tpfp._kernels.resample.slopes import Line
+from tpfp._kernels.resample.influence import SortedRows
 from tpfp._runtime.arrays import Array
 from tpfp._table import Selection, defaults, find_metric, select
 
@@ -40,7 +40,7 @@ class Study(NamedTuple):
     samples: list[Sample]
     clusters: Array | None  # each row's, numbered from 0
     plan: Plan
-    lines: dict[int, Line]  # the sorts so far
+    lines: dict[int, SortedRows]  # the sorts so far
 
 
 def read_plan(method: Method | None, level: Any, n_resamples: Any, rng: Seed) -> Plan:

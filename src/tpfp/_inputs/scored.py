@@ -14,9 +14,9 @@ from tpfp._inputs.exact import ranks_of
 from tpfp._inputs.foreign import unwrapped
 from tpfp._inputs.labels import read_pos_label, require_discrete
 from tpfp._inputs.table import NanPolicy, Table, read_table, require_numbers
-from tpfp._kernels.engine import plain_area
-from tpfp._kernels.forms import NanScoreError, Rows
+from tpfp._kernels.engine import unchecked_area
 from tpfp._kernels.labels import extremes, flag_one_of_two
+from tpfp._kernels.types import NanScoreError, Rows
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import PLAIN_LABELS, Array, compiles
 
@@ -48,7 +48,7 @@ def try_plain(labels: Any, scores: Any, weights: Any, precision: bool) -> float:
         if not (plain and weights.dtype in _FLOATS):
             return math.nan
         weights = weights.astype(np.float64, copy=False)
-    return plain_area(labels, scores, weights, precision)
+    return unchecked_area(labels, scores, weights, precision)
 
 
 def run_engine(

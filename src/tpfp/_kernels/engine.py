@@ -1,4 +1,4 @@
-"""Choose how to count. Every route gives the same answer; each is the quickest somewhere.
+"""Choose how to count a column of scores. Every route gives the same answer.
 
 The functions that take `Rows` raise `NanScoreError` if a score is NaN.
 """
@@ -8,20 +8,21 @@ import math
 import numpy as np
 
 from tpfp._kernels import areas
-from tpfp._kernels.areas import of_buckets
-from tpfp._kernels.areas.in_cache import Sums, sums_in_cache
+from tpfp._kernels.areas import from_buckets
+from tpfp._kernels.areas.from_sorted import AreaSums, sums_in_cache
 from tpfp._kernels.counts import count_few_scores, points_in_cache, points_of_partition
-from tpfp._kernels.forms import NanScoreError, Points, Rows
 from tpfp._kernels.labels import flag_ones
 from tpfp._kernels.sort import Partition, estimate_distinct, partition, sample_keys
+from tpfp._kernels.types import NanScoreError, Points, Rows
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array, for_kernel
 
 _INT64 = np.dtype(np.int64)
-_ORDINARY_WEIGHT = 1e200
+_MAX_UNCHECKED_WEIGHT = 1e200
 
 
 def count(rows: Rows) -> Points:
+    """Return the positives and negatives at or above each distinct score."""
     routed = _route(rows)
     if isinstance(routed, Partition):
         routed = points_of_partition(routed, rows.scores.dtype)
@@ -33,35 +34,39 @@ def count(rows: Rows) -> Points:
 
 def roc_auc(rows: Rows) -> float:
     """Return what `areas.roc_auc(count(rows))` would, without keeping the counts."""
-    found = _sum_or_count(rows, precision=False)
-    return areas.roc_auc(found) if isinstance(found, Points) else found[0]
+    result = _sum_or_count(rows, precision=False)
+    return areas.roc_auc(result) if isinstance(result, Points) else result[0]
 
 
 def average_precision(rows: Rows) -> float:
     """Return what `areas.average_precision(count(rows))` would, without keeping the counts."""
-    found = _sum_or_count(rows, precision=True)
-    return areas.average_precision(found) if isinstance(found, Points) else _mean_precision(found)
+    result = _sum_or_count(rows, precision=True)
+    if isinstance(result, Points):
+        return areas.average_precision(result)
+    return _mean_precision(result)
 
 
-def plain_area(labels: Array, scores: Array, weights: Array | None, precision: bool) -> float:
-    """Return an area of a few unchecked rows, or NaN if it is undefined or a value is unusual."""
+def unchecked_area(labels: Array, scores: Array, weights: Array | None, precision: bool) -> float:
+    """Return an area of a few unchecked rows, or NaN if it is undefined or a value is invalid."""
     as_given = weights is None and labels.dtype is _INT64  # the kernel checks these itself
     if (flags := for_kernel(labels) if as_given else flag_ones(labels)) is None:
         return math.nan
-    sums = sums_in_cache(flags, scores, weights, precision, _ORDINARY_WEIGHT)
+    sums = sums_in_cache(flags, scores, weights, precision, _MAX_UNCHECKED_WEIGHT)
     return _mean_precision(sums) if precision else sums[0]
 
 
 def _route(rows: Rows) -> Points | Partition | None:
-    """Count few scores in a hash table, or partition many rows. None leaves the rows in cache."""
-    size, weighted = len(rows.scores), rows.weights is not None
+    """Hash few distinct scores, or partition many rows. Return None to sort them all at once."""
+    size = len(rows.scores)
+    weighted = rows.weights is not None
     if size <= sizes.CACHE_ROWS:
         return None
     sample = sample_keys(rows.scores)
     distinct = size if weighted else estimate_distinct(sample)
     few = not weighted and distinct <= min(max(size // 64, 1024), sizes.MAX_SLOTS // 8)
     if few and (points := count_few_scores(rows, distinct)):
-        highest, lowest = points.thresholds.item(0), points.thresholds.item(-1)
+        highest = points.thresholds.item(0)
+        lowest = points.thresholds.item(-1)
         if highest != highest or lowest != lowest:  # NaN sorts beyond the infinities
             raise NanScoreError
         return points
@@ -69,7 +74,7 @@ def _route(rows: Rows) -> Points | Partition | None:
     return partition(rows, sample) if weighted or size > 3 * sizes.CACHE_ROWS else None
 
 
-def _sum_or_count(rows: Rows, precision: bool) -> Sums | Points:
+def _sum_or_count(rows: Rows, precision: bool) -> AreaSums | Points:
     routed = _route(rows)
     if routed is None:
         sums = sums_in_cache(for_kernel(rows.positive), rows.scores, rows.weights, precision)
@@ -78,14 +83,14 @@ def _sum_or_count(rows: Rows, precision: bool) -> Sums | Points:
         return sums
     if isinstance(routed, Points):
         return routed
-    if rows.weights is None and len(rows.scores) <= of_buckets.MAX_ROWS:
-        return of_buckets.count_buckets(routed, precision)
+    if rows.weights is None and len(rows.scores) <= from_buckets.MAX_ROWS:
+        return from_buckets.count_buckets(routed, precision)
     # Precision needs the totals before a bucket, which a partition knows only without weights.
     if rows.weights is not None and not precision:
-        return of_buckets.weigh_buckets(routed), math.nan, 0, 0
+        return from_buckets.weigh_buckets(routed), math.nan, 0, 0
     return points_of_partition(routed, rows.scores.dtype)
 
 
-def _mean_precision(sums: Sums) -> float:
+def _mean_precision(sums: AreaSums) -> float:
     _, positives, coarse, fine = sums
     return areas.average_precision_from(coarse, fine, positives) if positives > 0 else math.nan

@@ -9,7 +9,7 @@ from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
 
-TILE = 512  # terms added plainly, for an error under 6e-14; the sums of tiles are compensated
+TILE = 512  # terms per uncompensated sum, which keeps the relative error under 6e-14
 
 
 @helper
@@ -22,10 +22,12 @@ def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
 
 @helper
 def total_of(terms: Array) -> float:
+    """Sum floats in an order that is fixed, so that every target gives the same bits."""
     total = error = 0.0
     for start in range(0, len(terms), TILE):
-        tile, a, b, c, d = terms[start : start + TILE], 0.0, 0.0, 0.0, 0.0
-        for i in range(len(tile) >> 2):  # four sums overlap in time, and round alike everywhere
+        tile = terms[start : start + TILE]
+        a = b = c = d = 0.0
+        for i in range(len(tile) >> 2):  # independent sums keep the pipeline full
             four = tile[4 * i :]
             a, b, c, d = a + four[0], b + four[1], c + four[2], d + four[3]
         for i in range(len(tile) & ~3, len(tile)):
@@ -58,6 +60,7 @@ def running_total(steps: Array) -> Array:
 
 @helper
 def accumulate(steps: Array, totals: Array) -> None:
+    """Write the compensated cumulative sums of `steps` to `totals`."""
     total = error = 0.0
     for i in range(len(steps)):
         total, error = add_exactly(total, error, steps[i])
@@ -78,6 +81,7 @@ def exact_sum(terms: Array) -> Fraction:
 
 @kernel
 def _add_by_exponent(bits: Array, bins: Array) -> None:
+    """Add each float's significand, as two integer halves, to the bin of its exponent."""
     for i in range(len(bits)):
         exponent = (bits[i] >> 52) & 2047
         digits = (bits[i] & ((1 << 52) - 1)) | (np.int64(exponent > 0) << 52)

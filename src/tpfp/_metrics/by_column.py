@@ -12,8 +12,8 @@ from tpfp._inputs.class_scores import ClassScores
 from tpfp._inputs.options import check_choice
 from tpfp._inputs.scored import rankable
 from tpfp._kernels import engine
-from tpfp._kernels.forms import Rows
 from tpfp._kernels.rows import map_columns, rowwise
+from tpfp._kernels.types import Rows
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 

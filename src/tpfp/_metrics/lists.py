@@ -20,9 +20,9 @@ from tpfp._inputs.indicators import flag_indicators
 from tpfp._inputs.options import check_flag, read_count, read_number
 from tpfp._inputs.scored import rankable
 from tpfp._inputs.table import read_table, require_numbers
-from tpfp._kernels.forms import Rows
 from tpfp._kernels.groups import areas_by_group
 from tpfp._kernels.lists import coverages, misordered_shares
+from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
 
 

@@ -222,7 +222,9 @@ def _as_floats(values: Array) -> Array:
 
 def _as_probabilities(values: Array) -> Array:
     values = _as_floats(values)
-    least, most, total = rowwise.survey(values) if values.ndim == 2 else (*extremes(values), 1)
+    least, most, total = (
+        rowwise.range_and_sum(values) if values.ndim == 2 else (*extremes(values), 1)
+    )
     if least < 0 or most > 1:
         raise ValueError(
             f"y_proba must hold probabilities from 0 to 1, but holds {least if least < 0 else most}"

@@ -18,8 +18,8 @@ from tpfp._inputs.columns import is_text, read_column
 from tpfp._inputs.scored import rankable
 from tpfp._inputs.table import Table, read_table
 from tpfp._kernels import engine
-from tpfp._kernels.forms import Rows
 from tpfp._kernels.labels import extremes, flag_one_of_two
+from tpfp._kernels.types import Rows
 from tpfp._metrics import classification, matches, matrices, probabilistic, ranking
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles

@@ -9,8 +9,8 @@ Array: TypeAlias = NDArray[Any]
 Widening: TypeAlias = dict[np.dtype[Any], np.dtype[Any]]
 PLAIN_LABELS = frozenset(map(np.dtype, "?bBhiqlfd"))
 
-# Until it has freed one large block, glibc hands each call's scratch memory back to the system.
-# Fetching it anew doubles the time of an AUC of 30,000 rows. This block is never touched.
+# glibc returns freed scratch memory to the system until it has seen one large block freed, and the
+# page faults double the time of an AUC of 30,000 rows. So free one now, untouched.
 np.empty(16 << 20, np.uint8)
 
 

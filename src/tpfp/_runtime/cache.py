@@ -14,9 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tpfp._runtime import loader, targets
-from tpfp._runtime.signatures import Signature
-from tpfp._runtime.sources import FOLDER, SOURCES, why_not_precompiled
+from tpfp._runtime import FOLDER, SOURCES, loader, targets, why_not_precompiled
+from tpfp._runtime.jit import Signature
 
 PRECOMPILED = Path(FOLDER, "precompiled")  # only a wheel has this folder
 _SOURCE_HASH = hashlib.sha256(SOURCES).hexdigest()
@@ -49,7 +48,8 @@ def load(name: str) -> bytes | None:
     for folder in (PRECOMPILED, *_folders()):
         with suppress(OSError):
             stored = (folder / f"{name}.kernel").read_bytes()
-            checksum, code = stored[:32], stored[32:]
+            checksum = stored[:32]
+            code = stored[32:]
             if checksum == _checksum(name, code):
                 return code
     return None

@@ -1,4 +1,4 @@
-"""Operations that a plain loop cannot express, defined here as Python and in `lowering` as LLVM.
+"""Operations that a plain loop cannot express, defined here as Python and in `compiler` as LLVM.
 
 Numba must be able to compile these definitions too, for when it cannot take the LLVM.
 """
@@ -26,9 +26,11 @@ def prefetch(values: Array, index: Any) -> None:
 
 def bit_length(value: Any) -> int:
     """Return the bits needed to write a 64-bit integer that is not negative."""
-    rest, bits = np.uint64(value), 0
+    rest = np.uint64(value)
+    bits = 0
     while rest:
-        rest, bits = rest >> np.uint64(1), bits + 1
+        rest = rest >> np.uint64(1)
+        bits = bits + 1
     return bits
 
 
@@ -42,7 +44,8 @@ def split(keys: Array, pivot: Any, values: Array, target: Array) -> int:
 
     The arrays have one dtype, as in `sort`. The order within each side depends on the target.
     """
-    lows, highs = 0, len(keys)
+    lows = 0
+    highs = len(keys)
     for i in range(len(keys)):
         target[lows] = target[highs - 1] = values[i]
         lows, highs = (lows + 1, highs) if keys[i] < pivot else (lows, highs - 1)
@@ -52,7 +55,7 @@ def split(keys: Array, pivot: Any, values: Array, target: Array) -> int:
 def sweep(words: Array, tp_before: Any, fp_before: Any, tp: Array, fp: Array) -> int:
     """Count the odd and the even `words` up to the end of each run that differs only in that bit.
 
-    Return the number of runs. The int64 outputs need no more room, but any more is overwritten.
+    Return the number of runs. The int64 outputs need one entry a run; any more may be overwritten.
     """
     point = 0
     for i in range(len(words)):

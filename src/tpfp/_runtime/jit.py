@@ -1,19 +1,20 @@
 """How kernels are declared, and how a call finds its machine code.
 
-The first call loads llvmlite. Numba is imported only if the code is not on disk.
+A kernel is compiled once per *signature*: the types of its arguments, described without Numba. The
+first call loads llvmlite. Numba is imported only if the code is not on disk.
 """
 
 import functools
 import logging  # noqa: F401  (see below)
 import os
 import threading
-from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from collections.abc import Callable, Iterator
+from types import NoneType
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
 from tpfp._runtime.arrays import Array
-from tpfp._runtime.signatures import Signature, as_argument, form_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -30,6 +31,83 @@ if hasattr(os, "register_at_fork"):
         after_in_parent=_compiling.release,
         after_in_child=_compiling.release,
     )
+
+
+class ArrayOf(NamedTuple):
+    dtype: str
+    ndim: int
+    contiguous: bool
+
+
+class TupleOf(NamedTuple):
+    kind: type[tuple[Any, ...]]  # `tuple`, or a NamedTuple
+    members: "Signature"
+
+
+ArgType: TypeAlias = ArrayOf | TupleOf | type  # the type is a key of SCALARS
+Signature: TypeAlias = tuple[ArgType, ...]
+
+# The classes that machine code reads as each scalar. Other NumPy scalars are converted first.
+SCALARS: dict[type, tuple[type, ...]] = {
+    bool: (bool, np.bool_),
+    int: (int, np.int64),
+    float: (float, np.float64),
+    NoneType: (NoneType,),
+}
+DTYPES = [*map(np.dtype, "?bBhHiIlLqQfd")]
+_NAMES = {dtype: dtype.name for dtype in DTYPES}
+
+
+def _rebuilt(kind: Any, members: Iterator[Any]) -> Any:
+    return kind(members) if kind is tuple else kind(*members)
+
+
+def as_argument(value: Any, moved: list[tuple[Array, Array]]) -> Any:
+    """Return the value with Python's scalars and aligned arrays. Each copy is listed in `moved`.
+
+    An array that came from a socket or a file can begin at any byte.
+    """
+    if type(value) is np.ndarray:
+        if value.flags.aligned:
+            return value
+        moved.append((value, copy := value.copy("K")))
+        return copy
+    if isinstance(value, tuple):
+        return _rebuilt(type(value), (as_argument(member, moved) for member in value))
+    if isinstance(value, np.generic):
+        value = value.item()
+    return next((kind(value) for kind in (bool, int, float) if isinstance(value, kind)), value)
+
+
+def type_of(value: Any) -> ArgType:
+    if isinstance(value, tuple):
+        return TupleOf(type(value), tuple(map(type_of, value)))
+    if type(value) in SCALARS:
+        return type(value)
+    if type(value) is np.ndarray and value.dtype in _NAMES:
+        return ArrayOf(_NAMES[value.dtype], value.ndim, value.flags.c_contiguous)
+    raise TypeError(f"A kernel takes numbers, None, plain arrays and tuples, not {value!r}.")
+
+
+def example_of(arg_type: ArgType) -> Any:
+    """Return a value of this type, from which Numba can infer its own."""
+    if isinstance(arg_type, TupleOf):
+        return _rebuilt(arg_type.kind, map(example_of, arg_type.members))
+    if isinstance(arg_type, ArrayOf):
+        array = np.zeros((4,) * arg_type.ndim, arg_type.dtype)
+        return array if arg_type.contiguous else array[::2]
+    return arg_type()
+
+
+def classes_in(signature: Signature) -> list[type]:
+    """Return the classes that the arguments may have, each once, in a fixed order."""
+
+    def of(arg_type: ArgType) -> list[type]:
+        if isinstance(arg_type, TupleOf):
+            return [arg_type.kind, *classes_in(arg_type.members)]
+        return [np.ndarray] if isinstance(arg_type, ArrayOf) else [*SCALARS[arg_type]]
+
+    return [*dict.fromkeys(kind for arg_type in signature for kind in of(arg_type))]
 
 
 def helper(function: F) -> F:
@@ -51,11 +129,12 @@ class Kernel(Generic[P, R]):
         return self.run(*args, **kwargs)
 
     def _miss(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Handle a call that no loaded entry point accepts, loading or compiling one if needed."""
         if kwargs:
             raise TypeError(f"A kernel takes no keywords, but got {[*kwargs]}.")
         moved: list[tuple[Array, Array]] = []
         values = as_argument(args, moved)
-        signature = tuple(map(form_of, values))
+        signature = tuple(map(type_of, values))
         if signature not in self._by_signature:
             with _compiling:
                 if signature not in self._by_signature:
@@ -66,6 +145,7 @@ class Kernel(Generic[P, R]):
         return result
 
     def _specialise(self, signature: Signature) -> Callable[..., R]:
+        """Return the kernel for one signature: from disk, newly compiled, or as plain Python."""
         if os.environ.get("NUMBA_DISABLE_JIT", "").strip("0"):
             return np.errstate(all="ignore")(self.function)
         from tpfp._runtime import cache, loader, targets

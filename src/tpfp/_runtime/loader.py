@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from tpfp._runtime import targets
-from tpfp._runtime.signatures import Signature, classes_in
+from tpfp._runtime.jit import Signature, classes_in
 
 # All that an object file may take from the process: CPython's stable API, and the C library.
 _SYMBOLS = """
@@ -27,9 +27,11 @@ ROUTINE = "tpfp_routine_"  # how the symbols of `routines` begin, which a kernel
 HEADER = object.__basicsize__
 CLASS = HEADER - 8
 DATA, NDIM, SHAPE, STRIDES, DTYPE, FLAGS = (HEADER + 8 * word for word in (0, 1, 2, 3, 5, 6))
-BYTE_ORDER, TYPE_NUMBER = HEADER + 10, HEADER + 12
-CONTIGUOUS, ALIGNED = 0x1, 0x100
-_METHOD_WORDS = 4  # an object exports a PyMethodDef, followed by room for some classes
+BYTE_ORDER = HEADER + 10
+TYPE_NUMBER = HEADER + 12
+CONTIGUOUS = 0x1
+ALIGNED = 0x100
+_METHOD_WORDS = 4  # an object file exports a PyMethodDef, and then a table of classes
 
 _new_function = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
@@ -44,7 +46,8 @@ def _arrays_are_as_assumed() -> bool:
         return ctypes.c_int32.from_address(address).value
 
     array = np.zeros((3, 5), ">i2")
-    at, dtype = id(array), id(array.dtype)
+    at = id(array)
+    dtype = id(array.dtype)
     return (  # pointers are followed only once the plain fields have been found
         ctypes.sizeof(ctypes.c_void_p) == 8
         and (word(at + CLASS), word(at + DTYPE)) == (id(np.ndarray), dtype)
@@ -77,7 +80,7 @@ def works() -> bool:
 
 
 def classes_for(signature: Signature) -> list[type]:
-    """Return the classes that an object file is told of when it is loaded."""
+    """Return the classes whose addresses `load` writes into an object file."""
     return [RuntimeError, *classes_in(signature)]
 
 
@@ -89,7 +92,7 @@ def add(code: bytes) -> None:
 def load(
     code: bytes, symbol: str, signature: Signature, otherwise: Callable[..., Any]
 ) -> Callable[..., Any]:
-    """Return a function that runs `code`, or passes arguments of other forms to `otherwise`."""
+    """Return a function that runs `code`, or passes arguments of other types to `otherwise`."""
     add(code)
     method = _engine().get_global_value_address(symbol)
     classes = classes_for(signature)

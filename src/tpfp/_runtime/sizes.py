@@ -18,11 +18,13 @@ BLOCK_ROWS = 262_144
 STREAM_ROWS = 524_288
 # Rows that make another thread worth its 50-100 us hand-over and its scratch memory.
 THREAD_ROWS = 100_000
-# The fewest rows that an accumulator gathers before it counts them.
-WAITING_ROWS = 262_144
+# The fewest rows that an accumulator buffers before it counts them.
+BUFFER_ROWS = 262_144
 # The largest hash table in which few distinct scores are counted instead of sorted.
 MAX_SLOTS = 65_536
-# Groups with fewer rows than this, on average, are counted end to end, so many rows at a time.
-STACKED_GROUP_ROWS, STACK_ROWS = 4096, 32_768
+# Groups that average fewer rows than this are stacked end to end and counted together.
+STACKED_GROUP_ROWS = 4096
+# Rows in one such stack.
+STACK_ROWS = 32_768
 # The largest table of label pairs that is counted densely.
 MAX_CELLS = 1 << 20

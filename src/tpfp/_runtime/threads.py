@@ -1,27 +1,29 @@
 """Ordinary threads for kernels that release the GIL: safe under fork and from many callers."""
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 
-from tpfp._runtime import cpus, sizes
+from tpfp._runtime import sizes
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+T = TypeVar("T")
+R = TypeVar("R")
 
-_MAX_HELPERS = 255  # the pool starts threads only as they are needed
-_pool = ThreadPoolExecutor(_MAX_HELPERS, "tpfp")
+_MAX_THREADS = 255  # the pool starts threads only as they are needed
+_pool = ThreadPoolExecutor(_MAX_THREADS, "tpfp")
 chosen_count: int | None = None
 _this_thread = threading.local()
 
 
 def _replace_pool() -> None:
     global _pool
-    _pool = ThreadPoolExecutor(_MAX_HELPERS, "tpfp")
+    _pool = ThreadPoolExecutor(_MAX_THREADS, "tpfp")
 
 
 if hasattr(os, "register_at_fork"):
@@ -35,7 +37,7 @@ def thread_count() -> int:
         outermost = os.environ.get(variable, "").partition(",")[0].strip()  # OpenMP allows "4,2"
         if outermost.isdecimal() and int(outermost) > 0:
             return int(outermost)
-    return cpus.available()
+    return available_cpus()
 
 
 def blocks(rows: int, most: int) -> list[slice]:
@@ -45,42 +47,43 @@ def blocks(rows: int, most: int) -> list[slice]:
 
 
 def useful_count(rows: int) -> int:
+    """Return how many threads are worth using for this many rows."""
     most = rows // sizes.THREAD_ROWS
-    if most <= 1 or getattr(_this_thread, "shares", False):  # the other threads are taken
+    if most <= 1 or getattr(_this_thread, "uses_all", False):  # the other threads are taken
         return 1
     return min(most, thread_count())
 
 
 def share(
-    worker: Callable[[Iterator[Task]], Result], tasks: Sequence[Task], rows: int, scratch: int = 0
-) -> list[Result]:
-    """Run `worker` once per thread, all drawing from the same tasks; return their results.
+    worker: Callable[[Iterator[T]], R], tasks: Sequence[T], rows: int, scratch: int = 0
+) -> list[R]:
+    """Run `worker` once per thread, all taking tasks from one queue; return their results.
 
-    A worker allocates `scratch` bytes, and together they stay within two bytes a row. The caller
-    works too and waits only for helpers that have started, so a busy, full or shut-down pool
-    costs speed and nothing else.
+    Each worker allocates `scratch` bytes, and together they stay within two bytes a row. The caller
+    works too and waits only for threads that have started, so a busy, full or shut-down pool costs
+    speed and nothing else.
     """
     count = min(useful_count(rows), len(tasks), 2 * rows // (scratch or 1))
     if count <= 1:
         return [worker(iter(tasks))]
     # Tasks that run at once lie far apart, or their threads would each clear the same huge page.
-    apart = -(-len(tasks) // count)
-    queue = deque(task for first in range(apart) for task in tasks[first::apart])
+    stride = -(-len(tasks) // count)
+    queue = deque(task for first in range(stride) for task in tasks[first::stride])
 
-    def draw() -> Iterator[Task]:
+    def next_tasks() -> Iterator[T]:
         with suppress(IndexError):
             while True:
                 yield queue.popleft()
 
-    def work() -> Result:
+    def work() -> R:
         try:
-            _this_thread.shares = count == thread_count()
-            return worker(draw())
+            _this_thread.uses_all = count == thread_count()
+            return worker(next_tasks())
         finally:
-            _this_thread.shares = False
+            _this_thread.uses_all = False
             queue.clear()  # after an error or Ctrl-C, the others stop when their task ends
 
-    def assist(future: Future[Result]) -> None:
+    def assist(future: Future[R]) -> None:
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(work())
@@ -88,22 +91,57 @@ def share(
                 future.set_exception(error)
 
     # The futures are ours, because a `submit` that fails to start a thread may still run later.
-    helpers: list[Future[Result]] = [Future() for _ in range(count - 1)]
+    futures: list[Future[R]] = [Future() for _ in range(count - 1)]
     with suppress(RuntimeError):  # the interpreter is exiting, or has no threads to give
-        for helper in helpers:
-            _pool.submit(assist, helper)
-    return [work(), *(helper.result() for helper in helpers if not helper.cancel())]
+        for pending in futures:
+            _pool.submit(assist, pending)
+    return [work(), *(pending.result() for pending in futures if not pending.cancel())]
 
 
-def each(function: Callable[[Task], Result], tasks: Iterable[Task], rows: int) -> list[Result]:
+def each(function: Callable[[T], R], tasks: Iterable[T], rows: int) -> list[R]:
     """Apply `function` to every task on the threads; results come in the tasks' order."""
-    done = share(lambda drawn: {i: function(task) for i, task in drawn}, [*enumerate(tasks)], rows)
+    done = share(lambda own: {i: function(task) for i, task in own}, [*enumerate(tasks)], rows)
     results = {i: result for part in done for i, result in part.items()}
     return [results[i] for i in range(len(results))]
 
 
-def stream(function: Callable[[slice], Result], rows: int) -> list[Result]:
+def stream(function: Callable[[slice], R], rows: int) -> list[R]:
     """Apply `function` to each block of a pass that only streams through memory."""
     if rows <= sizes.STREAM_ROWS:
         return [function(slice(0, rows))]
     return each(function, blocks(rows, sizes.STREAM_ROWS), rows)
+
+
+def available_cpus() -> int:
+    """Return how many processors this process may keep busy."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([allowed or 1, *cpu_quotas()])
+
+
+@cache
+def cpu_quotas(root: str = "") -> list[int]:
+    """Return the limits of a container's control group and those around it, rounded up."""
+
+    def words(path: str) -> list[str]:
+        with open(path, encoding="utf-8") as file:
+            return file.read().split()
+
+    limits = []
+    for folder, files in _control_groups(root):
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            time, period = (int(word) for name in files for word in words(f"{folder}/{name}"))
+            if time > 0 and period > 0:
+                limits.append(math.ceil(time / period))
+    return limits
+
+
+def _control_groups(root: str) -> Iterator[tuple[str, list[str]]]:
+    """Walk up to the top, which is also where a container may find its own group mounted."""
+    with suppress(OSError, ValueError), open(f"{root}/proc/self/cgroup", encoding="utf-8") as lines:
+        for line in lines:
+            _, controllers, path = line.rstrip("\n").split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+                parts = path.rstrip("/").split("/")
+                for depth in range(len(parts)):
+                    yield f"{root}/sys/fs/cgroup/{controllers}{'/'.join(parts[: depth + 1])}", files

@@ -16,7 +16,7 @@ from tpfp._inputs.foreign import unwrapped
 from tpfp._inputs.labels import join_labels, named_or_evident, require_present
 from tpfp._inputs.scored import flag_positives
 from tpfp._inputs.table import require_numbers
-from tpfp._kernels.labels import Tray
+from tpfp._kernels.labels import StagingBuffer
 from tpfp._streaming.contract import Accumulating, no_rows
 from tpfp._streaming.store import Batch, Store
 
@@ -48,7 +48,7 @@ class Accumulator(Accumulating):
     __module__ = "tpfp"
     _KIND, _RESULT = "Accumulator", ThresholdCounts
     _seen: list[Any]  # the first few labels
-    _tray: Tray | None
+    _tray: StagingBuffer | None
     _store: Store
 
     def __init__(
@@ -75,7 +75,7 @@ class Accumulator(Accumulating):
             if sample_weight is None and (tray := self._tray):
                 if tray.size + scores.size > len(tray.scores):
                     self._emptied()
-                if tray.take(true, scores):
+                if tray.append(true, scores):
                     return
             ignored = self._settings["ignore_index"]
             if (table := read_flat_batch(true, "y_score", scores, sample_weight, ignored)) is None:
@@ -108,7 +108,7 @@ class Accumulator(Accumulating):
         named_or_evident(seen, self._settings["pos_label"])
         return seen
 
-    def _tray_for(self, dtype: np.dtype[Any]) -> Tray | None:
+    def _tray_for(self, dtype: np.dtype[Any]) -> StagingBuffer | None:
         """A tray checks no more than that each label is one of two, so both must have been seen."""
         pos_label, ignored = self._settings["pos_label"], self._settings["ignore_index"]
         positive = 1 if pos_label is None else pos_label
@@ -121,7 +121,7 @@ class Accumulator(Accumulating):
         )
         if not all(isinstance(label, int | float) and not abs(label) >= 2**53 for label in known):
             return None
-        return Tray(dtype, (float(known[0]), float(known[1]), float(known[2])))
+        return StagingBuffer(dtype, (float(known[0]), float(known[1]), float(known[2])))
 
     def _emptied(self) -> Store:
         """Return the store, with the tray's rows in it."""

@@ -23,7 +23,7 @@ from tpfp._inputs.scored import PositiveRule, rankable, rows_of
 from tpfp._inputs.table import NoRowsError
 from tpfp._kernels import areas, engine
 from tpfp._kernels.counts import narrow_steps, points_from_steps
-from tpfp._kernels.forms import Points, Rows
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime.arrays import Array
 
 _SAMPLES = 1024
@@ -138,7 +138,7 @@ def roc_auc_share(run: Run, above: Points, number: int) -> Fraction | float:
         return math.nan
     own, across, before = points.tp.item(-1), points.fp.item(-1), above.tp.item(number)
     if above.steps is None:
-        twice_right = areas.twice_right_pairs(points) + 2 * before * across
+        twice_right = areas.twice_concordant_pairs(points) + 2 * before * across
         return Fraction(twice_right, 2 * positives * negatives)
     within = areas.roc_auc(points) if own and across else 0.0
     return float(across / negatives * (before / positives + own / positives * within))

@@ -14,8 +14,8 @@ from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.scored import rankable
 from tpfp._kernels import engine
 from tpfp._kernels.counts import Binned, add_in_pairs, bins_of, coarsen
-from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.sort import estimate_distinct, sample_keys
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array, compiles
 
@@ -119,7 +119,7 @@ class Store:
     def _keep(self, tables: list[Binned]) -> None:
         size = _size(tables)
         room = max(
-            sizes.WAITING_ROWS, sizes.BATCH_ROWS // 2 * len(tables), _ROWS_PER_THRESHOLD * size
+            sizes.BUFFER_ROWS, sizes.BATCH_ROWS // 2 * len(tables), _ROWS_PER_THRESHOLD * size
         )
         waiting: list[Batch] = []
         merged: list[list[Binned]] = []

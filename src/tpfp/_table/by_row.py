@@ -9,8 +9,8 @@ from tpfp._counts.rates import Rate
 from tpfp._counts.samples import Sample
 from tpfp._counts.summaries import Confusion, Sums, Thresholds, Totals
 from tpfp._inputs.grouping import Grouping
-from tpfp._kernels.forms import Rows
-from tpfp._kernels.resample.slopes import Line, line_up
+from tpfp._kernels.resample.influence import SortedRows, sort_descending
+from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
 from tpfp._table.metric import Metric
 
@@ -67,7 +67,11 @@ def lone_column(metric: Metric, sample: Sample) -> Rows | None:
 
 
 def slopes_of(
-    metric: Metric, sample: Sample, groups: Grouping | None, means: Array, lines: dict[int, Line]
+    metric: Metric,
+    sample: Sample,
+    groups: Grouping | None,
+    means: Array,
+    lines: dict[int, SortedRows],
 ) -> Array:
     """Return each row's slope of an area, whose value in each group is `means`.
 
@@ -78,8 +82,8 @@ def slopes_of(
     assert isinstance(kind, Thresholds)
     if sample.form == "column":
         if id(sample) not in lines:
-            lines[id(sample)] = line_up(kind.column(sample, 0)[0])
-        return area.slopes(lines[id(sample)], groups and groups.codes, len(means)).slopes
+            lines[id(sample)] = sort_descending(kind.column(sample, 0)[0])
+        return area.slopes(lines[id(sample)], groups and groups.codes, len(means)).influence
 
     codes = np.zeros(len(sample), np.int64) if groups is None else groups.codes
     total, shares = np.zeros(len(sample)), np.zeros(len(means))
@@ -88,7 +92,7 @@ def slopes_of(
         if not len(rows.scores):
             continue
         own = codes if numbers is None else codes[numbers]
-        values, positives, slopes = area.slopes(line_up(rows), own, len(means))
+        values, positives, slopes = area.slopes(sort_descending(rows), own, len(means))
         if metric.average == "weighted":  # a positive also adds to its class's share of the mean
             weights = rows.positive if rows.weights is None else rows.positive * rows.weights
             slopes = slopes * positives[own] + weights * (values - means)[own]

@@ -10,12 +10,12 @@ from tpfp._counts.undefined import warn
 from tpfp._inputs.models import Model
 from tpfp._inputs.reading import Reading
 from tpfp._inputs.table import missing_values
-from tpfp._kernels.rows import ClassAxis, Picked, Softmax, Standings, log_odds, rowwise
+from tpfp._kernels.rows import ClassAxis, RowIndex, RowStatistics, Softmax, log_odds, rowwise
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array, for_kernel
 
 Facts: TypeAlias = dict[str, Array]
-Survey: TypeAlias = tuple[Any, Any, float]  # as `rowwise.survey` gives it
+Survey: TypeAlias = tuple[Any, Any, float]  # as `rowwise.range_and_sum` gives it
 OF_PLACES = frozenset({"predicted", "rank"})
 OF_PROBABILITIES = frozenset({"confidence", "log_loss", "squared_error"})
 _FROM_ONE_PASS = OF_PLACES | OF_PROBABILITIES | {"order"}
@@ -94,7 +94,7 @@ def _one_pass(
     any_top = bool(fields) or "rank" not in wanted  # one of the two must look for NaN
     scanned = logits or not wanted.isdisjoint(OF_PLACES)
 
-    def fill(at: slice, picked: Picked) -> bool:
+    def fill(at: slice, picked: RowIndex) -> bool:
         true, part = truth[at], {name: values[at] for name, values in facts.items()}
         met_nan = False
         if scanned:
@@ -104,7 +104,7 @@ def _one_pass(
                 else np.empty(len(true) * any_top, np.int64)
             )
             met_nan = cube.scan(
-                picked, true, found := Standings.blank(top, part.get("rank"), fields)
+                picked, true, found := RowStatistics.allocate(top, part.get("rank"), fields)
             )
             if fields:
                 _fill_from_logits(part, Softmax(*found.softmax))
@@ -123,7 +123,7 @@ def _one_pass(
         facts["order"] = cube.matrix(slice(0, size) if rows is None else rows)
     if cube.classes == 2 and "squared_error" in facts:
         facts["squared_error"] /= 2  # as for one column, and as scikit-learn does
-    return facts, rowwise.join_surveys(surveys) if surveys else None, met_nan
+    return facts, rowwise.merge_ranges_and_sums(surveys) if surveys else None, met_nan
 
 
 def _fill_from_logits(facts: Facts, softmax: Softmax) -> None:
@@ -137,7 +137,7 @@ def _fill_from_logits(facts: Facts, softmax: Softmax) -> None:
 
 def _fill_from_probabilities(facts: Facts, true: Array, scores: Array, least: float) -> Survey:
     given = rowwise.computable(as_floats(scores))
-    survey = rowwise.survey_block(given)
+    survey = rowwise.range_and_sum_of_block(given)
     if "confidence" in facts:
         top = facts["predicted"] if "predicted" in facts else given.argmax(axis=1)
         facts["confidence"][:] = given[np.arange(len(given)), top]

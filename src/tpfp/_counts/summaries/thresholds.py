@@ -19,10 +19,10 @@ from tpfp._inputs.reading import Reading
 from tpfp._inputs.scored import rankable
 from tpfp._inputs.shapes import Form
 from tpfp._kernels import engine
-from tpfp._kernels.forms import Points, Rows
 from tpfp._kernels.groups import GroupAreas, areas_by_group
 from tpfp._kernels.rows import map_columns
 from tpfp._kernels.sums import sum_of
+from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 

@@ -1,6 +1,6 @@
 """The areas under the ROC and precision-recall curves."""
 
-from tpfp._kernels.areas.of_points import (
+from tpfp._kernels.areas.from_counts import (
     COARSE_BITS,
     FINE_BITS,
     average_precision,
@@ -9,7 +9,7 @@ from tpfp._kernels.areas.of_points import (
     precision_unit,
     roc_auc,
     sum_precisions,
-    twice_right_pairs,
+    twice_concordant_pairs,
 )
 
 __all__ = [
@@ -21,5 +21,5 @@ __all__ = [
     "precision_unit",
     "roc_auc",
     "sum_precisions",
-    "twice_right_pairs",
+    "twice_concordant_pairs",
 ]

@@ -7,13 +7,26 @@ from tpfp._kernels.counts.calibration import (
     uniform_bins,
     uniform_edges,
 )
-from tpfp._kernels.counts.coarse import Binned, bins_of, coarsen
-from tpfp._kernels.counts.curves import copy_into, pr_rates, roc_rates
-from tpfp._kernels.counts.few_scores import count_few_scores
-from tpfp._kernels.counts.merging import add_in_pairs, merge
-from tpfp._kernels.counts.points import points_in_cache, points_of_partition
-from tpfp._kernels.counts.steps import narrow_steps, points_from_steps, remainders, steps_of
-from tpfp._kernels.counts.sweep import sweep_weights
+from tpfp._kernels.counts.from_rows import (
+    count_few_scores,
+    points_in_cache,
+    points_of_partition,
+    sweep_weights,
+)
+from tpfp._kernels.counts.tables import (
+    Binned,
+    add_in_pairs,
+    bins_of,
+    coarsen,
+    copy_into,
+    merge,
+    narrow_steps,
+    points_from_steps,
+    pr_rates,
+    remainders,
+    roc_rates,
+    steps_of,
+)
 
 __all__ = [
     "Binned",

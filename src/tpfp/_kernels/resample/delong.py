@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from tpfp._kernels.forms import Points
 from tpfp._kernels.sums import TILE, total_of
+from tpfp._kernels.types import Points
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import kernel
@@ -27,7 +27,8 @@ def variance(points: Points, auc: float) -> float:
                 own[cuts], other[cuts], 2.0 * other[-1], mean, np.zeros(TILE)
             )
 
-        rows, total = own.item(-1), math.fsum(threads.stream(squares, len(own) - 1))
+        rows = own.item(-1)
+        total = math.fsum(threads.stream(squares, len(own) - 1))
         return total / (rows * (rows - 1)) if rows > 1 else math.nan
 
     return of_class(points.tp, points.fp, 1 - auc) + of_class(points.fp, points.tp, auc)
@@ -37,12 +38,16 @@ def variance(points: Points, auc: float) -> float:
 def _squared_deviations(
     own: Array, other: Array, twice_others: float, mean: float, sums: Array
 ) -> float:
-    """A row of `sums` takes the terms in turn, so any width of vector adds in the same order."""
+    """Sum the squared deviations of one class's placements from `mean`.
+
+    Term `i` goes to `sums[i % TILE]`, so that vectors of any width add in the same order.
+    """
     for start in range(0, len(own) - 1, TILE):
-        owns, others = own[start : start + TILE + 1], other[start:]
-        for i in range(len(owns) - 1):
-            deviation = (float(others[i]) + float(others[i + 1])) / twice_others - mean
-            sums[i] += (owns[i + 1] - owns[i]) * deviation * deviation
+        own_tile = own[start : start + TILE + 1]
+        other_tile = other[start:]
+        for i in range(len(own_tile) - 1):
+            deviation = (float(other_tile[i]) + float(other_tile[i + 1])) / twice_others - mean
+            sums[i] += (own_tile[i + 1] - own_tile[i]) * deviation * deviation
     return total_of(sums)
 
 
@@ -52,7 +57,8 @@ def paired(positive: Array, one: Array, other: Array) -> tuple[float, float, flo
     That is NaN if a class has a single row. All sums are exact integers, so the order of the rows
     cannot change a bit.
     """
-    size, positives = len(positive), int(np.count_nonzero(positive))
+    size = len(positive)
+    positives = int(np.count_nonzero(positive))
     pairs = positives * (size - positives)
 
     def of_class(label: bool, rows: int) -> tuple[int, int, float]:
@@ -62,8 +68,8 @@ def paired(positive: Array, one: Array, other: Array) -> tuple[float, float, flo
 
         a, b, highs, mixed, lows = map(sum, zip(*threads.stream(add_up, size), strict=True))
         squares = (highs << 2 * _LIMB_BITS) + (2 * mixed << _LIMB_BITS) + lows
-        spread = rows * squares - (a - b) ** 2
-        return a, b, spread / (4 * pairs**2 * (rows - 1)) if rows > 1 else math.nan
+        scaled_squares = rows * squares - (a - b) ** 2
+        return a, b, scaled_squares / (4 * pairs**2 * (rows - 1)) if rows > 1 else math.nan
 
     a, b, from_negatives = of_class(False, size - positives)
     from_positives = of_class(True, positives)[2]
@@ -81,5 +87,7 @@ def _paired_sums(
         a, b = np.int64(one[i]) * member, np.int64(other[i]) * member
         high, low = (a - b) >> _LIMB_BITS, (a - b) & ((1 << _LIMB_BITS) - 1)
         first, second = first + a, second + b
-        highs, mixed, lows = highs + high * high, mixed + high * low, lows + low * low
+        highs += high * high
+        mixed += high * low
+        lows += low * low
     return first, second, highs, mixed, lows  # type: ignore[return-value]

@@ -1,19 +1,23 @@
 """Passes over a matrix of scores, by row or by column."""
 
-from tpfp._kernels.rows import rowwise
-from tpfp._kernels.rows.class_axis import ClassAxis, Picked
-from tpfp._kernels.rows.columns import map_columns
-from tpfp._kernels.rows.halves import BFLOAT16
-from tpfp._kernels.rows.logits import Softmax, log_odds, sigmoid, sigmoid_losses
-from tpfp._kernels.rows.margins import hinge_losses
-from tpfp._kernels.rows.standings import Standings
+from tpfp._kernels.rows.class_scores import (
+    ClassAxis,
+    RowIndex,
+    Softmax,
+    log_odds,
+    sigmoid,
+    sigmoid_losses,
+)
+from tpfp._kernels.rows.layout import BFLOAT16, map_columns
+from tpfp._kernels.rows.row_statistics import RowStatistics
+from tpfp._kernels.rows.rowwise import hinge_losses
 
 __all__ = [
     "BFLOAT16",
     "ClassAxis",
-    "Picked",
+    "RowIndex",
+    "RowStatistics",
     "Softmax",
-    "Standings",
     "hinge_losses",
     "log_odds",
     "map_columns",

@@ -13,57 +13,61 @@ from tpfp._runtime import threads
 from tpfp._runtime.arrays import SCORES, Array, for_kernel
 from tpfp._runtime.jit import kernel
 
-Result = TypeVar("Result")
+R = TypeVar("R")
 
 
-def _each_block(function: Callable[[slice, Array], Result], scores: Array) -> list[Result]:
-    def run(at: slice) -> Result:
+def _each_block(function: Callable[[slice, Array], R], scores: Array) -> list[R]:
+    def run(at: slice) -> R:
         return function(at, computable(scores[at]))
 
     return threads.each(run, row_blocks(scores), scores.size)
 
 
 def computable(block: Array) -> Array:
+    """Return a block contiguous, and in a dtype that these kernels are compiled for."""
     return for_kernel(block, SCORES)
 
 
-def survey(scores: Array) -> tuple[float, float, float]:
+def range_and_sum(scores: Array) -> tuple[float, float, float]:
     """Return the least and the greatest score of a matrix, and the row sum furthest from 1."""
-    return join_surveys(_each_block(lambda _, block: survey_block(block), scores))
+    return merge_ranges_and_sums(
+        _each_block(lambda _, block: range_and_sum_of_block(block), scores)
+    )
 
 
 def furthest_sum(scores: Array) -> float:
-    """Return the last value of `survey` alone."""
+    """Return the last value of `range_and_sum` alone."""
     sums = _each_block(lambda _, block: _furthest_sum(block), scores)
     return max(sums, key=lambda total: abs(total - 1))
 
 
-def survey_block(scores: Array) -> tuple[Any, Any, float]:
+def range_and_sum_of_block(scores: Array) -> tuple[Any, Any, float]:
     scores = computable(scores)
     return scores.min(), scores.max(), _furthest_sum(scores)
 
 
-def join_surveys(surveys: list[tuple[Any, Any, float]]) -> tuple[float, float, float]:
-    least, most, sums = zip(*surveys, strict=True)
+def merge_ranges_and_sums(parts: list[tuple[Any, Any, float]]) -> tuple[float, float, float]:
+    least, most, sums = zip(*parts, strict=True)
     return min(least), max(most), max(sums, key=lambda total: abs(total - 1))
 
 
 @kernel
 def _furthest_sum(scores: Array) -> float:
+    """Return the row sum that is furthest from 1. A sum of NaN counts as infinite."""
     furthest = 1.0
     for i in range(len(scores)):
         total = 0.0
         for j in range(scores.shape[1]):
             total += np.float64(scores[i, j])
         if not abs(total - 1) <= abs(furthest - 1):
-            furthest = total if total == total else math.inf  # NaN comes of opposite infinities
+            furthest = total if total == total else math.inf  # inf - inf gives NaN
     return furthest
 
 
 def total_loss(
     losses: Callable[[Array, Array], Array], truth: Array, scores: Array, weights: Array | None
 ) -> Fraction:
-    """Add up what `losses` gives for each block of rows, exactly, so that their order is moot."""
+    """Sum what `losses` gives for each block exactly, so that the rows' order cannot matter."""
 
     def add(at: slice, block: Array) -> Fraction:
         terms = losses(for_kernel(truth[at]), block)
@@ -77,22 +81,23 @@ def log_losses(truth: Array, scores: Array, least: float) -> Array:
     if truth.ndim == 2:
         logs = np.log(scores.astype(np.float64).clip(least, 1 - least))
         return np.asarray(-np.sum(logs, axis=1, where=truth))
-    shares = np.empty(len(truth))
-    _true_shares(truth, scores.reshape(len(truth), -1), least, shares)
-    return np.negative(np.log(shares, out=shares), out=shares)
+    probabilities = np.empty(len(truth))
+    _true_probabilities(truth, scores.reshape(len(truth), -1), least, probabilities)
+    return np.negative(np.log(probabilities, out=probabilities), out=probabilities)
 
 
 @kernel
-def _true_shares(truth: Array, scores: Array, least: float, shares: Array) -> None:
+def _true_probabilities(truth: Array, scores: Array, least: float, probabilities: Array) -> None:
+    """Write each true class's clipped probability. A single column is the second class's."""
     if scores.shape[1] == 1:
         for i in range(len(truth)):
-            share = np.float64(scores[i, 0])
-            shares[i] = share if truth[i] else 1 - share
+            probability = np.float64(scores[i, 0])
+            probabilities[i] = probability if truth[i] else 1 - probability
     else:
         for i in range(len(truth)):
-            shares[i] = scores[i, np.uint64(truth[i])]
+            probabilities[i] = scores[i, np.uint64(truth[i])]
     for i in range(len(truth)):
-        shares[i] = min(max(shares[i], least), 1 - least)
+        probabilities[i] = min(max(probabilities[i], least), 1 - least)
 
 
 def squared_errors(truth: Array, scores: Array) -> Array:
@@ -106,6 +111,7 @@ def squared_errors(truth: Array, scores: Array) -> Array:
 
 @kernel
 def _squared_errors(truth: Array, scores: Array, errors: Array) -> None:
+    """Write each row's squared distance from its one-hot label. One column implies two classes."""
     if scores.shape[1] == 1:
         for i in range(len(truth)):
             errors[i] = 2 * (np.float64(scores[i, 0]) - (1.0 if truth[i] else 0.0)) ** 2
@@ -128,10 +134,12 @@ def in_top(truth: Array, scores: Array, k: int) -> Array:
 
 @kernel
 def _in_top(truth: Array, scores: Array, k: int, hits: Array) -> None:
+    """Write whether fewer than `k` classes are ahead of the true one."""
     for i in range(len(truth)):
-        own, ahead = scores[i, np.uint64(truth[i])], 0
+        true_score = scores[i, np.uint64(truth[i])]
+        ahead = 0
         for j in range(scores.shape[1]):
-            ahead += (scores[i, j] > own) | ((scores[i, j] == own) & (j > truth[i]))
+            ahead += (scores[i, j] > true_score) | ((scores[i, j] == true_score) & (j > truth[i]))
         hits[i] = ahead < k
 
 
@@ -144,19 +152,53 @@ def row_areas(truth: Array, scores: Array) -> Array:
 
 @kernel
 def _row_areas(truth: Array, scores: Array, areas: Array) -> None:
-    """Compare each positive with its whole row. A row is too short to be worth sorting."""
+    """Write both areas by comparing each positive with its row, which is too short to sort."""
     width = scores.shape[1]
     for i in range(len(truth)):
         positives: Any = np.int64(0)
-        halves, precisions = 0, np.float64(0)
-        for own in range(width):
-            if truth[i, own]:
-                called = tp = tied_fp = 0
+        twice_discordant = 0
+        precisions = np.float64(0)
+        for column in range(width):
+            if truth[i, column]:
+                predicted = tp = tied_fp = 0
                 for j in range(width):
-                    called += scores[i, j] >= scores[i, own]
-                    tp += (scores[i, j] >= scores[i, own]) & truth[i, j]
-                    tied_fp += (scores[i, j] == scores[i, own]) & (not truth[i, j])
-                positives, precisions = positives + 1, precisions + tp / called
-                halves += 2 * (called - tp) - tied_fp
+                    predicted += scores[i, j] >= scores[i, column]
+                    tp += (scores[i, j] >= scores[i, column]) & truth[i, j]
+                    tied_fp += (scores[i, j] == scores[i, column]) & (not truth[i, j])
+                positives += 1
+                precisions += tp / predicted
+                twice_discordant += 2 * (predicted - tp) - tied_fp
         twice_pairs = 2 * positives * (width - positives)
-        areas[i, 0], areas[i, 1] = (twice_pairs - halves) / twice_pairs, precisions / positives
+        areas[i, 0] = (twice_pairs - twice_discordant) / twice_pairs
+        areas[i, 1] = precisions / positives
+
+
+def hinge_losses(truth: Array, scores: Array) -> Array:
+    """Return max(0, 1 - margin) for each row. A single column is the second class's margin."""
+    losses = np.empty(len(truth))
+    scores = scores.reshape(len(truth), -1)
+    dtype = np.float32 if scores.dtype.char in "ef" else np.float64
+
+    def fill(at: slice) -> None:
+        classes = truth[at].astype(np.int64, copy=False)
+        block = scores[at].astype(dtype, copy=False)
+        _hinge_losses(for_kernel(classes), for_kernel(block), losses[at])
+
+    threads.each(fill, row_blocks(scores), scores.size)
+    return losses
+
+
+@kernel
+def _hinge_losses(truth: Array, scores: Array, losses: Array) -> None:
+    """Write the losses. A margin is the true class's score minus the best of the others."""
+    if scores.shape[1] == 1:
+        for i in range(len(truth)):
+            losses[i] = max(0.0, 1 - np.float64(scores[i, 0]) * (2.0 * truth[i] - 1))
+        return
+    for i in range(len(truth)):
+        true_score = np.float64(scores[i, np.uint64(truth[i])])
+        rival = -np.inf
+        for j in range(scores.shape[1]):
+            rival = max(rival, -np.inf if j == truth[i] else np.float64(scores[i, j]))
+        # Equal infinities have a margin of 0, not NaN.
+        losses[i] = 1.0 if true_score == rival else max(0.0, 1 - (true_score - rival))

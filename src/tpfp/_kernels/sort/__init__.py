@@ -1,58 +1,58 @@
 """Turn scores into integer keys, and order them."""
 
-from tpfp._kernels.sort.buckets import estimate_distinct, sample_keys
-from tpfp._kernels.sort.keys import (
-    Encoding,
-    Source,
+from tpfp._kernels.sort.partitioning import (
+    Partition,
+    bucket_ranges,
+    estimate_distinct,
+    gather_bucket,
+    partition,
+    sample_keys,
+    sort_bucket,
+    with_scratch,
+)
+from tpfp._kernels.sort.ranks import descending_order, placements
+from tpfp._kernels.sort.words import (
+    RawRows,
+    allocate_payload,
+    allocate_scratch,
     bits_of,
+    copy,
+    count_distinct,
     encoding_of,
     float_bits,
     key_of,
     origin_of,
-    source_of,
-    word_of,
-)
-from tpfp._kernels.sort.order import (
-    copy,
-    count_distinct,
-    load_for,
-    rank,
-    room_for,
-    sort_loaded,
+    raw_rows_of,
+    sort_or_rank,
     sort_rows,
-)
-from tpfp._kernels.sort.partitioning import (
-    Partition,
-    bucket_ranges,
-    gather_bucket,
-    partition,
-    sort_bucket,
-    with_room,
+    sort_with_payload,
+    word_of,
 )
 
 __all__ = [
-    "Encoding",
     "Partition",
-    "Source",
+    "RawRows",
+    "allocate_payload",
+    "allocate_scratch",
     "bits_of",
     "bucket_ranges",
     "copy",
     "count_distinct",
+    "descending_order",
     "encoding_of",
     "estimate_distinct",
     "float_bits",
     "gather_bucket",
     "key_of",
-    "load_for",
     "origin_of",
     "partition",
-    "rank",
-    "room_for",
+    "placements",
+    "raw_rows_of",
     "sample_keys",
     "sort_bucket",
-    "sort_loaded",
+    "sort_or_rank",
     "sort_rows",
-    "source_of",
-    "with_room",
+    "sort_with_payload",
+    "with_scratch",
     "word_of",
 ]

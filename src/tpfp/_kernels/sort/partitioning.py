@@ -1,27 +1,195 @@
-"""Group rows by bucket in one pass over the input, and collect a bucket again.
+"""Split many rows into buckets that each fit in cache, as a sample sort does.
 
-Each block of rows is rearranged within its own stretch of the output. That keeps the scattered
-writes in cache and needs no global histogram; a bucket is then one *piece* of every block.
+The boundaries are quantiles of a sample, so any distribution fills the buckets evenly. A grid of
+equal *cells* covers the keys, and a table gives each cell's bucket. Only a cell with boundaries
+inside it needs a search, which compares 16 boundaries at a time.
+
+Each block of rows is rearranged within its own range of the output. That keeps the scattered writes
+in cache and needs no global histogram. A bucket is then one *piece* of every block.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._kernels.forms import NanScoreError, Rows
-from tpfp._kernels.sort.buckets import Buckets, cell_of, find_buckets, plan_buckets, plan_lows
-from tpfp._kernels.sort.keys import Source, key_of, source_of, word_of
-from tpfp._kernels.sort.order import copy, encode_by_sign, load_for, room_for, sort_loaded
+from tpfp._kernels.sort.words import (
+    RawRows,
+    allocate_payload,
+    allocate_scratch,
+    copy,
+    encode_by_sign,
+    encoding_of,
+    key_of,
+    raw_rows_of,
+    sort_with_payload,
+    word_of,
+)
 from tpfp._kernels.sums import running_total
+from tpfp._kernels.types import NanScoreError, Rows
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._runtime.intrinsics import prefetch, sort, split, vector_bytes
+from tpfp._runtime.arrays import WORDS, Array, for_kernel
+from tpfp._runtime.intrinsics import LANES, count_below, prefetch, sort, split, vector_bytes
 from tpfp._runtime.jit import helper, kernel
+
+_SAMPLES_PER_BUCKET = 16
+_MIN_BUCKETS = 128  # scratch memory is a few buckets per thread, so keep them a small share
+_CELLS_PER_BUCKET = 24
+# A search tree with LANES branches, for up to 4,096 buckets.
+_LEVELS = 3
+_LEVEL_BITS = 4
+_SEARCH = 0xFFFF  # marks a cell that has boundaries inside it
+_RARE = 12  # if under 1 row in this many needs a search, branch for just those
 
 _BLOCKS_AHEAD = 2
 _PREFETCH_ROWS = 512
+
+
+class Buckets(NamedTuple):
+    lows: Array  # each bucket's lowest key
+    grid: Array  # the shift, then the first and last `key >> shift` of both covered ranges
+    cells: Array  # the bucket of each cell's lowest key, or _SEARCH
+    tree: Array  # in equal thirds, the highest key of every 1, 16 and 256 buckets
+    levels: int  # tree levels to search for every row; 0 to search only cells marked _SEARCH
+
+
+def sample_keys(scores: Array) -> Array:
+    """Return the sorted keys of one row per stride, at offsets that no periodic input matches.
+
+    The offsets are fixed, so weighted sums round the same way on every run.
+    """
+    size = len(scores)
+    encoding = encoding_of(scores.dtype)
+    count = _SAMPLES_PER_BUCKET * min(
+        max(size // sizes.BUCKET_ROWS, _MIN_BUCKETS), sizes.MAX_BUCKETS
+    )
+    bits = for_kernel(scores.view(encoding.bits)[_sampled_rows(size, count)], WORDS)
+    _sort_keys(bits, encoding.flip, encoding.magnitude, np.empty_like(bits))
+    return bits
+
+
+@lru_cache(4)
+def _sampled_rows(size: int, count: int) -> Array:
+    strides = np.arange(count, dtype=np.int64)  # NumPy 1 defaults to 32 bits on Windows
+    noise = strides * 0x2545F4914F6CDD1D
+    noise = ((noise ^ (noise >> 29)) * 0x5851F42D4C957F2D >> 20) % size
+    return (strides * size + noise) // count
+
+
+@kernel
+def _sort_keys(bits: Array, flip: int, magnitude: int, spare: Array) -> None:
+    """Replace score bits by their keys, ascending."""
+    for i in range(len(bits)):
+        bits[i] = key_of(bits[i], flip, magnitude)
+    sort(bits, spare)
+
+
+def estimate_distinct(sample: Array) -> int:
+    """Estimate the distinct scores from those sampled once and twice (the Chao1 estimator)."""
+    ends = np.flatnonzero(sample[1:] != sample[:-1])
+    if len(ends) + 1 == len(sample):  # no score was sampled twice, which is the usual case
+        return len(sample) * (len(sample) + 1) // 2
+    _, once, twice = np.bincount(np.diff(ends, prepend=-1, append=len(sample) - 1), None, 3)[:3]
+    return len(ends) + 1 + int(once * (once - 1) // (2 * twice + 2))
+
+
+def plan_lows(sample: Array, bounds: Array | None = None) -> Array:
+    """Return each bucket's lowest key: the sample's quantiles, or `bounds` that lie near them."""
+    quantiles = _quantiles(sample)
+    limits = np.iinfo(sample.dtype)
+    # A score that would fill a bucket gets one to itself, which then needs no sorting.
+    heavy = quantiles[1:][(quantiles[1:] == quantiles[:-1]) & (quantiles[1:] < limits.max)]
+    lows = np.concatenate(([limits.min, 0], quantiles if bounds is None else bounds, heavy + 1))
+    lows.sort()
+    return np.append(lows[:1], lows[1:][lows[1:] != lows[:-1]])
+
+
+def _quantiles(sample: Array) -> Array:
+    return sample[_SAMPLES_PER_BUCKET // 2 :: _SAMPLES_PER_BUCKET].astype(np.int64)
+
+
+def plan_buckets(sample: Array) -> Buckets:
+    """Choose the boundaries, and build the table and the search tree that find a key's bucket."""
+    lowest = np.iinfo(sample.dtype).min
+    highest = np.iinfo(sample.dtype).max
+    quantiles = _quantiles(sample)
+    grid = _plan_grid(quantiles, lowest, highest)
+    shift, first, gap_start, gap_end, last = grid
+
+    # A boundary alone in its cell moves to the cell's edge, where it needs no search.
+    cell = quantiles >> shift
+    shared = np.concatenate(([False], cell[1:] == cell[:-1], [False]))
+    lows = plan_lows(sample, np.where(shared[1:] | shared[:-1], quantiles, cell << shift))
+
+    cell, cell_before = (cell_of(keys >> shift, *grid[1:]) for keys in (lows[1:], lows[1:] - 1))
+    inside = cell == cell_before
+    size = gap_start - first + last - gap_end + 1
+    cells = np.bincount(cell + inside, minlength=size + 1)[:size].cumsum().astype(np.uint16)
+    boundaries_per_cell = np.bincount(cell[inside], minlength=size)
+    levels = 0
+    searched = np.count_nonzero(boundaries_per_cell[cell_of(quantiles >> shift, *grid[1:])])
+    if _RARE * searched > len(quantiles):
+        most = int(boundaries_per_cell.max())
+        levels = 1 + sum(most > LANES**level for level in range(1, _LEVELS))
+    else:
+        cells[cell[inside]] = _SEARCH
+
+    tree = np.full((_LEVELS, len(lows) + LANES), highest, sample.dtype)
+    for level, row in enumerate(tree):
+        tops = lows[LANES**level :: LANES**level] - 1
+        row[: len(tops)] = tops
+    return Buckets(lows, np.array(grid, sample.dtype), cells, tree.ravel(), levels)
+
+
+def _plan_grid(quantiles: Array, lowest: int, highest: int) -> tuple[int, int, int, int, int]:
+    """Cover the quantiles with cells, skipping their widest gap, with a spare cell at each end.
+
+    Floats near zero take up most keys and hold few rows, so logits have such a gap.
+    """
+    gap = int(np.diff(quantiles.view(np.uint64)).argmax())
+    least, before, after, most = quantiles[[0, gap, gap + 1, -1]].tolist()
+    shift = ((before - least + most - after) // (len(quantiles) * _CELLS_PER_BUCKET)).bit_length()
+    first, last = max((least >> shift) - 1, lowest), min((most >> shift) + 1, highest)
+    gap_start = min((before >> shift) + 1, last)
+    return shift, first, gap_start, max(gap_start, (after >> shift) - 1), last
+
+
+@helper
+def cell_of(coarse: Any, first: Any, gap_start: Any, gap_end: Any, last: Any) -> Any:
+    """Return the cell of shifted keys. Keys outside the grid go to the cells at its edges."""
+    below = np.minimum(np.maximum(coarse, first), gap_start) - first
+    return below + (np.minimum(np.maximum(coarse, gap_end), last) - gap_end)
+
+
+@helper
+def _descend(tree: Array, level: int, bucket: Any, key: Any) -> Any:
+    """Advance from `bucket` to the first bucket of the key's group on this level."""
+    group = bucket >> (_LEVEL_BITS * level)
+    group += count_below(tree, level * (len(tree) // _LEVELS) + group, key)
+    return group << (_LEVEL_BITS * level)
+
+
+@helper
+def find_buckets(raw: RawRows, buckets: Buckets, words: Array, bins: Array, counts: Array) -> None:
+    """Replace each row's cell in `bins` by its bucket; add it to `counts[2 * bucket + label]`."""
+    bits, _, flip, magnitude, _ = raw
+    _, _, cells, tree, levels = buckets
+    # Short loops keep more rows in flight, which halves the time of a search.
+    for i in range(len(bins)):
+        bins[i] = cells[bins[i]]
+    for level in range(levels - 1, -1, -1):
+        for i in range(len(bins)):
+            bins[i] = _descend(tree, level, np.int64(bins[i]), key_of(bits[i], flip, magnitude))
+    for i in range(len(bins)):
+        bucket: Any = np.int64(bins[i])
+        if bucket == _SEARCH:
+            bucket = 0
+            for level in range(_LEVELS - 1, -1, -1):
+                bucket = _descend(tree, level, bucket, key_of(bits[i], flip, magnitude))
+            bins[i] = bucket
+        counts[np.uint64(2 * bucket + (words[i] & 1))] += 1
 
 
 class Partition(NamedTuple):
@@ -34,7 +202,7 @@ class Partition(NamedTuple):
     fp: Array
 
 
-class _Block(NamedTuple):
+class _BlockOutput(NamedTuple):
     """Where one block's rows go."""
 
     words: Array
@@ -43,33 +211,38 @@ class _Block(NamedTuple):
 
 
 def partition(rows: Rows, sample: Array) -> Partition:
-    size, weights = len(rows.scores), rows.weights
+    """Encode the rows and group each block by bucket, in one pass over the input."""
+    size = len(rows.scores)
+    weights = rows.weights
     splits = weights is None and _vector_bytes() >= sizes.SPLIT_LANES * sample.itemsize
     buckets = None if splits else plan_buckets(sample)
     lows = plan_lows(sample) if buckets is None else buckets.lows
     # Each thread has scratch for a block, which must stay small beside its share of the rows.
     block_rows = min(sizes.BLOCK_ROWS, size // (10 * threads.useful_count(size)) + 1)
     blocks = threads.blocks(size, block_rows)
-    words, moved = np.empty(size, sample.dtype), None if weights is None else np.empty(size)
+    words = np.empty(size, sample.dtype)
+    moved = None if weights is None else np.empty(size)
     pieces = np.empty((len(blocks), len(lows) + 1), np.uint32)
 
     def work(indices: Iterator[int]) -> Array:
-        room, totals = room_for(block_rows, words.dtype), np.zeros(2 * len(lows), np.int64)
-        bins, table = room[1].view(np.uint16), np.empty(2 * len(lows), np.uint32)
+        scratch = allocate_scratch(block_rows, words.dtype)
+        totals = np.zeros(2 * len(lows), np.int64)
+        bins = scratch[1].view(np.uint16)
+        table = np.empty(2 * len(lows), np.uint32)
         for index in indices:
             kept = at = blocks[index]
             if weights is not None and rows.weightless:
                 kept = at.start + np.flatnonzero(weights[at] > 0)
-            source = source_of(rows.positive[kept], rows.scores[kept])
-            block = _Block(words[at], pieces[index], totals)
+            raw = raw_rows_of(rows.positive[kept], rows.scores[kept])
+            block = _BlockOutput(words[at], pieces[index], totals)
             if buckets is None:
-                plain = _split_block(source, lows, room, table, block)
+                no_nan = _split_block(raw, lows, scratch, table, block)
             elif weights is None or moved is None:
-                plain = _scatter_block(source, buckets, (room[0], bins, table), block, None, None)
+                no_nan = _scatter_block(raw, buckets, (scratch[0], bins, table), block, None, None)
             else:
                 both = for_kernel(weights[kept]), moved[at]
-                plain = _scatter_block(source, buckets, (room[0], bins, table), block, *both)
-            if not plain:
+                no_nan = _scatter_block(raw, buckets, (scratch[0], bins, table), block, *both)
+            if not no_nan:
                 raise NanScoreError
         return totals
 
@@ -81,32 +254,52 @@ def partition(rows: Rows, sample: Array) -> Partition:
 
 @kernel
 def _vector_bytes() -> int:
+    """Return the width of the vectors that kernels are compiled for."""
     return vector_bytes()
 
 
 @kernel
-def _split_block(source: Source, lows: Array, room: Array, table: Array, block: _Block) -> bool:
-    """Halve the range of buckets until one is left, as a quicksort would; False for a NaN score.
+def _split_block(
+    raw: RawRows, lows: Array, scratch: Array, table: Array, block: _BlockOutput
+) -> bool:
+    """Group a block by repeated splits in two, as a quicksort would; return False for a NaN score.
 
-    The range from a bucket on stops at `ends[bucket]`, and its rows are in `room[sides[bucket]]`.
+    The unsplit range that starts at a bucket stops at `ends[bucket]`, and its rows are in
+    `scratch[sides[bucket]]`.
     """
-    (words, pieces, totals), count, zero = block, len(lows), 0
-    meet = encode_by_sign(source, room)
-    if meet < 0:
+    words, pieces, totals = block
+    count = len(lows)
+    zero = 0
+    boundary = encode_by_sign(raw, scratch)
+    if boundary < 0:
         return False
     while lows[zero] < 0:
         zero += 1
-    ends, sides = table[:count], table[count:]
-    pieces[0], pieces[zero], pieces[count] = 0, meet, len(words)
-    ends[0], ends[zero], sides[0], sides[zero] = zero, count, 0, 0
+    ends = table[:count]
+    sides = table[count:]
+    pieces[0] = 0
+    pieces[zero] = boundary
+    pieces[count] = len(words)
+    ends[0] = zero
+    ends[zero] = count
+    sides[0] = 0
+    sides[zero] = 0
     for bucket in range(count):
-        start, end, side = pieces[bucket], np.int64(ends[bucket]), np.int64(sides[bucket])
+        start = pieces[bucket]
+        end = np.int64(ends[bucket])
+        side = np.int64(sides[bucket])
         while end > bucket + 1:
-            middle, run = (bucket + end) >> 1, room[side, start : pieces[end]]
-            pivot, side = word_of(lows[middle], False, words), 1 - side
-            pieces[middle] = start + split(run, pivot, run, room[side, start:])
-            ends[middle], sides[middle], end = end, side, middle
-        run, target, positives = room[side, start : pieces[end]], words[start:], np.int32(0)
+            middle = (bucket + end) >> 1
+            run = scratch[side, start : pieces[end]]
+            pivot = word_of(lows[middle], False, words)
+            side = 1 - side
+            pieces[middle] = start + split(run, pivot, run, scratch[side, start:])
+            ends[middle] = end
+            sides[middle] = side
+            end = middle
+        run = scratch[side, start : pieces[end]]
+        target = words[start:]
+        positives = np.int32(0)
         for i in range(len(run)):
             target[i] = run[i]
             positives = np.int32(positives + (run[i] & 1))
@@ -117,70 +310,78 @@ def _split_block(source: Source, lows: Array, room: Array, table: Array, block: 
 
 @kernel
 def _scatter_block(
-    source: Source,
+    raw: RawRows,
     buckets: Buckets,
-    scratch: tuple[Array, Array, Array],
-    block: _Block,
+    buffers: tuple[Array, Array, Array],
+    block: _BlockOutput,
     weights: Array | None,
     moved_weights: Array | None,
 ) -> bool:
-    """Find each row's bucket, then move it there, keeping its order; False for a NaN score."""
-    (bits, positive, flip, magnitude, infinity), grid = source, buckets.grid
-    (staged, bins, heads), (words, pieces, totals) = scratch, block
+    """Group a block by a stable counting sort on the buckets; return False for a NaN score."""
+    bits, positive, flip, magnitude, infinity = raw
+    grid = buckets.grid
+    staged, bins, cursors = buffers
+    words, pieces, totals = block
     narrow = staged.dtype.type  # 32-bit words fill twice the vector lanes
     shift = grid[0] & (np.iinfo(staged.dtype).bits - 1)
-    first, gap_start, gap_end, last, greatest = grid[1], grid[2], grid[3], grid[4], narrow(0)
+    first = grid[1]
+    gap_start = grid[2]
+    gap_end = grid[3]
+    last = grid[4]
+    greatest = narrow(0)
     for i in range(len(bits)):
         greatest = max(greatest, narrow(bits[i] & magnitude))
         key = narrow(key_of(bits[i], flip, magnitude))
         staged[i] = word_of(key, positive[i], staged)
         bins[i] = cell_of(narrow(key >> shift), first, gap_start, gap_end, last)
 
-    for j in range(len(heads)):
-        heads[j] = 0
-    find_buckets(source, buckets, staged, bins[: len(bits)], heads)
+    for j in range(len(cursors)):
+        cursors[j] = 0
+    find_buckets(raw, buckets, staged, bins[: len(bits)], cursors)
     pieces[0] = 0
     for j in range(len(buckets.lows)):
-        totals[2 * j] += heads[2 * j]
-        totals[2 * j + 1] += heads[2 * j + 1]
-        pieces[j + 1] = pieces[j] + heads[2 * j] + heads[2 * j + 1]
-        heads[j] = pieces[j]
+        totals[2 * j] += cursors[2 * j]
+        totals[2 * j + 1] += cursors[2 * j + 1]
+        pieces[j + 1] = pieces[j] + cursors[2 * j] + cursors[2 * j + 1]
+        cursors[j] = pieces[j]
     for i in range(len(bits)):
         bucket = bins[i]
-        place = heads[bucket]
-        heads[bucket] = place + 1
-        words[place] = staged[i]
+        position = cursors[bucket]
+        cursors[bucket] = position + 1
+        words[position] = staged[i]
         if weights is not None:
-            staged[i] = place
-    if weights is not None:  # a loop of its own writes to half as many places at a time
+            staged[i] = position
+    if weights is not None:  # a separate loop halves the open write positions
         for i in range(len(bits)):
             moved_weights[np.uint32(staged[i])] = weights[i]  # type: ignore[index]
     return bool(greatest <= infinity)
 
 
 @helper
-def gather_bucket(parts: Partition, bucket: int, words: Array, load: Array | None) -> int:
-    """Collect a bucket in the `words` and the `load`; return its length."""
-    if load is not None:
-        _gather(parts.weights, parts, bucket, load[0])  # type: ignore[arg-type]
+def gather_bucket(parts: Partition, bucket: int, words: Array, payload: Array | None) -> int:
+    """Collect a bucket in the `words` and the `payload`; return its length."""
+    if payload is not None:
+        _gather(parts.weights, parts, bucket, payload[0])  # type: ignore[arg-type]
     return _gather(parts.words, parts, bucket, words)
 
 
 @helper
-def sort_bucket(parts: Partition, bucket: int, room: Array, load: Array | None) -> int:
-    """Collect and sort a bucket in `room[0]` and the `load`; return its length."""
-    words = room[0, : gather_bucket(parts, bucket, room[0], load)]
-    if load is None:
-        sort(words, room[1])
+def sort_bucket(parts: Partition, bucket: int, scratch: Array, payload: Array | None) -> int:
+    """Collect and sort a bucket in `scratch[0]` and the `payload`; return its length."""
+    words = scratch[0, : gather_bucket(parts, bucket, scratch[0], payload)]
+    if payload is None:
+        sort(words, scratch[1])
     else:
-        sort_loaded(words, load[0], load)
+        sort_with_payload(words, payload[0], payload)
     return len(words)
 
 
 @helper
 def _gather(column: Array, parts: Partition, bucket: int, target: Array) -> int:
     """Copy a bucket's pieces of `column` to the front of `target`; return their length."""
-    starts, pieces, length = parts.block_starts, parts.pieces, 0
+    starts = parts.block_starts
+    pieces = parts.pieces
+    length = 0
     for block in range(len(starts)):
         ahead = min(block + _BLOCKS_AHEAD, len(starts) - 1)
         start, stop = pieces[ahead, bucket], pieces[ahead, bucket + 1]
@@ -200,14 +401,18 @@ def bucket_ranges(work: Array) -> list[tuple[int, int]]:
     return list(pairwise([0, *cuts.tolist(), len(work)]))
 
 
-def with_room(
+def with_scratch(
     parts: Partition, ranges: Iterator[tuple[int, int]]
 ) -> Iterator[tuple[tuple[int, int], Array, Array | None]]:
-    """Yield each range of buckets with what `sort_bucket` needs. One tie can be of any size."""
-    rows, most = np.diff(parts.tp + parts.fp).tolist(), -1
+    """Yield each range of buckets with scratch and a payload that hold its largest bucket.
+
+    They grow on demand, because a bucket of one tied score can be of any size.
+    """
+    rows = np.diff(parts.tp + parts.fp).tolist()
+    most = -1
     for first, last in ranges:
         if (needed := max(rows[first:last])) > most:
             most = needed * 3 // 2
-            load = None if parts.weights is None else load_for(most)
-            room = np.empty((2 if load is None else 1, most), parts.words.dtype)
-        yield (first, last), room, load
+            payload = None if parts.weights is None else allocate_payload(most)
+            scratch = np.empty((2 if payload is None else 1, most), parts.words.dtype)
+        yield (first, last), scratch, payload

@@ -1,4 +1,4 @@
-"""What the engine takes and what it gives."""
+"""What the engine takes (`Rows`) and what it returns (`Points`)."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from tpfp._runtime.arrays import Array
 
 
 class NanScoreError(Exception):
-    """A score is NaN. The engine sees that for free, which saves the input checks a pass."""
+    """A score is NaN. The engine notices while it sorts, which saves the input checks a pass."""
 
 
 class Rows(NamedTuple):
@@ -16,7 +16,7 @@ class Rows(NamedTuple):
     scores: Array  # bool, integer or float of up to 64 bits
     weights: Array | None  # float64, with a finite sum, and above zero unless `weightless`
     levels: Array | None = None  # if ranks stand in for the scores, the score of each rank
-    weightless: bool = False  # whether to leave out weights of zero; only beyond CACHE_ROWS rows
+    weightless: bool = False  # whether weights of zero may occur; only beyond CACHE_ROWS rows
 
 
 class Points(NamedTuple):

@@ -1,22 +1,19 @@
-"""Sort with each row's number in the place of its weight, to learn where every row stands."""
+"""Find where every row ranks, by sorting with the row numbers as the payload."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 
-from tpfp._kernels.forms import Rows
-from tpfp._kernels.sort import (
+from tpfp._kernels.sort.partitioning import (
     bucket_ranges,
-    load_for,
     partition,
-    room_for,
     sample_keys,
     sort_bucket,
-    sort_rows,
-    source_of,
-    with_room,
+    with_scratch,
 )
+from tpfp._kernels.sort.words import allocate_payload, allocate_scratch, raw_rows_of, sort_rows
+from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, index_dtype
 from tpfp._runtime.intrinsics import sweep
@@ -25,7 +22,8 @@ from tpfp._runtime.jit import kernel
 # Takes a bucket's sorted words, their row numbers, and the positives and negatives before it.
 _Visitor: TypeAlias = Callable[[Array, Array, int, int], None]
 
-_sort_rows, _sort_bucket = kernel(sort_rows), kernel(sort_bucket)
+_sort_rows = kernel(sort_rows)
+_sort_bucket = kernel(sort_bucket)
 
 
 def descending_order(rows: Rows) -> Array:
@@ -41,26 +39,34 @@ def descending_order(rows: Rows) -> Array:
 
 def placements(rows: Rows) -> Array:
     """Return for each row twice the rows of the other class above it, a tie counting half."""
-    placed = np.empty(len(rows.scores), index_dtype(2 * len(rows.scores)))
+    result = np.empty(len(rows.scores), index_dtype(2 * len(rows.scores)))
 
     def visit(words: Array, numbers: Array, tp: int, fp: int) -> None:
-        _place(words, numbers, tp, fp, np.empty((2, len(words) + 1), np.int64), placed)
+        _placements(words, numbers, tp, fp, np.empty((2, len(words) + 1), np.int64), result)
 
     _visit_sorted_buckets(rows, visit)
-    return placed
+    return result
 
 
 @kernel
-def _place(words: Array, numbers: Array, tp: int, fp: int, above: Array, placed: Array) -> None:
-    """`above[label]` takes the cumulative counts of the class that `label` is compared with."""
-    above[0, 0], above[1, 0] = tp, fp
+def _placements(
+    words: Array, numbers: Array, tp: int, fp: int, above: Array, result: Array
+) -> None:
+    """Write the `placements` of one sorted bucket, given the `tp` and `fp` before it.
+
+    `above[label]` is scratch for the cumulative counts of the other class.
+    """
+    above[0, 0] = tp
+    above[1, 0] = fp
     sweep(words, tp, fp, above[0, 1:], above[1, 1:])
-    point, previous = np.uint64(0), words[0] >> 1
+    point = np.uint64(0)
+    previous = words[0] >> 1
     for i in range(len(words)):
         word = words[i]
         point += np.uint64(word >> 1 != previous)
-        previous, others = word >> 1, above[np.uint64(word & 1)]
-        placed[np.uint64(np.int64(numbers[i]))] = others[point] + others[point + np.uint64(1)]
+        previous = word >> 1
+        others = above[np.uint64(word & 1)]
+        result[np.uint64(np.int64(numbers[i]))] = others[point] + others[point + np.uint64(1)]
 
 
 def _visit_sorted_buckets(rows: Rows, visit: _Visitor) -> None:
@@ -68,22 +74,26 @@ def _visit_sorted_buckets(rows: Rows, visit: _Visitor) -> None:
     size = len(rows.scores)
     row_numbers = np.arange(size, dtype=np.float64)
     if size <= sizes.CACHE_ROWS:
-        source, load = source_of(rows.positive, rows.scores), load_for(size)
-        room = room_for(size, source.bits.dtype)
-        meet, words = _sort_rows(source, row_numbers, room, load), room[0]
-        for start, stop in ((0, meet), (meet, size)):
+        raw = raw_rows_of(rows.positive, rows.scores)
+        payload = allocate_payload(size)
+        scratch = allocate_scratch(size, raw.bits.dtype)
+        boundary = _sort_rows(raw, row_numbers, scratch, payload)
+        words = scratch[0]
+        for start, stop in ((0, boundary), (boundary, size)):
             if start < stop:
                 tp = int(np.count_nonzero(words[:start] & 1))
-                visit(words[start:stop], load[0, start:stop], tp, start - tp)
+                visit(words[start:stop], payload[0, start:stop], tp, start - tp)
         return
 
     parts = partition(rows._replace(weights=row_numbers), sample_keys(rows.scores))
 
     def work(ranges: Iterator[tuple[int, int]]) -> None:
-        for buckets, room, load in with_room(parts, ranges):
+        for buckets, scratch, payload in with_scratch(parts, ranges):
             for bucket in range(*buckets):
-                if load is not None and (length := _sort_bucket(parts, bucket, room, load)):
+                if payload is not None and (
+                    length := _sort_bucket(parts, bucket, scratch, payload)
+                ):
                     before = parts.tp.item(bucket), parts.fp.item(bucket)
-                    visit(room[0, :length], load[0, :length], *before)
+                    visit(scratch[0, :length], payload[0, :length], *before)
 
     threads.share(work, bucket_ranges(np.diff(parts.tp + parts.fp)), size)

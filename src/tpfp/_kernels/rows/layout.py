@@ -1,4 +1,4 @@
-"""Hand each column of a score matrix to a function, as contiguous arrays, on the threads."""
+"""Copy a score matrix into the form that a loop needs: transposed, or widened from 16 bits."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -9,28 +9,29 @@ from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import kernel
 
-Result = TypeVar("Result")
+R = TypeVar("R")
 _LINE_BYTES = 64  # columns are copied out a cache line's worth at a time
 _TILE = 128
 
+BFLOAT16 = np.dtype("V2")  # NumPy has no bfloat16, so two raw bytes stand for it
+_REBIAS = (127 - 15) << 23  # from float16's exponent to float32's
 
-def map_columns(
-    function: Callable[[Array, Array], Result], truth: Array, scores: Array
-) -> list[Result]:
+
+def map_columns(function: Callable[[Array, Array], R], truth: Array, scores: Array) -> list[R]:
     """Apply `function` to each column's positive flags and scores.
 
     `truth` holds each row's positive column, or is a boolean matrix.
     """
     rows, count = scores.shape
     width = max(_LINE_BYTES // scores.itemsize, 8 * sizes.BLOCK_ROWS // rows)
-    if truth.ndim == 1:  # it is compared once for each column
+    if truth.ndim == 1:  # every column reads it, so make it narrow
         truth = truth.astype(np.min_scalar_type(-count))
 
-    def apply_to(group: slice) -> list[Result]:
+    def apply_to(group: slice) -> list[R]:
         columns = _columns_of(scores, group)
         flags = None if truth.ndim == 1 else _columns_of(truth, group)
 
-        def apply(j: int) -> Result:
+        def apply(j: int) -> R:
             return function(truth == group.start + j if flags is None else flags[j], columns[j])
 
         # On short columns, threads would mostly wait for each other's Python code.
@@ -71,3 +72,30 @@ def _transpose(block: Array, left: int, columns: Array, first: int) -> None:
             target = columns[j, first + start :]
             for i in range(len(tile)):
                 target[i] = tile[i, np.uint64(left + j)]
+
+
+def widened(halves: Array) -> Array:
+    """Return float16 or `BFLOAT16` values as contiguous float32, which is exact.
+
+    NumPy's own conversion of float16 is slow.
+    """
+    bits = for_kernel(halves.view(np.uint16))
+    wide = np.empty(halves.shape, np.float32)
+    _widen(bits.reshape(-1), halves.dtype == BFLOAT16, wide.reshape(-1))
+    return wide
+
+
+@kernel
+def _widen(bits: Array, is_bfloat: bool, wide: Array) -> None:
+    """Write the float32 that equals each 16-bit pattern, subnormals and infinities included."""
+    if is_bfloat:
+        for i in range(len(bits)):
+            wide[i] = np.uint32(np.uint32(bits[i]) << 16).view(np.float32)
+        return
+    for i in range(len(bits)):
+        size = np.int32(bits[i] & 0x7FFF)
+        moved = (size << 13) + (2 * _REBIAS if size >= 0x7C00 else _REBIAS)  # infinity and NaN
+        normal = np.int32(moved).view(np.float32)
+        tiny = np.float32(size) * np.float32(2.0**-24)
+        value = normal if size >= 0x400 else tiny
+        wide[i] = -value if bits[i] >= 0x8000 else value

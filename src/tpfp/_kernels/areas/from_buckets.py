@@ -1,0 +1,203 @@
+"""The areas of partitioned rows, summed a bucket at a time while the bucket is in cache.
+
+No curve is held in memory, which halves the time and saves 20 bytes a row. A *dense* bucket has
+about as many rows as possible keys, as with millions of float32 probabilities. Its AUC comes from a
+histogram with a slot for every word, and needs no sort.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from tpfp._kernels.areas.from_counts import (
+    Concordance,
+    concordance_of_steps,
+    precision_sum,
+    precision_unit,
+    twice_roc_area,
+)
+from tpfp._kernels.areas.from_sorted import (
+    AreaSums,
+    allocate_tile,
+    count_pairs,
+    count_precisions,
+    merge_concordance,
+    weigh_pairs,
+)
+from tpfp._kernels.sort import (
+    Partition,
+    bucket_ranges,
+    gather_bucket,
+    sort_or_rank,
+    sort_with_payload,
+    with_scratch,
+    word_of,
+)
+from tpfp._kernels.sums import TILE
+from tpfp._runtime import sizes, threads
+from tpfp._runtime.arrays import Array
+from tpfp._runtime.jit import helper, kernel
+
+MAX_ROWS = (1 << 32) - 1  # twice the pairs of more rows may not fit in an int64
+
+SLOTS_PER_ROW = 5  # a sparser table takes longer to read than its rows take to sort
+NO_CONCORDANCE: Concordance = -1.0, 0.0, 0.0, 0.0
+
+
+def count_buckets(parts: Partition, precision: bool) -> AreaSums:
+    """Return the sums of unweighted rows: the AUC or, with `precision`, the precision limbs."""
+    positives, negatives = parts.tp.item(-1), parts.fp.item(-1)
+    unit = precision_unit(positives) if precision else 0.0
+    rows = np.diff(parts.tp + parts.fp)
+    rows[:-1][parts.lows[:-1] + 1 == parts.lows[1:]] = 0  # one score needs only its totals
+    most = int(rows.max())
+    spare_words = max(most, min(SLOTS_PER_ROW * most, sizes.BLOCK_ROWS) * 4 // parts.words.itemsize)
+
+    def work(ranges: Iterator[tuple[int, int]]) -> list[tuple[int, int, int]]:
+        words, spare = (np.empty(size, parts.words.dtype) for size in (most, spare_words))
+        buffers = words, spare, allocate_tile(sizes.BUCKET_ROWS)
+        return [_count_buckets(parts, rows, buckets, unit, buffers) for buckets in ranges]
+
+    scratch_bytes = (most + spare_words) * parts.words.itemsize
+    sums = threads.share(work, bucket_ranges(rows), len(parts.words), scratch_bytes)
+    area, coarse, fine = map(sum, zip(*chain(*sums), strict=True))
+    twice_pairs = 2 * positives * negatives
+    return area / twice_pairs if twice_pairs else math.nan, positives, coarse, fine
+
+
+@kernel
+def _count_buckets(
+    parts: Partition,
+    rows: Array,
+    buckets: tuple[int, int],
+    unit: float,
+    buffers: tuple[Array, Array, Array],
+) -> tuple[int, int, int]:
+    """Return twice the ROC area and the precision limbs of a range of buckets.
+
+    Only the area is complete if `unit` is 0, and only the limbs otherwise. A bucket whose `rows` is
+    0 is empty or holds one score, so its totals are enough.
+    """
+    area = coarse = fine = 0
+    gathered, spare, tile = buffers
+    try_narrow = True
+    table = spare.view(np.int32)
+    for bucket in range(buckets[0], buckets[1]):
+        tp = parts.tp[bucket : bucket + 2]
+        fp = parts.fp[bucket:]
+        words = gathered[: rows[bucket]]
+        if len(words) == 0:
+            limbs = precision_sum(tp, fp, unit) if unit else (0, 0)
+            area += twice_roc_area(tp, fp)
+            coarse += limbs[0]
+            fine += limbs[1]
+            continue
+        gather_bucket(parts, bucket, gathered, None)
+        tallied = -1 if unit else count_dense(parts, bucket, words, table)
+        if tallied >= 0:
+            area += tallied
+            continue
+        try_narrow = sort_or_rank(words, spare, try_narrow)
+        if unit:
+            tile[0, 0] = tp[0]
+            tile[1, 0] = fp[0]
+            limbs = count_precisions(words, unit, tile)
+            coarse, fine = coarse + limbs[0], fine + limbs[1]
+        else:
+            area += count_pairs(words, tp[0])[1]
+    return area, coarse, fine
+
+
+def weigh_buckets(parts: Partition) -> float:
+    """Return the ROC AUC. Buckets are joined in their order, whatever the number of threads."""
+    concordance = np.empty((len(parts.lows), 4))
+    table_size = SLOTS_PER_ROW * 2 * len(parts.words) // len(parts.lows)
+
+    def work(ranges: Iterator[tuple[int, int]]) -> None:
+        table = np.empty(table_size)
+        for buckets, scratch, payload in with_scratch(parts, ranges):
+            _weigh_buckets(parts, buckets, scratch, payload, table, concordance)  # type: ignore[arg-type]
+
+    threads.share(work, bucket_ranges(np.diff(parts.tp + parts.fp)), len(parts.words))
+    positives, negatives, concordant, _ = _merge_all(concordance)
+    return concordant if positives and negatives else math.nan
+
+
+@kernel
+def _weigh_buckets(
+    parts: Partition,
+    buckets: tuple[int, int],
+    scratch: Array,
+    payload: Array,
+    spare: Array,
+    concordance: Array,
+) -> None:
+    """Write each bucket's own `Concordance` to its row of `concordance`."""
+    for bucket in range(buckets[0], buckets[1]):
+        words = scratch[0, : gather_bucket(parts, bucket, scratch[0], payload)]
+        row = concordance[bucket]
+        sums = weigh_dense(parts, bucket, words, payload[0], spare)
+        if sums[0] < 0:
+            sort_with_payload(words, payload[0], payload)
+            sums = weigh_pairs(words, payload, 0)
+        row[0], row[1], row[2], row[3] = sums
+
+
+@kernel
+def _merge_all(concordance: Array) -> Concordance:
+    """Merge the buckets in order, so that the thread count cannot change the rounding."""
+    merged = 0.0, 0.0, 0.0, 0.0
+    for row in concordance:
+        merged = merge_concordance(merged, (row[0], row[1], row[2], row[3]))
+    return merged
+
+
+@helper
+def _empty_table(parts: Partition, bucket: int, rows: int, scratch: Array) -> tuple[Array, Any]:
+    """Return a zeroed histogram, with no slots if the bucket is sparse, and its first word."""
+    low, high = parts.lows[bucket], parts.lows[min(bucket + 1, len(parts.lows) - 1)]
+    dense = (high >> 2) - (low >> 2) < min(rows * SLOTS_PER_ROW, len(scratch)) >> 3
+    table = scratch[: 2 * (high - low) if dense else 0]
+    for i in range(len(table)):
+        table[i] = 0
+    return table, word_of(low, False, parts.words)
+
+
+@helper
+def count_dense(parts: Partition, bucket: int, words: Array, scratch: Array) -> int:
+    """Return twice the concordant pairs whose negative is in this bucket, or -1 if it is sparse."""
+    table, first = _empty_table(parts, bucket, len(words), scratch)
+    if not len(table):
+        return -1
+    for i in range(len(words)):
+        table[np.uint64(words[i] - first)] += 1
+    tp = parts.tp[bucket]
+    twice_concordant = 0
+    for i in range(len(table) >> 1):
+        before = tp
+        tp = tp + table[2 * i + 1]
+        twice_concordant += table[2 * i] * (before + tp)
+    return twice_concordant
+
+
+@helper
+def weigh_dense(
+    parts: Partition, bucket: int, words: Array, weights: Array, scratch: Array
+) -> Concordance:
+    """Return `NO_CONCORDANCE` if the bucket is sparse, or a tie needs a compensated sum."""
+    table, first = _empty_table(parts, bucket, len(words), scratch)
+    if not 0 < len(words) < TILE * len(table):
+        return NO_CONCORDANCE
+    positive_sums = negative_sums = 0.0  # the sums of partial sums bound the rounding error
+    for i in range(len(words)):
+        slot = np.uint64(words[i] - first)
+        table[slot] = total = table[slot] + weights[i]
+        positive = total * (words[i] & 1)
+        positive_sums += positive
+        negative_sums += total - positive
+    concordance = concordance_of_steps(table[1:], table, 1)
+    accurate = positive_sums <= TILE * concordance[0] and negative_sums <= TILE * concordance[1]
+    return concordance if accurate else NO_CONCORDANCE
