@@ -1,21 +1,13 @@
 """Exact classification metrics from one sort and one pass."""
 
 from tpfp import _aliases
-from tpfp._counts.calibration import Calibration
-from tpfp._counts.class_counts import ClassCounts
-from tpfp._counts.confusion_matrix import ConfusionMatrix, confusion
-from tpfp._counts.curves import PrCurve, RocCurve
-from tpfp._counts.decisions import OperatingPoint
-from tpfp._counts.gains import Gains
-from tpfp._counts.threshold_counts import ThresholdCounts, evaluate
-from tpfp._counts.undefined import UndefinedMetricWarning
 from tpfp._inference.comparison import Comparison, compare
 from tpfp._inference.gate import Gate, check
 from tpfp._inference.groups import Groups, by_group
 from tpfp._inference.intervals import Estimate, interval
 from tpfp._inference.leaderboard import Leaderboard, leaderboard
-from tpfp._inputs.settings import set_num_threads
-from tpfp._metrics.calibration import calibration_curve, d2_brier_score, d2_log_loss_score
+from tpfp._inputs.messages import UndefinedMetricWarning
+from tpfp._inputs.options import set_num_threads
 from tpfp._metrics.classification import (
     f1_score,
     fbeta_score,
@@ -26,12 +18,12 @@ from tpfp._metrics.classification import (
 )
 from tpfp._metrics.curves import (
     auc,
+    calibration_curve,
     confusion_matrix_at_thresholds,
     det_curve,
     precision_recall_curve,
     roc_curve,
 )
-from tpfp._metrics.hinge import hinge_loss
 from tpfp._metrics.lists import (
     coverage_error,
     dcg_score,
@@ -39,6 +31,7 @@ from tpfp._metrics.lists import (
     label_ranking_loss,
     ndcg_score,
 )
+from tpfp._metrics.margins import hinge_loss, top_k_accuracy_score
 from tpfp._metrics.matches import accuracy_score, error_rate, hamming_loss, zero_one_loss
 from tpfp._metrics.matrices import (
     balanced_accuracy_score,
@@ -49,14 +42,28 @@ from tpfp._metrics.matrices import (
     multilabel_confusion_matrix,
 )
 from tpfp._metrics.named import list_metrics, measure
-from tpfp._metrics.probabilistic import brier_score_loss, log_loss, top_k_accuracy_score
+from tpfp._metrics.probabilistic import (
+    brier_score_loss,
+    d2_brier_score,
+    d2_log_loss_score,
+    log_loss,
+)
 from tpfp._metrics.ranking import average_precision_score, roc_auc_score
 from tpfp._metrics.report import classification_report
 from tpfp._metrics.thresholds import metric_at_thresholds
-from tpfp._streaming.binary import Accumulator
-from tpfp._streaming.classes import MulticlassAccumulator, MultilabelAccumulator
+from tpfp._results.calibration import Calibration
+from tpfp._results.class_counts import ClassCounts
+from tpfp._results.confusion_matrix import ConfusionMatrix, confusion
+from tpfp._results.curves import PrCurve, RocCurve
+from tpfp._results.decisions import Gains, OperatingPoint
+from tpfp._results.threshold_counts import ThresholdCounts, evaluate
+from tpfp._streaming.accumulators import (
+    Accumulator,
+    ConfusionAccumulator,
+    MulticlassAccumulator,
+    MultilabelAccumulator,
+)
 from tpfp._streaming.metric_set import MetricSet
-from tpfp._streaming.predicted import ConfusionAccumulator
 
 __version__ = "0.3.0"
 

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.messages import needs_extra
 
 
 class _SkipUnusedLibraries:

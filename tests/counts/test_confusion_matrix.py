@@ -115,7 +115,7 @@ def test_labels_set_the_order_and_may_not_drop_rows():
 def test_undefined_rates_are_nan_and_stay_out_of_means():
     with pytest.warns(tpfp.UndefinedMetricWarning, match="never predicted"):
         assert np.isnan(tpfp.confusion([0, 1], [0, 0]).precision())
-    with pytest.warns(tpfp.UndefinedMetricWarning, match=r"\[2\].*left out"):
+    with pytest.warns(tpfp.UndefinedMetricWarning, match=r"leaves \[2\] out"):
         assert tpfp.confusion([0, 1, 2], [0, 1, 1]).precision(average="macro") == 0.75
     with pytest.warns(tpfp.UndefinedMetricWarning, match="MCC"):
         assert np.isnan(tpfp.confusion([0, 1], [1, 1]).mcc())

@@ -8,7 +8,7 @@ import pytest
 import tpfp
 from tests.inference import oracle
 from tests.samples import SCORES, WEIGHTS, close, sample
-from tpfp._counts import search
+from tpfp._table import search
 
 Y, SCORE = [1, 1, 0, 1, 0, 0], [0.9, 0.8, 0.7, 0.6, 0.3, 0.2]
 GOALS = {
@@ -51,7 +51,7 @@ def tied_samples(weights):
 @pytest.mark.parametrize("stretch", [3, 128])
 def test_best_matches_the_oracle(use_path, monkeypatch, stretch, weights):
     use_path("hashed" if stretch == 3 else "default")
-    monkeypatch.setattr(search, "_STRETCH", stretch)
+    monkeypatch.setattr(search, "_BLOCK", stretch)
     for y, score, weight in tied_samples(weights):
         counts = tpfp.evaluate(y, score, sample_weight=weight)
         options = oracle.candidates(y, score, weight)
@@ -229,7 +229,9 @@ def test_gains_split_rows_when_there_are_more_bins():
 @pytest.mark.parametrize(
     ("method", "options", "error", "message"),
     [
-        ("best", {"metric": "auc"}, ValueError, "metric must be one of"),
+        ("best", {"metric": "auc"}, ValueError, "no metric 'auc'"),
+        ("best", {"metric": "roc_auc"}, ValueError, "does not depend on a threshold"),
+        ("best", {"metric": "positive_rate"}, ValueError, "no threshold is best"),
         ("best", {"metric": "fbeta"}, ValueError, "needs beta"),
         ("best", {"metric": "f1", "beta": 2}, ValueError, "no other metric"),
         ("best", {"metric": "fbeta", "beta": -1}, ValueError, "beta"),
@@ -252,3 +254,31 @@ def test_gains_split_rows_when_there_are_more_bins():
 def test_bad_options(method, options, error, message):
     with pytest.raises(error, match=message):
         getattr(tpfp.evaluate(Y, SCORE), method)(**options)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "iou",
+        "kappa",
+        "balanced_accuracy",
+        "fbeta@2",
+        "error_rate",
+        "f1_macro",
+        "precision_weighted",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::tpfp.UndefinedMetricWarning")
+def test_the_best_threshold_of_any_metric_is_the_best_that_measure_finds(name):
+    rng = np.random.default_rng(0)
+    for share in (0.1, 0.5, 0.9):
+        y = rng.random(400) < share
+        scores = (y + rng.standard_normal(400)).round(2)
+        values = [tpfp.measure(y, scores, name, threshold=cut) for cut in [*scores, np.inf]]
+        point = tpfp.evaluate(y, scores).best(name)
+        assert point.value == pytest.approx(
+            (np.nanmin if name == "error_rate" else np.nanmax)(values)
+        )
+        assert tpfp.measure(y, scores, name, threshold=point.threshold) == pytest.approx(
+            point.value
+        )

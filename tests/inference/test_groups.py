@@ -100,14 +100,16 @@ def test_means_leave_out_groups_of_one_class():
     assert (groups.rows.tolist(), groups.positives.tolist()) == ([4, 3, 1, 1], [1, 2, 1, 0])
     calls = [
         (groups.roc_auc, [1, 0.5, np.nan, np.nan]),
-        (groups.average_precision, [1, 5 / 6, np.nan, np.nan]),
         (groups.mean, 5.5 / 7),
         (lambda: groups.mean("roc_auc", weight="positives"), 2 / 3),
-        (lambda: groups.mean("average_precision", weight="equal"), 11 / 12),
     ]
     for call, expected in calls:
         with pytest.warns(tpfp.UndefinedMetricWarning, match="2 of 4 groups have only one class"):
             assert call() == close(expected)
+    with pytest.warns(tpfp.UndefinedMetricWarning, match="1 of 4 groups .* no positive row"):
+        assert groups.average_precision() == close([1, 5 / 6, 1, np.nan])
+    with pytest.warns(tpfp.UndefinedMetricWarning, match="1 of 4 groups"):
+        assert groups.mean("average_precision", weight="equal") == close(17 / 18)
 
 
 def test_the_mean_of_no_group_is_nan():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import tpfp
-from tpfp._counts import cuts
 from tpfp._kernels.labels import tallies
 from tpfp._kernels.sort import partitioning
+from tpfp._results import confusion_matrix
 
 
 class Narrow:
@@ -34,6 +34,6 @@ def test_the_sample_of_a_large_input_is_the_same(monkeypatch):
     "count", [lambda y: tpfp.confusion(y, y), lambda y: tpfp.evaluate(y, y).at(1)]
 )
 def test_counts_have_64_bits(monkeypatch, count):
-    for module in (cuts, tallies):
+    for module in (confusion_matrix, tallies):
         monkeypatch.setattr(module, "np", Narrow())
     assert count(np.array([0, 1, 1])).to_array().dtype == np.int64

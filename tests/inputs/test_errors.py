@@ -192,7 +192,7 @@ def test_bad_rows(function, y, second, weight, error, message):
         (lambda: tpfp.top_k_accuracy_score([0, 1, 2], PROBA, labels=[2, 1, 0]), "sorted"),
         (lambda: tpfp.top_k_accuracy_score([0, 1, 5], PROBA, labels=[0, 1, 2]), r"holds \[5\]"),
         (lambda: tpfp.top_k_accuracy_score([0, 1, 2], PROBA, k=0), "at least 1"),
-        (lambda: tpfp.log_loss(Y, [-1, 0, 1, 0]), "Logits"),
+        (lambda: tpfp.log_loss(Y, [-1, 0, 1, 0]), "logits"),
         (lambda: tpfp.log_loss([0, 1, 2], PROBA * 4), "holds 1.33"),
         (lambda: tpfp.log_loss([1, 1], [0.5, 0.5]), "name them all"),
         (lambda: tpfp.brier_score_loss(["a", "b"], [0, 1]), "Pass pos_label"),

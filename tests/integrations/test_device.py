@@ -9,7 +9,7 @@ import pytest
 import tpfp
 from tests.table.cases import CASES, quietly
 from tests.table.test_class_scores import logits
-from tpfp._streaming import device, reduction
+from tpfp._streaming import device
 
 torch = pytest.importorskip("torch")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -43,7 +43,7 @@ def meta(*shape, dtype=torch.float32):
 @pytest.mark.parametrize("of_logits", [False, True])
 def test_every_metric_is_as_on_the_host(form, by_query, of_logits, put):
     cases = [case for case in CASES if case.form == form.partition(",")[0]]
-    names = [c.name for c in cases if "," not in form or "order" not in facts_of(c.name)]
+    names = [c.name for c in cases if "," not in form or "order" not in statistics_of(c.name)]
     options = {"logits": of_logits, **cases[0].options}
     y, z, p = cases[0].data(120, seed=1)
     scores, query = z if of_logits else p, np.arange(120) // 10
@@ -61,15 +61,15 @@ def test_every_metric_is_as_on_the_host(form, by_query, of_logits, put):
     assert quietly(pickle.loads(pickle.dumps(metrics)).result) == close(expected)
 
 
-def facts_of(name):
-    return tpfp._table.select(name).facts
+def statistics_of(name):
+    return tpfp._table.select(name).statistics
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("classes", [2, 70])
-@pytest.mark.parametrize("block", [1, 1000, 5000, reduction.BLOCK_CELLS])
+@pytest.mark.parametrize("block", [1, 1000, 5000, device.BLOCK_CELLS])
 def test_hard_logits_in_any_layout(dtype, classes, block, put, monkeypatch):
-    monkeypatch.setattr(reduction, "BLOCK_CELLS", block)
+    monkeypatch.setattr(device, "BLOCK_CELLS", block)
     y, z = logits(120, classes)
     y[np.isinf(z[np.arange(120), y])] = 0
     y[::7], z[::14, 0], z[5], z[6, :2] = -100, np.nan, -np.inf, np.inf

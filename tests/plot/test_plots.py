@@ -228,7 +228,7 @@ def test_mistakes_are_explained_before_anything_is_drawn(counts, ax):
         tpfp.plot.roc(counts, mark="best", ax=ax)
     with pytest.raises(ValueError, match="mark names 'b'"):
         tpfp.plot.roc({"a": counts}, mark={"b": 0.5}, ax=ax)
-    with pytest.raises(ValueError, match="metrics must be one of"):
+    with pytest.raises(ValueError, match="no metric"):
         tpfp.plot.thresholds(counts, metrics=["auc"], ax=ax)
     assert not ax.has_data()
 

@@ -191,7 +191,7 @@ def test_an_axis_of_classes_is_never_guessed():
         tpfp.MultilabelAccumulator().update(scores, scores)
     accumulator = tpfp.MulticlassAccumulator(class_axis=-1, logits=False)
     accumulator.update(y, scores)
-    with pytest.raises(ValueError, match="4 classes, but earlier rows had 3"):
+    with pytest.raises(ValueError, match=r"4 classes .* earlier ones were for \[0, 1, 2\]"):
         accumulator.update([0], np.zeros((1, 4)))
     with pytest.raises(ValueError, match=r"holds \[3\]"):
         accumulator.update([3], np.zeros((1, 3)))
@@ -218,7 +218,7 @@ def test_logits_go_through_a_softmax():
 def test_an_absent_class_is_left_out_of_the_mean():
     accumulator = tpfp.MulticlassAccumulator(labels=["z", "a", "m"], logits=False)
     accumulator.update(["z", "a", "a"], [[3, 1, 0], [1, 2, 0], [2, 1, 0]])
-    with pytest.warns(tpfp.UndefinedMetricWarning, match=r"\['m'\].*left out"):
+    with pytest.warns(tpfp.UndefinedMetricWarning, match=r"leaves \['m'\] out"):
         assert accumulator.result().roc_auc() == (1 + 0.75) / 2
 
 

@@ -85,12 +85,12 @@ def test_a_bad_batch_changes_nothing(kind):
     gappy[-1] = np.nan
     for bad, message in [
         (lambda: accumulator.update(y, gappy), "1 missing.*row 49"),
-        (lambda: accumulator.update(y, values[1:]), "shape"),
-        (lambda: accumulator.update(y[:0], values), "shape"),
+        (lambda: accumulator.update(y, values[1:]), "shape|length"),
+        (lambda: accumulator.update(y[:0], values), "shape|length"),
         (lambda: accumulator.update(y, values.astype(str)), "text"),
         (lambda: accumulator.update(np.full(y.shape, 0.5), values), "continuous"),
         (lambda: accumulator.update(y, values, sample_weight=-np.ones(50)), "negative"),
-        (lambda: accumulator.update(y, values, sample_weight=[1]), "shape"),
+        (lambda: accumulator.update(y, values, sample_weight=[1]), "shape|length"),
     ]:
         with pytest.raises(ValueError, match=message):
             bad()

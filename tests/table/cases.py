@@ -8,8 +8,7 @@ import pytest
 
 import tpfp
 from tests.table import oracle
-from tpfp._table import find_metric
-from tpfp._table.entries import ENTRIES
+from tpfp._table import ENTRIES, find_metric
 
 CLASSES = 7
 
@@ -24,7 +23,7 @@ class Case(NamedTuple):
 
     @property
     def graded(self):
-        return find_metric(self.name).entry.graded
+        return find_metric(self.name).is_ranked
 
     def weights(self, by_row, lists=None):
         """Return weights that the metric takes: the rows of a ranked list share their first's."""
@@ -70,7 +69,7 @@ def _cases(entry):
     for form in entry.forms:
         if form == "column" or entry.classes != "need an average":
             yield Case(entry.name, form)
-        for average in ("macro", "micro", "weighted") if entry.classes else ():
+        for average in ("macro", "micro", "weighted") if entry.takes_average else ():
             yield Case(f"{stem}_{average}{at}{number}", form)
 
 

@@ -102,6 +102,7 @@ OF_OUTCOMES |= {
     "iou": lambda tp, fp, fn, tn: tp / (tp + fp + fn),
     "dice": lambda tp, fp, fn, tn: 2 * tp / ((tp + fp) + (tp + fn)),
     "positive_rate": lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn),
+    "youden": lambda tp, fp, fn, tn: tp / (tp + fn) - fp / (fp + tn),
     "fbeta@": lambda tp, fp, fn, tn, b: (1 + b * b) * tp / ((1 + b * b) * tp + b * b * fn + fp),
 }
 

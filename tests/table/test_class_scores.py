@@ -6,22 +6,21 @@ import numpy as np
 import pytest
 
 import tpfp
-from tpfp._counts.samples import read_samples
-from tpfp._inputs.reading import read_options
+from tpfp._inputs.options import read_options
+from tpfp._inputs.reader import read
+from tpfp._inputs.statistics import derive
 from tpfp._kernels.rows.layout import BFLOAT16, widened
 
-FACTS = ["predicted", "rank", "confidence", "log_loss", "squared_error", "order"]
+STATISTICS = ["predicted", "rank", "confidence", "log_loss", "squared_error", "order"]
 
 
-def facts_of(y, scores, names=FACTS, **options):
-    reading = read_options(**{"logits": True} | options)
-    (sample,), _ = read_samples(y, {"y_score": scores}, {}, None, None, reading)
-    sample.prepare(names)
-    return {name: getattr(sample, name) for name in names}
+def statistics_of(y, scores, names=STATISTICS, **options):
+    batch = derive(read(y, scores, options=read_options({"logits": True} | options)), names)
+    return {name: getattr(batch, name) for name in names}
 
 
 def by_hand(true, row):
-    """Return the facts of one row of finite logits, or minus infinity beside two finite ones."""
+    """Return the statistics of a row of finite logits, or minus infinity beside two finite."""
 
     def log_sum(logits):
         *others, top = sorted(logits)
@@ -55,12 +54,12 @@ def assert_same(first, second):
 
 @pytest.mark.parametrize("classes", [2, 3, 21, 64, 333])
 @pytest.mark.parametrize(("dtype", "error"), [("f8", 1e-12), ("f4", 1e-6), ("f2", 1e-6)])
-def test_the_facts_of_logits(classes, dtype, error):
+def test_the_statistics_of_logits(classes, dtype, error):
     y, z = logits(60, classes, dtype)
-    found = facts_of(y, z)
+    found = statistics_of(y, z)
     found["order"] = found["order"][:, 0].clip(-1e299)
     expected = np.array([*map(by_hand, y, z.tolist())]).T.clip(-1e299)
-    for name, values in zip(FACTS, expected, strict=True):
+    for name, values in zip(STATISTICS, expected, strict=True):
         floor = 1e-12 if name == "order" else 1e-300
         assert found[name] == pytest.approx(values, rel=error, abs=floor), name
 
@@ -80,7 +79,7 @@ def test_layout_threads_and_blocks_change_no_bit(classes, dtype, ignored, use_pa
     y, z = logits(600, classes, dtype)
     if ignored:
         y[::3], z[::6, 1] = -100, np.nan
-    expected = facts_of(y[y >= 0], z[y >= 0])
+    expected = statistics_of(y[y >= 0], z[y >= 0])
     cube, padded = z.reshape(2, 300, classes), np.zeros((2, 301, classes + 1), dtype)
     padded[:, 1:, 1:] = cube
     layouts = [
@@ -94,7 +93,7 @@ def test_layout_threads_and_blocks_change_no_bit(classes, dtype, ignored, use_pa
     for path in ("default", "hashed"):
         use_path(path)
         for labels, scores, axis in layouts[:: 1 if path == "default" else 2]:
-            assert_same(facts_of(labels, scores, class_axis=axis, ignore_index=-100), expected)
+            assert_same(statistics_of(labels, scores, class_axis=axis, ignore_index=-100), expected)
 
 
 @pytest.mark.parametrize("classes", [9, 200])
@@ -102,16 +101,16 @@ def test_layout_threads_and_blocks_change_no_bit(classes, dtype, ignored, use_pa
 def test_permuted_rows_tie(classes, dtype):
     rng = np.random.default_rng(0)
     places = rng.permuted(np.tile(np.arange(classes), (50, 1)), axis=1)
-    found = facts_of(places.argmax(axis=1), rng.normal(0, 3, classes).astype(dtype)[places])
+    found = statistics_of(places.argmax(axis=1), rng.normal(0, 3, classes).astype(dtype)[places])
     found["order"] = np.take_along_axis(found["order"], places.argsort(axis=1), axis=1)
-    assert all((found[name] == found[name][0]).all() for name in FACTS[1:])
+    assert all((found[name] == found[name][0]).all() for name in STATISTICS[1:])
 
 
 @pytest.mark.parametrize("pad", [0, 100])
 def test_infinite_logits(pad):
     inf = np.inf
     z = np.float32([[inf, 0, 1], [inf, inf, 0], [0, -inf, -inf], [0, -inf, 0], [3e38, -3e38, 0]])
-    found = facts_of([0, 1, 0, 1, 1], np.pad(z, [(0, 0), (0, pad)], constant_values=-inf))
+    found = statistics_of([0, 1, 0, 1, 1], np.pad(z, [(0, 0), (0, pad)], constant_values=-inf))
     assert found["log_loss"] == pytest.approx([0, math.log(2), 0, inf, 6e38])
     assert found["confidence"].tolist() == [1, 0.5, 1, 0.5, 1]
     assert found["squared_error"].tolist() == [0, 0.5, 0, 1.5, 2]
@@ -135,7 +134,7 @@ def test_scores_that_float64_would_round_rank_exactly(dtype):
     scores = np.array([[0, 1, 2], [2, 0, 2], [5, 9, 7]], dtype) + np.array(2**60, dtype)
     if dtype is np.longdouble and scores[0, 0] == scores[0, 1]:
         pytest.skip("a long double is a float64 here")
-    found = facts_of([1, 2, 0], scores, FACTS[:2], logits=None)
+    found = statistics_of([1, 2, 0], scores, STATISTICS[:2], logits=None)
     assert (found["predicted"].tolist(), found["rank"].tolist()) == ([2, 0, 1], [1, 1, 2])
 
 
@@ -154,6 +153,6 @@ def test_bfloat16_gives_what_its_float32_does(library, axis):
     z = (z.view(np.uint32) & 0xFFFF0000).view("f4")
     cube = np.moveaxis(z.reshape(2, 300, 70), 2, axis).copy()
     given = module.asarray(cube, dtype=module.bfloat16)
-    assert_same(facts_of(y.reshape(2, 300), given), facts_of(y, z))
+    assert_same(statistics_of(y.reshape(2, 300), given), statistics_of(y, z))
     column = module.asarray(z[:, :1], dtype=module.bfloat16)
     assert tpfp.measure(y % 2, column, "roc_auc") == tpfp.roc_auc_score(y % 2, z[:, 0])

@@ -9,19 +9,19 @@ import pytest
 
 import tpfp
 from tests.table.cases import CASES, every_case, near, quietly
-from tpfp._counts.samples import read_samples
 from tpfp._inputs.grouping import Grouping
-from tpfp._inputs.reading import read_options
+from tpfp._inputs.options import read_options
+from tpfp._inputs.reader import read_models
 from tpfp._runtime import sizes
 from tpfp._table import find_metric, select
 
 
 def read(case, y, p, weights=None, groups=None):
     keys = {} if groups is None else {"group": groups}
-    (sample,), found = read_samples(
-        y, {"y_score": p}, keys, weights, None, read_options(**case.options)
+    (batch,), found = read_models(
+        y, {"y_score": p}, keys, weights, None, read_options(case.options)
     )
-    return sample, found[0] if found else None
+    return batch, found[0] if found else None
 
 
 @every_case
@@ -62,8 +62,8 @@ def test_summaries_of_batches_add(case):
     selection, weights = select(case.name), case.weights(np.random.default_rng(0).random(60))
     batches = np.split(np.argsort(y.reshape(60, -1).max(axis=1))[::-1], [1, 3, 20])
     for w in (None, weights):
-        samples = [read(case, y[at], p[at], None if w is None else w[at])[0] for at in batches]
-        total = reduce(selection.add, map(selection.summarise, samples))
+        parts = [read(case, y[at], p[at], None if w is None else w[at])[0] for at in batches]
+        total = reduce(selection.add, map(selection.summarise, parts))
         assert selection.values(total, warn=False)[0] == near([case.measure(y, p, sample_weight=w)])
 
 
@@ -81,12 +81,12 @@ def test_groups_are_measured_as_if_alone(case, small, monkeypatch):
             )
             for g in np.unique(groups)
         ]
-        sample, grouping = read(case, y, p, w, groups)
-        assert selection.measure(sample, grouping, warn=False)[0] == near(alone)
-        assert selection.values(selection.summarise(sample, grouping), warn=False)[0] == near(alone)
+        batch, grouping = read(case, y, p, w, groups)
+        assert selection.measure(batch, grouping, warn=False)[0] == near(alone)
+        assert selection.values(selection.summarise(batch, grouping), warn=False)[0] == near(alone)
         if not case.graded:  # a list is never split
             halves = [
-                selection.summarise(sample.take(at), Grouping(grouping.labels, grouping.codes[at]))
+                selection.summarise(batch.take(at), Grouping(grouping.labels, grouping.codes[at]))
                 for at in np.split(np.arange(60), 2)
             ]
             assert selection.values(selection.add(*halves), warn=False)[0] == near(alone)
@@ -106,9 +106,9 @@ def test_weights_count_as_repeated_rows(case):
                 case.measure(y, p, sample_weight=times * scale)
         else:
             assert case.measure(y, p, sample_weight=times * scale) == near(repeated)
-    sample, _ = read(case, y, p, None)
-    select(case.name).prepare(sample)
-    drawn = sample.take(np.arange(len(sample)).repeat(times[(y.reshape(40, -1) >= 0).any(axis=1)]))
+    batch, _ = read(case, y, p, None)
+    select(case.name).prepare(batch)
+    drawn = batch.take(np.arange(len(batch)).repeat(times[(y.reshape(40, -1) >= 0).any(axis=1)]))
     assert select(case.name).measure(drawn, warn=False)[0] == near([repeated])
 
 

@@ -10,8 +10,7 @@ import pytest
 import tpfp
 from tests.table import oracle
 from tests.table.cases import near, quietly
-from tpfp._counts.samples import read_samples
-from tpfp._inputs.reading import DEFAULT_READING
+from tpfp._inputs.reader import read
 from tpfp._table import select
 
 CUT_OFF = ["ndcg@3", "ndcg_exp@3", "precision@3", "recall@2", "hit@1"]
@@ -84,11 +83,8 @@ def test_any_dtype_ranks_exactly(scores):
 def test_one_list_in_batches(names):
     grades, scores, _ = lists(1, [400])
     grades[:50], selection = 0, select(names)
-    samples = (
-        read_samples(grades[at], {"y_score": scores[at]}, {}, None, None, DEFAULT_READING)[0][0]
-        for at in np.split(np.arange(400), [1, 50, 60, 300])
-    )
-    total = reduce(selection.add, map(selection.summarise, samples))
+    batches = (read(grades[at], scores[at]) for at in np.split(np.arange(400), [1, 50, 60, 300]))
+    total = reduce(selection.add, map(selection.summarise, batches))
     assert selection.as_floats(selection.values(total)) == tpfp.measure(grades, scores, names)
     assert len(total) == 1
     assert "ndcg" in names or len(total[0].scores) < 30
@@ -142,11 +138,6 @@ def test_bad_input_names_its_cause(grades, name, message):
 
 def test_batches_of_one_list_share_one_weight():
     selection = select("mrr")
-    light, heavy = (
-        selection.summarise(
-            read_samples([0, 1], {"y_score": [2, 1]}, {}, [w, w], None, DEFAULT_READING)[0][0]
-        )
-        for w in (1, 2)
-    )
+    light, heavy = (selection.summarise(read([0, 1], [2, 1], [w, w])) for w in (1, 2))
     with pytest.raises(ValueError, match="weight of a whole query"):
         selection.add(light, heavy)

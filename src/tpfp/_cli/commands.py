@@ -29,7 +29,7 @@ from tpfp._cli.options import (
 from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_whole
 from tpfp._cli.requirements import Requirement, metrics_required, parse_requirement
 from tpfp._cli.wording import reworded
-from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.messages import needs_extra
 from tpfp._runtime import why_not_precompiled
 from tpfp._table import find_metric
 

@@ -12,10 +12,11 @@ from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.messages import InputError, counted, quoted, say
 from tpfp._cli.render import Json
 from tpfp._cli.wording import library_messages
-from tpfp._counts.samples import read_samples
-from tpfp._inputs.reading import read_options
+from tpfp._inference import defaults
+from tpfp._inputs.options import read_options
+from tpfp._inputs.reader import read_models
 from tpfp._runtime.arrays import Array
-from tpfp._table import defaults, find_metric
+from tpfp._table import find_metric
 
 LEVEL = 0.95
 TITLES = {"roc_auc": "ROC AUC", "average_precision": "Average precision"}
@@ -78,10 +79,8 @@ def default_metrics(given: Arguments) -> tuple[str, ...]:
     queries = options.pop("query", None)
     outputs = {f"y_score {at}": output for at, output in enumerate(given.outputs)}
     with warnings.catch_warnings(action="ignore"):  # the measuring itself warns
-        samples, _ = read_samples(
-            given.true, outputs, {}, weights, queries, read_options(**options)
-        )
-        return defaults.for_a_gate(samples)
+        batches, _ = read_models(given.true, outputs, {}, weights, queries, read_options(options))
+        return defaults.for_a_gate(batches)
 
 
 def metrics_by_model(dataset: Dataset) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ import click
 
 from tpfp._cli.messages import InputError, listed, printable, quoted, say
 from tpfp._cli.wording import reworded
-from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.messages import needs_extra
 from tpfp._table import find_metric
 
 MODEL_KINDS = "scores", "preds", "class_scores"
@@ -80,7 +80,7 @@ class Request:
     @property
     def is_graded(self) -> bool:
         """Whether the labels may be grades of relevance."""
-        return self.query is not None or any(find_metric(one).entry.graded for one in self.metrics)
+        return self.query is not None or any(find_metric(one).is_ranked for one in self.metrics)
 
     @property
     def effective_threshold(self) -> float:

@@ -27,8 +27,9 @@ from tpfp._cli.render import (
     records,
 )
 from tpfp._cli.wording import library_messages
-from tpfp._counts.cells import Cells, pool_cells
 from tpfp._inference.intervals import delong_interval
+from tpfp._summaries import Cells
+from tpfp._summaries.cells import pool_cells
 
 _MOST_LISTED = 50  # classes or groups
 _WIDEST_MATRIX = 12

@@ -4,17 +4,28 @@ import math
 
 import numpy as np
 
-from tpfp._counts import decisions
-from tpfp._counts.undefined import warn_undefined
 from tpfp._inference.bootstrap import Resamples
 from tpfp._inference.spread import Spread, around, critical
 from tpfp._inference.study import Plan
-from tpfp._inputs.amounts import read_rng
+from tpfp._inputs.messages import warn_undefined
+from tpfp._inputs.options import read_rng
 from tpfp._kernels import areas, engine
 from tpfp._kernels.resample import bootstrap, delong, placements, rank_models
 from tpfp._kernels.types import Points, Rows
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric
+from tpfp._table.search import read_limits
+
+# The metrics that the compiled bootstrap knows, by their entries' names.
+STRATIFIED = {
+    "roc_auc": bootstrap.ROC_AUC,
+    "average_precision": bootstrap.AVERAGE_PRECISION,
+    "recall_at_fpr@0.01": bootstrap.RECALL,
+}
+
+
+def has_delong(metric: Metric) -> bool:
+    return metric.entry.name == "roc_auc"
 
 
 class DeLong:
@@ -58,16 +69,15 @@ def within_classes(
     metric: Metric, models: list[Rows], clusters: Array | None, plan: Plan
 ) -> Resamples:
     """Draw positives and negatives separately or, with clusters, those from one pool."""
-    assert metric.entry.stratified is not None
     counts, positive = [engine.count(model) for model in models], models[0].positive
     # Strata of clusters would hide how much the mix of them varies.
     strata = [*class_sizes(positive, None)] if clusters is None else [int(clusters.max()) + 1]
-    limits = decisions.read_limits(metric.number)
+    limits = read_limits(metric.number)
     resampled = bootstrap.resample(
         rank_models(models, counts, clusters),
         len(positive),
         strata,
-        metric.entry.stratified,
+        STRATIFIED[metric.entry.name],
         limits[0].bound_for(models[0].weights is not None) if limits else 1.0,
         plan.n_resamples,
         read_rng(plan.rng),

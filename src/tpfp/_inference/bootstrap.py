@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from tpfp._counts.undefined import warn_undefined
 from tpfp._inference.spread import (
     Spread,
     p_value_of,
@@ -14,6 +13,7 @@ from tpfp._inference.spread import (
 )
 from tpfp._inference.subject import Subject
 from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.messages import warn_undefined
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 
@@ -66,7 +66,7 @@ class PooledResamples(Resamples):
         if subject.groups is None and (lost := np.isnan(self.resampled).any(axis=0).sum()):
             warn_undefined(
                 f"{lost:,} of {shape[2]:,} resamples are left out, as {subject.metric.name} is "
-                f"undefined where {subject.metric.entry.undefined_when}."
+                f"undefined where {subject.metric.cause}."
             )
 
     def of(self, model: int) -> Spread:
@@ -85,7 +85,7 @@ class PooledResamples(Resamples):
 def _resample(subject: Subject, groups: Array) -> Array:
     """Return `[model, group, resample]` for these groups."""
     units, rng, count = subject.units, subject.plan.row_draws(), subject.plan.n_resamples
-    classes, cells = subject.samples[0].classes, subject.cells if units.groups == 1 else None
+    classes, cells = subject.batches[0].classes, subject.cells if units.groups == 1 else None
     width = 1 if classes is None or subject.means else len(classes)
 
     def batches(rows: int) -> list[int]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import nan
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.record import Record, one_row
+from tpfp._inference.binary import has_delong
 from tpfp._inference.methods import find_errors
 from tpfp._inference.spread import Spread
 from tpfp._inference.study import (
@@ -19,8 +19,8 @@ from tpfp._inference.study import (
     read_plan,
     read_study,
 )
-from tpfp._inputs.reading import Task, read_options
-from tpfp._inputs.table import NanPolicy
+from tpfp._inputs.options import Options, shows_options
+from tpfp._results.base import Record, one_row
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric
 
@@ -65,6 +65,7 @@ class Comparison(Record):
         )
 
 
+@shows_options
 def compare(
     y_true: ArrayLike,
     score_a: ArrayLike,
@@ -77,16 +78,9 @@ def compare(
     n_resamples: int = 2000,
     cluster: ArrayLike | None = None,
     rng: Seed = None,
-    task: Task | None = None,
-    logits: bool | None = None,
-    threshold: float | None = None,
-    query: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    pos_label: Any = None,
-    class_axis: int | None = None,
-    ignore_index: Any = None,
     sample_weight: ArrayLike | None = None,
-    nan_policy: NanPolicy = "raise",
+    query: ArrayLike | None = None,
+    **options: Unpack[Options],
 ) -> Comparison:
     """Test whether two models differ on the same rows, allowing for their correlation.
 
@@ -96,8 +90,9 @@ def compare(
         As for `measure`. A row that is omitted is omitted for both models.
     metric, max_fpr, method, level, n_resamples, cluster, rng, sample_weight
         As for `interval`. Where that uses "wilson", the method is "mcnemar".
-    task, logits, threshold, query, labels, pos_label, class_axis, ignore_index, nan_policy
+    query : array-like, optional
         As for `measure`.
+    **options
 
     Returns
     -------
@@ -117,11 +112,8 @@ def compare(
     """
     selection, method = read_metric(metric, max_fpr, query is not None, method)
     plan = read_plan(method, level, n_resamples, rng)
-    reading = read_options(
-        task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
-    )
     scores = {"score_a": score_a, "score_b": score_b}
-    study, _ = read_study(y_true, scores, {}, cluster, sample_weight, query, reading, plan)
+    study, _ = read_study(y_true, scores, {}, cluster, sample_weight, query, options, plan)
     with np.errstate(all="ignore"):
         found = find_errors(study, selection.metrics[0])
         if found.errors is None:
@@ -133,7 +125,7 @@ def compare(
 
 
 def _symptom(metric: Metric, a: float, b: float, spread: Spread) -> str | None:
-    if metric.entry.delong and (extreme := {a, b} & {0, 1}):
+    if has_delong(metric) and (extreme := {a, b} & {0, 1}):
         return f"a model has an AUC of {max(extreme):g}, so its rows show no variation"
     if spread.low == spread.high != 0:
         return "it has no width, as these rows give the same difference however they are drawn"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tpfp._inference.by_row import lone_column, slopes_of
 from tpfp._inference.spread import (
     Spread,
     around,
@@ -23,7 +24,6 @@ from tpfp._inference.subject import Subject
 from tpfp._inference.units import Units, cross
 from tpfp._inputs.grouping import Grouping
 from tpfp._runtime.arrays import Array
-from tpfp._table.by_row import lone_column, slopes_of
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 30, 1000
 _BLOCK_NUMBERS = 1 << 20  # in the summaries of all blocks together
@@ -92,37 +92,37 @@ def by_delta(subject: Subject) -> Deviations:
 
 def by_delong(subject: Subject) -> Deviations:
     """DeLong's variance is that of the slopes, corrected for each class's size."""
-    column = lone_column(subject.metric, subject.samples[0])
+    column = lone_column(subject.metric, subject.batches[0])
     assert column is not None
     cells = 2 * subject.rows.owners + column.positive
     sizes = np.bincount(cells)
     corrections = np.sqrt(sizes / (sizes - 1))[cells]
-    each = [_slopes(subject, model) * corrections for model in range(len(subject.samples))]
+    each = [_slopes(subject, model) * corrections for model in range(len(subject.batches))]
     return Deviations(subject, "delong", each, subject.rows, None)
 
 
 def _slopes(subject: Subject, model: int) -> Array:
-    sample, values = subject.samples[model], subject.values[model]
-    return slopes_of(subject.metric, sample, subject.groups, values, subject.study.lines)
+    batch, values = subject.batches[model], subject.values[model]
+    return slopes_of(subject.metric, batch, subject.groups, values, subject.study.lines)
 
 
 def by_jackknife(subject: Subject) -> Deviations:
     """Take each unit out of the summary in turn or, where they are many, random blocks of them."""
-    kind, samples, count = subject.metric.summary, subject.samples, subject.units.groups
+    kind, batches, count = subject.metric.summary, subject.batches, subject.units.groups
     cells = subject.cells
-    probe = samples[0] if cells is None else samples[0].take(cells.rows)
+    probe = batches[0] if cells is None else batches[0].take(cells.rows)
     width = np.size(kind.as_sums(kind.of(probe, None)))  # type: ignore[arg-type]
     blocks = min(max(_BLOCK_NUMBERS // (width * count), _FEWEST_BLOCKS), _MOST_BLOCKS)
     if cells is not None and len(cells.rows) <= max(blocks * count, _BLOCK_NUMBERS // width):
-        samples, times = [sample.take(cells.rows) for sample in samples], cells.sizes
+        batches, times = [batch.take(cells.rows) for batch in batches], cells.sizes
         codes, parts = np.arange(len(times)), Units(subject.rows.owners[cells.rows], count)
     else:
         codes, parts = _deal(subject, np.full(count, blocks))
         times = np.ones(len(parts.owners), np.int64)
 
     starts, each = np.searchsorted(parts.owners, np.arange(count)), []
-    for sample in samples:
-        summary = kind.of(sample, Grouping(parts.owners, codes))
+    for batch in batches:
+        summary = kind.of(batch, Grouping(parts.owners, codes))
         sums = kind.as_sums(summary)
         assert sums is not None
         rest = np.add.reduceat(sums * times[:, None, None], starts)[parts.owners] - sums
@@ -138,7 +138,7 @@ def by_sections(subject: Subject, sections: Array) -> Deviations:
     """Measure random sections of each group alone: the whole varies as their mean would."""
     codes, parts = _deal(subject, sections)
     groups, times = Grouping(parts.owners, codes), np.ones(len(parts.owners))
-    values = (subject.selection.measure(sample, groups, False)[0] for sample in subject.samples)
+    values = (subject.selection.measure(batch, groups, False)[0] for batch in subject.batches)
     found = Deviations(
         subject, "sections", [_centred(v, parts, times) for v in values], parts, None
     )

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.printing import as_table
-from tpfp._counts.record import Record
+from tpfp._inference import defaults
 from tpfp._inference.methods import errors_of
 from tpfp._inference.spread import holm
 from tpfp._inference.study import (
@@ -25,11 +24,10 @@ from tpfp._inference.study import (
 )
 from tpfp._inference.subject import Subject
 from tpfp._inputs.grouping import Grouping
-from tpfp._inputs.options import read_number
-from tpfp._inputs.reading import Task, read_options
-from tpfp._inputs.table import NanPolicy
+from tpfp._inputs.options import Options, read_number, shows_options
+from tpfp._results.base import Record, format_table
 from tpfp._runtime.arrays import Array
-from tpfp._table import defaults, find_metric, select
+from tpfp._table import find_metric, select
 
 _VERDICTS = ("worse", "undefined", "unclear", "no worse", "better")  # in the order of the table
 _NUMBERS = ("old", "new", "difference", "low", "high", "p_value")
@@ -117,13 +115,14 @@ class Gate(Record):
 
     def __repr__(self) -> str:
         columns = self.to_dict() | {"slice": [name or "overall" for name in self._slices()]}
-        return f"{as_table(f'Gate(passed={self.passed})', columns, most=20)}\n{self.summary}"
+        return f"{format_table(f'Gate(passed={self.passed})', columns, most=20)}\n{self.summary}"
 
     def _slices(self) -> list[str | None]:
         pairs = zip(self.key, self.label, strict=True)
         return [None if key is None else f"{key}={label}" for key, label in pairs]
 
 
+@shows_options
 def check(
     y_true: ArrayLike,
     score_new: ArrayLike,
@@ -137,16 +136,9 @@ def check(
     n_resamples: int = 500,
     cluster: ArrayLike | None = None,
     rng: Seed = 0,
-    task: Task | None = None,
-    logits: bool | None = None,
-    threshold: float | None = None,
-    query: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    pos_label: Any = None,
-    class_axis: int | None = None,
-    ignore_index: Any = None,
     sample_weight: ArrayLike | None = None,
-    nan_policy: NanPolicy = "raise",
+    query: ArrayLike | None = None,
+    **options: Unpack[Options],
 ) -> Gate:
     """Test whether a new model is worse than an old one, overall or in any slice.
 
@@ -165,8 +157,9 @@ def check(
         That of the intervals. Models that are equally good fail with a chance of at most 1 - level.
     method, n_resamples, cluster, rng, sample_weight
         As for `compare`. The default `rng` gives the same result on every run.
-    task, logits, threshold, query, labels, pos_label, class_axis, ignore_index, nan_policy
+    query : array-like, optional
         As for `measure`.
+    **options
 
     Returns
     -------
@@ -187,25 +180,22 @@ def check(
     selection = None if metrics is None else select(metrics, query is not None)
     margin = float(read_number("margin", margin, 0, 1e300))
     plan = read_plan(method, level, n_resamples, rng)
-    reading = read_options(
-        task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
-    )
     named = {} if by is None or (isinstance(by, Mapping) and not by) else named_columns("by", by)
     keys = {"by": by} if named is None else as_arguments("by", named)
     names = [str(getattr(by, "name", None) or "by")] if named is None else [*named]
     scores = {"score_new": score_new, "score_old": score_old}
-    study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, reading, plan)
+    study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, options, plan)
     # Or a confident miss would cost 16 as float32 and 36 as float64, and the dtype would decide.
-    least = max(sample.least for sample in study.samples)
-    for sample in study.samples:
-        sample.least = least
-    selection = selection or select(defaults.for_a_gate(study.samples), query is not None)
+    least = max(batch.epsilon for batch in study.batches)
+    for batch in study.batches:
+        batch.epsilon = least
+    selection = selection or select(defaults.for_a_gate(study.batches), query is not None)
     require_direction(selection)
 
     places: list[tuple[str, str | None, Any]] = []
     numbers = []
     for key, groups in [(None, None), *zip(names, each, strict=True)]:
-        values = np.array([selection.measure(s, groups, groups is None) for s in study.samples])
+        values = np.array([selection.measure(s, groups, groups is None) for s in study.batches])
         for metric, own in zip(selection.metrics, values.swapaxes(0, 1), strict=True):
             places += [(metric.name, key, label) for label in _labels(groups)]
             with np.errstate(all="ignore"):

@@ -6,17 +6,12 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.averages import mean_of
-from tpfp._counts.printing import as_table
-from tpfp._counts.record import Record
-from tpfp._counts.samples import ColumnSample, Sample
-from tpfp._counts.summaries import Thresholds
-from tpfp._counts.undefined import warn_undefined
+from tpfp._inference import defaults
 from tpfp._inference.methods import HANDFUL, errors_of, units_behind
 from tpfp._inference.study import (
     Method,
@@ -29,14 +24,18 @@ from tpfp._inference.study import (
 )
 from tpfp._inference.subject import Subject
 from tpfp._inference.units import cross
+from tpfp._inputs.batch import Batch
 from tpfp._inputs.grouping import Grouping
-from tpfp._inputs.options import check_choice
-from tpfp._inputs.reading import Task, read_options
-from tpfp._inputs.table import NanPolicy
-from tpfp._inputs.warning import listed
+from tpfp._inputs.messages import ONE_CLASS, listed, warn_undefined
+from tpfp._inputs.options import Options, check_choice, shows_options
+from tpfp._inputs.statistics import derive
+from tpfp._kernels.groups import GroupAreas
 from tpfp._kernels.labels import sum_by
+from tpfp._results.base import Record, format_table
 from tpfp._runtime.arrays import Array
-from tpfp._table import Selection, defaults, find_metric, select
+from tpfp._summaries import Thresholds
+from tpfp._table import Selection, find_metric, select
+from tpfp._table.averages import mean_of
 
 _UNNAMED = ("labels",)
 
@@ -139,19 +138,21 @@ class Groups(Record):
 
     def __repr__(self) -> str:
         title = f"Groups(groups={len(self)}, n_undefined={self.n_undefined})"
-        return as_table(title, self.to_dict())
+        return format_table(title, self.to_dict())
 
     def _column(self, metric: str | None, outcome: str) -> Array:
         metric = self.metrics[0] if metric is None else metric
         check_choice("metric", metric, self.metrics)
         values: Array = self._values[:, self.metrics.index(metric), 0]
         if count := np.count_nonzero(np.isnan(values)):
-            entry = find_metric(metric).entry
-            cause = "only one class" if entry.area else f"no value ({entry.undefined_when})"
+            found = find_metric(metric)
+            one_class = found.entry.undefined_when == ONE_CLASS
+            cause = "only one class" if one_class else f"no value ({found.cause})"
             warn_undefined(f"{count:,} of {len(self):,} groups have {cause}, so {outcome}.")
         return values
 
 
+@shows_options
 def by_group(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -163,16 +164,9 @@ def by_group(
     n_resamples: int = 2000,
     cluster: ArrayLike | None = None,
     rng: Seed = None,
-    task: Task | None = None,
-    logits: bool | None = None,
-    threshold: float | None = None,
-    query: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    pos_label: Any = None,
-    class_axis: int | None = None,
-    ignore_index: Any = None,
     sample_weight: ArrayLike | None = None,
-    nan_policy: NanPolicy = "raise",
+    query: ArrayLike | None = None,
+    **options: Unpack[Options],
 ) -> Groups:
     """Measure predictions within each group, be they a few segments or a million users.
 
@@ -184,14 +178,14 @@ def by_group(
         Each row's group: numbers, text, dates or any other labels that can be sorted. With
         several keys by name, each combination that occurs is a group.
     metrics : str or list of str, optional
-        Any names from `list_metrics`. By default the ROC AUC and average precision, which are then
-        both NaN for a group of one class.
+        Any names from `list_metrics`. By default the ROC AUC and average precision.
     level : float, optional
         Adds confidence intervals at this level.
     method, n_resamples, cluster, rng, sample_weight
         As for `interval`. All but `sample_weight` matter only with `level`.
-    task, logits, threshold, query, labels, pos_label, class_axis, ignore_index, nan_policy
+    query : array-like, optional
         As for `measure`.
+    **options
 
     Returns
     -------
@@ -214,9 +208,6 @@ def by_group(
     selection = select(defaults.AREAS if metrics is None else metrics, query is not None)
     names = tuple(metric.name for metric in selection.metrics)
     plan = read_plan(method, 0.95 if level is None else level, n_resamples, rng)
-    reading = read_options(
-        task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
-    )
     named, plainest = named_columns("group", group), metrics is None and level is None
     if named and len(named) == 1 and plainest and not isinstance(group, Mapping):
         named = None  # a frame of one column is that column
@@ -225,17 +216,17 @@ def by_group(
         raise ValueError(f"The result has a column {clashes[0]!r} of its own. Rename that key.")
     keys = {"group": group} if named is None else as_arguments("group", named)
     scores, key_names = {"y_score": y_score}, tuple(named or _UNNAMED)
-    study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, reading, plan)
-    groups, (sample,) = _combinations(key_names, each), study.samples
+    study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, options, plan)
+    groups, (batch,) = _combinations(key_names, each), study.batches
 
-    if metrics is None and query is None and sample.form == "column":
-        positives, negatives, *areas = (
-            a[:, 0] for a in Thresholds().areas_in_groups(sample, groups)
-        )
-        sizes, values = (positives + negatives, positives), areas
+    if metrics is None and query is None and batch.form == "column":
+        selection.prepare(batch)  # one kernel gives both areas and the sizes
+        both = GroupAreas(*(a[:, 0] for a in Thresholds().areas_in_groups(batch, groups)))
+        sizes = both.positives + both.negatives, both.positives
+        values = [m.entry.area.of_groups(both) for m in selection.metrics if m.entry.area]
     else:
-        values = selection.measure(sample, groups)
-        sizes = _sizes(sample, groups)  # type: ignore[assignment]
+        values = selection.measure(batch, groups)
+        sizes = _sizes(batch, groups)  # type: ignore[assignment]
     found = np.array(values)[:, None]
     if level is not None:
         with np.errstate(all="ignore"):
@@ -258,15 +249,15 @@ def _combinations(names: tuple[str, ...], keys: list[Grouping]) -> Grouping:
     return Grouping(labels, codes)
 
 
-def _sizes(sample: Sample, groups: Grouping) -> tuple[Array, Array | None]:
+def _sizes(batch: Batch, groups: Grouping) -> tuple[Array, Array | None]:
     def add_up(rows: Array | slice) -> Array:
-        if sample.weights is None:
+        if batch.weights is None:
             return np.bincount(groups.codes[rows], minlength=len(groups.labels))
-        return sum_by(groups.codes[rows], sample.weights[rows], len(groups.labels))
+        return sum_by(groups.codes[rows], batch.weights[rows], len(groups.labels))
 
-    if isinstance(sample, ColumnSample):
+    if batch.form == "column":
         with suppress(ValueError):  # labels without a positive class
-            return add_up(slice(None)), add_up(np.flatnonzero(sample.positive))
+            return add_up(slice(None)), add_up(np.flatnonzero(derive(batch, ["positive"]).positive))
     return add_up(slice(None)), None
 
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.record import Record, one_row
-from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inference.binary import DeLong
 from tpfp._inference.comparison import Comparison
 from tpfp._inference.methods import Finding, find_errors, one_class, scarce_class
@@ -22,9 +20,9 @@ from tpfp._inference.study import (
     read_plan,
     read_study,
 )
-from tpfp._inputs.amounts import read_level
-from tpfp._inputs.reading import Task, read_options
-from tpfp._inputs.table import NanPolicy
+from tpfp._inputs.options import Options, read_level, shows_options
+from tpfp._results.base import Record, one_row
+from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._runtime.arrays import Array
 
 
@@ -77,6 +75,7 @@ class Estimate(Record):
         return f"Estimate(value={self.value:.4g}, low={self.low:.4g}, high={self.high:.4g})"
 
 
+@shows_options
 def interval(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -88,16 +87,9 @@ def interval(
     n_resamples: int = 2000,
     cluster: ArrayLike | None = None,
     rng: Seed = None,
-    task: Task | None = None,
-    logits: bool | None = None,
-    threshold: float | None = None,
-    query: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    pos_label: Any = None,
-    class_axis: int | None = None,
-    ignore_index: Any = None,
     sample_weight: ArrayLike | None = None,
-    nan_policy: NanPolicy = "raise",
+    query: ArrayLike | None = None,
+    **options: Unpack[Options],
 ) -> Estimate:
     """Estimate a metric with a confidence interval.
 
@@ -123,8 +115,9 @@ def interval(
         Makes the methods that draw repeatable, on any number of threads.
     sample_weight : array-like, optional
         How much each row matters. A row is one observation, however heavy it is.
-    task, logits, threshold, query, labels, pos_label, class_axis, ignore_index, nan_policy
+    query : array-like, optional
         As for `measure`.
+    **options
 
     Returns
     -------
@@ -145,11 +138,8 @@ def interval(
     """
     selection, method = read_metric(metric, max_fpr, query is not None, method)
     plan = read_plan(method, level, n_resamples, rng)
-    reading = read_options(
-        task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
-    )
     scores = {"y_score": y_score}
-    study, _ = read_study(y_true, scores, {}, cluster, sample_weight, query, reading, plan)
+    study, _ = read_study(y_true, scores, {}, cluster, sample_weight, query, options, plan)
     with np.errstate(all="ignore"):
         return _estimate(find_errors(study, selection.metrics[0]), plan.level)
 

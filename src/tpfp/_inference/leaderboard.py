@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.printing import as_table
-from tpfp._counts.record import Record
 from tpfp._inference.intervals import without_width
 from tpfp._inference.methods import find_errors
 from tpfp._inference.spread import holm
@@ -26,8 +24,8 @@ from tpfp._inference.study import (
     read_study,
     require_direction,
 )
-from tpfp._inputs.reading import Task, read_options
-from tpfp._inputs.table import NanPolicy
+from tpfp._inputs.options import Options, shows_options
+from tpfp._results.base import Record, format_table
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric
 
@@ -73,9 +71,10 @@ class Leaderboard(Record):
 
     def __repr__(self) -> str:
         title = f"Leaderboard(metric={self.metric!r}, method={self.method!r}, level={self.level})"
-        return as_table(title, self.to_dict(), most=30)
+        return format_table(title, self.to_dict(), most=30)
 
 
+@shows_options
 def leaderboard(
     y_true: ArrayLike,
     scores: Mapping[Any, ArrayLike] | Any,
@@ -86,16 +85,9 @@ def leaderboard(
     n_resamples: int = 2000,
     cluster: ArrayLike | None = None,
     rng: Seed = None,
-    task: Task | None = None,
-    logits: bool | None = None,
-    threshold: float | None = None,
-    query: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    pos_label: Any = None,
-    class_axis: int | None = None,
-    ignore_index: Any = None,
     sample_weight: ArrayLike | None = None,
-    nan_policy: NanPolicy = "raise",
+    query: ArrayLike | None = None,
+    **options: Unpack[Options],
 ) -> Leaderboard:
     """Rank any number of models on the same rows, and test each against the best.
 
@@ -107,8 +99,9 @@ def leaderboard(
         Each model's output, by its name. A row that is omitted is omitted for all.
     metric, method, level, n_resamples, cluster, rng, sample_weight
         As for `compare`.
-    task, logits, threshold, query, labels, pos_label, class_axis, ignore_index, nan_policy
+    query : array-like, optional
         As for `measure`.
+    **options
 
     Returns
     -------
@@ -131,16 +124,13 @@ def leaderboard(
     selection, method = read_metric(metric, None, query is not None, method)
     require_direction(selection)
     plan = read_plan(method, level, n_resamples, rng)
-    reading = read_options(
-        task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
-    )
     if (named := named_columns("scores", scores)) is None:
         raise TypeError(
             "scores must be a dict or a frame of each model's output by its name; got "
             f"{type(scores).__name__}."
         )
     outputs = as_arguments("scores", named)
-    study, _ = read_study(y_true, outputs, {}, cluster, sample_weight, query, reading, plan)
+    study, _ = read_study(y_true, outputs, {}, cluster, sample_weight, query, options, plan)
     with np.errstate(all="ignore"):
         order, columns, used = _rank(study, selection.metrics[0])
     return Leaderboard(np.array([*named])[order], *columns, metric, used, plan.level)  # type: ignore[call-arg]
@@ -148,13 +138,13 @@ def leaderboard(
 
 def _rank(study: Study, metric: Metric) -> tuple[Array, Array, str]:
     """Return the models' order, the columns of numbers in that order, and the method."""
-    found, models = find_errors(study, metric), len(study.samples)
+    found, models = find_errors(study, metric), len(study.batches)
     if (errors := found.errors) is None:
         undefined = np.isnan(found.values or [math.nan] * models)
         order, method = np.argsort(undefined, kind="stable"), found.method
         columns = np.full((7, models), math.nan)
         if len(kept := order[: models - undefined.sum()]):
-            rest = study._replace(samples=[study.samples[model] for model in kept])
+            rest = study._replace(batches=[study.batches[model] for model in kept])
             among, columns[:, : len(kept)], method = _rank(rest, metric)
             order[: len(kept)] = kept[among]
         return order, columns, method

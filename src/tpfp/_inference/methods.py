@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tpfp._counts.summaries import Confusion, Sums, Thresholds
-from tpfp._counts.undefined import ONE_CLASS, warn_if_nan, warn_undefined
 from tpfp._inference import binary, deviations
 from tpfp._inference.bootstrap import PooledResamples
+from tpfp._inference.by_row import columns_of, lone_column
 from tpfp._inference.proportions import Proportions
 from tpfp._inference.spread import Errors, Spread
 from tpfp._inference.study import Study
 from tpfp._inference.subject import Subject
+from tpfp._inputs.messages import ONE_CLASS, warn_if_nan, warn_undefined
+from tpfp._inputs.statistics import derive
 from tpfp._kernels import engine
 from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
+from tpfp._summaries import Confusion, Sums, Thresholds
 from tpfp._table import Metric
-from tpfp._table.by_row import columns_of, lone_column
 
 HANDFUL = 9  # units
 _TOO_FEW_TO_RANK = 2  # of one class, for the methods in `binary`
@@ -52,9 +53,9 @@ class Finding(NamedTuple):
 
 def find_errors(study: Study, metric: Metric) -> Finding:
     method, entry = study.plan.method, metric.entry
-    if models := None if entry.stratified is None else _lone_columns(study, metric):
+    if models := _two_classes(study, metric):
         plain = study.clusters is None and models[0].weights is None
-        if entry.delong and plain and method in (None, "delong"):
+        if binary.has_delong(metric) and plain and method in (None, "delong"):
             return _of_binary(study, metric, models, "delong")
         if method == "bootstrap" or (method is None and entry.area):
             return _of_binary(study, metric, models, "bootstrap")
@@ -93,11 +94,12 @@ def units_behind(subject: Subject) -> Array:
 
 def _choose(subject: Subject) -> str:
     entry, kind, asked = subject.metric.entry, subject.metric.summary, subject.plan.method
+    has_delong = binary.has_delong(subject.metric)
     smooth = bool(subject.means or entry.area)
     sectioned = not smooth and isinstance(kind, Thresholds)
     worth_it = asked == "sections" or len(subject.rows.owners) > _SECTIONED_ROWS
     serving = {
-        "delong": entry.delong and subject.plain and _lone_columns(subject.study, subject.metric),
+        "delong": has_delong and subject.plain and _lone_columns(subject.study, subject.metric),
         "wilson": subject.is_proportion,
         "mcnemar": subject.is_proportion,
         "delta": smooth,
@@ -109,7 +111,7 @@ def _choose(subject: Subject) -> str:
         return asked or next(name for name in serving if serving[name])
     given = {"sample_weight": subject.weights, "cluster": subject.study.clusters}
     obstacles = [name for name, value in given.items() if value is not None]
-    if not (obstacles and (entry.delong if asked == "delong" else subject.means)):
+    if not (obstacles and (has_delong if asked == "delong" else subject.means)):
         obstacles = [f"metric={subject.metric.name!r} on these rows"]
     raise ValueError(
         f"method={asked!r} is for {_SERVES[asked]}, so it cannot take {' or '.join(obstacles)}. "
@@ -139,10 +141,17 @@ class _Mixed:
 
 
 def _lone_columns(study: Study, metric: Metric) -> list[Rows] | None:
-    for sample in study.samples:
-        sample.prepare(metric.summary.facts())
-    columns = [*filter(None, (lone_column(metric, sample) for sample in study.samples))]
-    return columns if len(columns) == len(study.samples) else None
+    for batch in study.batches:
+        derive(batch, metric.statistics)
+    columns = [*filter(None, (lone_column(metric, batch) for batch in study.batches))]
+    return columns if len(columns) == len(study.batches) else None
+
+
+def _two_classes(study: Study, metric: Metric) -> list[Rows] | None:
+    """Return the models' rows for the methods in `binary`. Average precision needs no negative."""
+    models = _lone_columns(study, metric) if metric.entry.name in binary.STRATIFIED else None
+    all_positive = models and metric.entry.name == "average_precision" and models[0].positive.all()
+    return None if all_positive else models
 
 
 def _of_binary(study: Study, metric: Metric, models: list[Rows], method: str) -> Finding:
@@ -172,8 +181,8 @@ def scarce_class(sizes: tuple[int, int], clustered: bool) -> str | None:
 def _is_macro(subject: Subject) -> bool:
     metric = subject.metric
     by_default = metric.average is None and metric.entry.classes == "macro by default"
-    by_default = by_default and len(columns_of(metric, subject.samples[0])) > 1
-    return by_default or metric.average == "macro" or metric.entry.over_classes
+    by_default = by_default and len(columns_of(metric, subject.batches[0])) > 1
+    return by_default or metric.average == "macro" or metric.entry.classes == "always averaged"
 
 
 def _doubt(subject: Subject) -> str | None:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from tpfp._counts.search import ROUNDING
 from tpfp._runtime.arrays import Array
+from tpfp._table.search import ROUNDING
 
 Range: TypeAlias = tuple[float, float]
 

@@ -5,16 +5,23 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from tpfp._counts.samples import Sample, read_samples
-from tpfp._inputs.amounts import read_level, read_rng
-from tpfp._inputs.foreign import columns_in
+from tpfp._inference import defaults
+from tpfp._inputs.alignment import headings_of
+from tpfp._inputs.batch import Batch
+from tpfp._inputs.containers import columns_in
 from tpfp._inputs.grouping import Grouping
-from tpfp._inputs.headings import headings_of
-from tpfp._inputs.options import check_choice, read_count
-from tpfp._inputs.reading import Reading
+from tpfp._inputs.options import (
+    Options,
+    check_choice,
+    read_count,
+    read_level,
+    read_options,
+    read_rng,
+)
+from tpfp._inputs.reader import read_models
 from tpfp._kernels.resample.influence import SortedRows
 from tpfp._runtime.arrays import Array
-from tpfp._table import Selection, defaults, find_metric, select
+from tpfp._table import Selection, find_metric, select
 
 if TYPE_CHECKING:  # importing numpy.random would slow `import tpfp` down
     from numpy.random import Generator, SeedSequence
@@ -37,7 +44,7 @@ class Plan(NamedTuple):
 
 
 class Study(NamedTuple):
-    samples: list[Sample]
+    batches: list[Batch]
     clusters: Array | None  # each row's, numbered from 0
     plan: Plan
     lines: dict[int, SortedRows]  # the sorts so far
@@ -65,13 +72,15 @@ def read_study(
     cluster: Any,
     sample_weight: Any,
     query: Any,
-    reading: Reading,
+    options: Options,
     plan: Plan,
 ) -> tuple[Study, list[Grouping]]:
     """Return the study, and its rows' grouping by each of the `keys`."""
     keys = keys if cluster is None else {**keys, "cluster": cluster}
-    samples, groupings = read_samples(y_true, outputs, keys, sample_weight, query, reading)
-    return Study(samples, None if cluster is None else groupings.pop().codes, plan, {}), groupings
+    batches, groupings = read_models(
+        y_true, outputs, keys, sample_weight, query, read_options(options)
+    )
+    return Study(batches, None if cluster is None else groupings.pop().codes, plan, {}), groupings
 
 
 def named_columns(argument: str, given: Any) -> dict[str, Any] | None:

@@ -1,20 +1,21 @@
 """One metric of a study, within groups: what every method of inference starts from."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from tpfp._counts.samples import Sample
-from tpfp._counts.samples.facts import Fact
+from tpfp._inference.by_row import Mean, as_mean
 from tpfp._inference.study import Study
 from tpfp._inference.units import Units, cross
+from tpfp._inputs.batch import Batch
 from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.statistics import derive
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric, QuerySelection, Selection
-from tpfp._table.by_row import Mean, as_mean
 
 
-class Cells(NamedTuple):
+class DistinctRows(NamedTuple):
     """Rows that no model's summary tells apart."""
 
     rows: Array  # one of each cell
@@ -33,17 +34,17 @@ class Subject:
 
     def __init__(self, study: Study, metric: Metric, groups: Grouping | None) -> None:
         self.study, self.metric, self.groups, self.plan = study, metric, groups, study.plan
-        self.samples, self.by_query = study.samples, study.samples[0].query is not None
+        self.batches, self.by_query = study.batches, study.batches[0].query is not None
         self.selection = (QuerySelection if self.by_query else Selection)([metric])
-        self.weights, self.means = self.samples[0].weights, None
+        self.weights, self.means = self.batches[0].weights, None
         count, clusters = 1 if groups is None else len(groups.labels), study.clusters
-        codes = np.zeros(len(self.samples[0]), np.int64) if groups is None else groups.codes
-        for sample in self.samples:
-            self.selection.prepare(sample)
+        codes = np.zeros(len(self.batches[0]), np.int64) if groups is None else groups.codes
+        for batch in self.batches:
+            self.selection.prepare(batch)
         if self.by_query:
             codes, clusters = self._take_queries(codes, clusters)
-        elif len(means := [*filter(None, (as_mean(metric, s) for s in self.samples))]) == len(
-            self.samples
+        elif len(means := [*filter(None, (as_mean(metric, s) for s in self.batches))]) == len(
+            self.batches
         ):
             self.means = means
         self.rows = self.units = Units(codes, count)
@@ -53,10 +54,10 @@ class Subject:
             self.units, self.unit = Units(codes[rows], count, of_rows), "cluster"
 
     def _take_queries(self, codes: Array, clusters: Array | None) -> tuple[Array, Array | None]:
-        selection, first = self.selection, self.samples[0]
+        selection, first = self.selection, self.batches[0]
         assert isinstance(selection, QuerySelection)
         assert first.query is not None
-        each = (selection.per_query(sample, self.groups)[0][0] for sample in self.samples)
+        each = (selection.per_query(batch, self.groups)[0][0] for batch in self.batches)
         self.means = [Mean(np.where(np.isnan(v), 0, v), ~np.isnan(v)) for v in each]
         (self.weights,) = selection.query_weights(first, self.groups)
         queries, rows = cross([first.query, codes])
@@ -75,10 +76,10 @@ class Subject:
     def is_proportion(self) -> bool:
         return self.plain and bool(self.means) and self.means[0].totals.dtype == bool  # type: ignore[index]
 
-    @Fact
+    @cached_property
     def values(self) -> Array:
         """`[model, group]`. A caller that has them already sets this."""
-        return np.array([self.selection.measure(s, self.groups)[0] for s in self.samples])
+        return np.array([self.selection.measure(s, self.groups)[0] for s in self.batches])
 
     def weighed(self, by_row: Array) -> Array:
         return by_row if self.weights is None else by_row * self.weights
@@ -86,7 +87,9 @@ class Subject:
     def measure(self, rows: Array, times: Array | None, groups: Grouping) -> Array:
         """Return `[model, group]` for other groups of any rows, which count so many times."""
         if self.means is None:
-            parts = (sample.take(rows, times) for sample in self.samples)
+            parts = [batch.take(rows) for batch in self.batches]
+            for part in parts if times is not None else ():
+                part.weights = times
             return np.array([self.selection.measure(part, groups, False)[0] for part in parts])
         weights = times if self.weights is None else self.weights[rows]
         total = Units(groups.codes, len(groups.labels)).total
@@ -96,18 +99,18 @@ class Subject:
         ]
         return np.array([totals / counts for totals, counts in sums])
 
-    @Fact
-    def cells(self) -> Cells | None:
+    @cached_property
+    def cells(self) -> DistinctRows | None:
         found = self.means if self.is_proportion else None
         if self.plain and self.means is None:
-            found = [self.metric.summary.cell_of(sample) for sample in self.samples]  # type: ignore[misc]
+            found = [self.metric.summary.cell_of(batch) for batch in self.batches]  # type: ignore[misc]
         if not (found and all(found)):
             return None
         keys = [] if self.groups is None else [self.rows.owners]
         codes, rows = cross([*keys, *(column for columns in found for column in columns)])
-        return Cells(rows, np.bincount(codes))
+        return DistinctRows(rows, np.bincount(codes))
 
-    @Fact
+    @cached_property
     def counted(self) -> Array:
         """Flag the units that count for any model."""
         if self.means is None:
@@ -115,16 +118,19 @@ class Subject:
         flags = np.logical_or.reduce([mean.counts for mean in self.means])
         return np.asarray(self.units.gather(flags), np.bool_)
 
-    @Fact
+    @cached_property
     def evidence(self) -> Evidence:
         """A proportion and a mean over queries know no classes."""
-        first, units = self.samples[0], self.units
+        first, units = self.batches[0], self.units
         counted = units.total(self.counted).astype(np.int64)
         if self.by_query or (self.means and self.means[0].totals.dtype == bool):
             return Evidence(counted, counted)
         if first.form == "labels":
             by_label = np.array(
-                [units.total(units.gather(flags == 1) > 0) for flags in first.true.T]
+                [
+                    units.total(units.gather(flags == 1) > 0)
+                    for flags in derive(first, ["positive"]).positive.T
+                ]
             )
             return Evidence(counted, np.where(by_label > 0, by_label, counted).min(axis=0))
         classes, owners, sizes = _classes(first), self.rows.owners, None
@@ -140,6 +146,6 @@ class Subject:
         return Evidence(outside, np.minimum.reduceat(sizes, starts))
 
 
-def _classes(sample: Sample) -> Array:
-    classes: Array = vars(sample).get("positive", sample.true)
+def _classes(batch: Batch) -> Array:
+    classes: Array = batch.positive if batch.has("positive") else batch.target
     return classes

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.encoding import encode
+from tpfp._inputs.labels import encode
 from tpfp._runtime.arrays import Array
 
 

@@ -1,18 +1,21 @@
-"""Hold the names on the user's objects against the positions, before both become plain arrays."""
+"""Align arguments by label: frames' columns, xarray's dimensions and pandas' indexes."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import combinations
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
 
-from tpfp._inputs.headings import column_order, headings_of, is_numbering, warn_of_positions
-from tpfp._inputs.warning import warn
+from tpfp._inputs.messages import listed, warn
+from tpfp._runtime.arrays import Array
 
 _PROBES = 16
 
 
-def align(class_axis: int | None = None, /, **given: Any) -> tuple[Any, ...]:
-    """Return the arguments in their order, each laid out like the first one that has names.
+def align(given: dict[str, Any], class_axis: int | None = None) -> dict[str, Any]:
+    """Lay each argument out like the first one that has names.
 
     Columns, and xarray's dimensions and coordinates, are moved by name. A dimension that the first
     lacks holds the classes, and moves to `class_axis` or to the end. The rows of pandas objects
@@ -21,7 +24,7 @@ def align(class_axis: int | None = None, /, **given: Any) -> tuple[Any, ...]:
     for value in given.values():
         if value is not None and type(value) is not np.ndarray and _has_names(value):
             return _align(given, class_axis)
-    return tuple(given.values())
+    return given
 
 
 def _has_names(given: Any) -> bool:
@@ -29,7 +32,7 @@ def _has_names(given: Any) -> bool:
     return hasattr(kind, "iloc") or hasattr(kind, "columns") or hasattr(kind, "isel")
 
 
-def _align(given: dict[str, Any], class_axis: int | None) -> tuple[Any, ...]:
+def _align(given: dict[str, Any], class_axis: int | None) -> dict[str, Any]:
     named = {name: value for name, value in given.items() if _has_names(value)}
     grids = [name for name, value in named.items() if hasattr(type(value), "get_axis_num")]
     for name in grids[1:]:
@@ -39,7 +42,7 @@ def _align(given: dict[str, Any], class_axis: int | None) -> tuple[Any, ...]:
         if not {name, frames[0]} <= {*grids} or named[name].dims != named[frames[0]].dims:
             named[name] = _like_frame(name, named[name], headings_of(named[frames[0]]))
     _warn_of_row_order({name: _index_of(value) for name, value in named.items()})
-    return tuple((given | named).values())
+    return given | named
 
 
 def _like_grid(name: str, grid: Any, first_name: str, first: Any, class_axis: int | None) -> Any:
@@ -145,3 +148,113 @@ def _hold_same_labels(first: Any, second: Any) -> bool:
         return False
     codes = first.append(second).factorize(use_na_sentinel=False)[0].reshape(2, -1)
     return np.array_equal(np.bincount(codes[0]), np.bincount(codes[1]))
+
+
+def headings_of(given: Any, axis: int = 1) -> list[Any] | None:
+    """Return the column names of a frame, or the coordinate along an xarray's `axis`."""
+    kind = type(given)
+    if hasattr(kind, "dims"):
+        within = -given.ndim <= axis < given.ndim
+        names = getattr(given, "indexes", {}).get(given.dims[axis]) if within else None
+    elif axis not in (1, -1):
+        return None
+    elif hasattr(kind, "column_names"):  # Arrow's `columns` are the data
+        names = given.column_names
+    else:
+        names = given.columns if hasattr(kind, "columns") else None
+    return None if names is None else list(names)
+
+
+def column_order(
+    name: str, headings: Sequence[Any] | None, wanted: Sequence[Any]
+) -> list[int] | None:
+    """Return the column of each of the `wanted` names, or None if the headings are not those.
+
+    The columns then go by position, with a warning if the headings suggest another order.
+    """
+    order = places_of(headings, wanted)
+    if order is None and headings and _suggest_another_order(headings, wanted):
+        warn_of_positions(name, headings, wanted)
+    return order
+
+
+def places_of(headings: Sequence[Any] | None, wanted: Sequence[Any]) -> list[int] | None:
+    """Return what `column_order` does, and never warn."""
+    if headings is None or len(headings) != len(wanted) or is_numbering(headings):
+        return None
+    for spell in (list, _as_numbers):
+        places = {heading: place for place, heading in enumerate(spell(headings))}
+        if len(places) == len(wanted) and places.keys() == set(keys := spell(wanted)):
+            return [places[key] for key in keys]
+    return None
+
+
+def classes_named(headings: Sequence[Any] | None, present: Sequence[Any]) -> list[Any] | None:
+    """Return the classes, sorted, if the headings name all those `present` and perhaps more."""
+    if headings is not None and not is_numbering(headings):
+        for names in (list(headings), _as_numbers(headings)):
+            with suppress(TypeError):  # text beside numbers
+                if {*present} <= {*names} and len({*names}) == len(names):
+                    return sorted(names)
+    return None
+
+
+def in_order(matrix: Array, order: list[int] | None) -> Array:
+    return matrix if order is None or order == sorted(order) else matrix[:, order]
+
+
+def warn_if_moved(name: str, headings: Sequence[Any] | None, wanted: Sequence[Any]) -> None:
+    """For columns that must stay in place, because they are paired with columns without names."""
+    if headings and (order := column_order(name, headings, wanted)) and order != sorted(order):
+        warn_of_positions(name, headings, wanted)
+
+
+def warn_of_positions(name: str, headings: Sequence[Any], wanted: Sequence[Any]) -> None:
+    warn(
+        f"The columns of {name} are named {listed(headings)}, but are read by position, as "
+        f"{listed(wanted)}. Reorder or rename them, or pass an array if their order is right.",
+        UserWarning,
+    )
+
+
+def is_numbering(headings: Sequence[Any]) -> bool:
+    """pandas numbers the columns that it was given no names for."""
+    return all(type(heading) is int and heading == i for i, heading in enumerate(headings))
+
+
+def _as_numbers(names: Sequence[Any]) -> list[Any]:
+    """Polars, Arrow and files have only text for names, whatever the labels are."""
+    return [*map(_as_number, names)]
+
+
+def _as_number(name: Any) -> Any:
+    if isinstance(name, bytes):
+        name = name.decode(errors="surrogateescape")
+    if not isinstance(name, str):
+        return name
+    for read in (int, float):
+        with suppress(ValueError):
+            return number if (number := read(name)) == number else name
+    return {"false": False, "true": True}.get(name.lower(), name)
+
+
+def _suggest_another_order(headings: Sequence[Any], wanted: Sequence[Any]) -> bool:
+    """Tell whether a heading is another column's name, or they all are but for a prefix or case."""
+    ours, theirs = _stems(headings), _stems(wanted)
+    if len(ours) != len(theirs) or ours == theirs:
+        return False
+    if ours == [*map(str, range(len(ours)))]:  # as in Polars' column_0
+        return False
+    names = _as_numbers(wanted)
+    known = set(names)
+    pairs = zip(_as_numbers(headings), names, strict=True)
+    return sorted(ours) == sorted(theirs) or any(h in known and h != own for h, own in pairs)
+
+
+def _stems(names: Sequence[Any]) -> list[str]:
+    """Return the names in lower case, without the beginning and the end that they all share."""
+    stems = [str(name).casefold() for name in names]
+    for _ in ("beginning", "end"):
+        shared = len(commonprefix(stems))  # noqa: RUF071 (these are no paths)
+        stems = [stem[shared:][::-1] for stem in stems]
+    return stems

@@ -1,108 +1,150 @@
-"""Read true labels beside a matrix that has a column of scores per class."""
+"""Derive the statistics of rows that have a score per class, in one pass over the scores."""
 
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from tpfp._inputs.columns import Column
-from tpfp._inputs.encoding import encode, positions
-from tpfp._inputs.foreign import is_sparse
-from tpfp._inputs.headings import column_order, in_order, places_of, warn_if_moved
-from tpfp._inputs.indicators import flag_indicators, require_same_shape
-from tpfp._inputs.labels import listed, read_label_list, require_discrete, same_kind
-from tpfp._inputs.table import read_table, require_numbers
-from tpfp._runtime.arrays import Array
+from tpfp._inputs.batch import Batch, Statistic
+from tpfp._inputs.exact import as_floats
+from tpfp._inputs.messages import argument, spell, warn
+from tpfp._kernels.rows import RowIndex, RowStatistics, Softmax, log_odds, rowwise
+from tpfp._runtime import sizes
+from tpfp._runtime.arrays import Array, for_kernel
+
+Columns: TypeAlias = dict[Statistic, Array]
+Extremes: TypeAlias = tuple[Any, Any, float]  # of the scores, and the row sum furthest from 1
+OF_RANKS: frozenset[Statistic] = frozenset({"predicted", "rank"})
+OF_PROBABILITIES: frozenset[Statistic] = frozenset({"confidence", "log_loss", "squared_error"})
+_FROM_ONE_PASS = OF_RANKS | OF_PROBABILITIES | {"order"}
+_SUM_WARNS = 0.01  # bfloat16 misses 1 by up to 0.004, and rounded text by more
+_SUM_REFUSES = 0.1
 
 
-class ClassScores(NamedTuple):
-    """Rows of weight zero are gone, though their labels have counted as classes."""
-
-    truth: Array  # each row's column, as int64; or for multilabel input a boolean matrix
-    scores: Array  # a matrix; or one column, which is the second of two classes'
-    weights: Array | None
-
-    def indicators(self) -> Array:
-        if self.truth.ndim == 2:
-            return self.truth
-        flags = np.zeros(self.scores.shape, np.bool_)
-        flags[np.arange(len(flags)), self.truth] = True
-        return flags
-
-
-def read_class_scores(
-    true: Column, scores: Column, sample_weight: Any, classes: Array | None = None
-) -> ClassScores:
-    """The columns belong to `classes`, by default the labels in `true`, sorted.
-
-    Columns that are named after the classes are put in that order.
-    """
-    if true.values.ndim == 2:
-        require_same_shape(true, scores)
-        if classes is not None and len(classes) != true.values.shape[1]:
-            raise ValueError(
-                f"y_true has {true.values.shape[1]} columns, but labels names {len(classes)}."
-            )
-    table = read_table(true, scores, sample_weight, keep_weightless=True)
-    require_numbers(scores.name, table.second)
-    if true.values.ndim == 2:
-        truth = flag_indicators(true.name, table.first)
-        truth = truth.toarray() if is_sparse(truth) else truth  # no larger than the scores
-        if classes is not None and true.headings is None:
-            warn_if_moved(scores.name, scores.headings, classes.tolist())
+def derive_in_one_pass(batch: Batch, statistics: Collection[Statistic]) -> None:
+    wanted: set[Statistic] = {
+        n for n in statistics if n in _FROM_ONE_PASS and not hasattr(batch, n)
+    }
+    logits = batch.options["logits"]
+    if "probabilities" in statistics and not (logits or batch.in_unit_range):
+        wanted.add("confidence")
+    if not wanted:
+        return
+    scores, rows = batch.class_scores, batch.row_numbers
+    checks_rows = not logits and not wanted <= OF_RANKS
+    # Picking rows out of planes takes ten times as long as reading them all.
+    if rows is not None and scores.has_planes and not checks_rows and len(rows) > scores.rows // 8:
+        target = np.zeros(scores.rows, np.int64)
+        target[rows] = batch.target
+        found, ends, met_nan = _one_pass(batch, None, target, wanted)
+        found = {name: values[rows] for name, values in found.items()}
     else:
-        classes, truth = _find_columns(table.first, scores, classes)
-        order = column_order(scores.name, scores.headings, classes.tolist())
-        table = table._replace(second=in_order(table.second, order))
-    if table.weights is None or not table.weightless:
-        return ClassScores(truth, table.second, table.weights)
-    kept = np.flatnonzero(table.weights)
-    return ClassScores(truth[kept], table.second[kept], table.weights[kept])
+        found, ends, met_nan = _one_pass(batch, rows, for_kernel(batch.target), wanted)
+    missing = scores.missing()[slice(None) if rows is None else rows] if met_nan else None
+    adopt(batch, found, ends, missing)
 
 
-def read_sorted_labels(labels: Any, scores: Column | None = None) -> Array | None:
-    """Read a `labels` argument that names the columns, which scikit-learn has in sorted order."""
-    if labels is None:
-        return None
-    classes = read_label_list(labels)
-    if is_out_of_order(classes, scores):
+def adopt(batch: Batch, found: Columns, ends: Extremes | None, missing: Array | None) -> None:
+    """Give the batch the statistics of a pass over its scores, unless the pass saw a fault."""
+    if missing is not None and missing.any():
+        raise batch.missing_scores(np.flatnonzero(missing))
+    if "predicted" in found and batch.options["threshold"] is not None:
         raise ValueError(
-            f"labels must be sorted, as the columns of scores are; got {listed(classes.tolist())}."
+            f"{argument('threshold')} cannot apply: {batch.name} has a score per class, and the "
+            "highest wins. To cut at a threshold, pass the positive class's column."
         )
-    return classes
+    if ends is not None:
+        _check_probabilities(batch, ends, required=not OF_PROBABILITIES.isdisjoint(found))
+    for name, values in found.items():
+        setattr(batch, name, values)
 
 
-def is_out_of_order(classes: Array, scores: Column | None) -> bool:
-    """Unsorted labels leave the order of the columns in doubt, unless the columns bear names."""
-    unsorted = bool((classes[1:] < classes[:-1]).any())
-    return unsorted and places_of(scores and scores.headings, classes.tolist()) is None
+def _one_pass(
+    batch: Batch, rows: Array | None, target: Array, wanted: set[Statistic]
+) -> tuple[Columns, Extremes | None, bool]:
+    """Return the statistics, the extremes of probabilities, and whether any score is NaN."""
+    scores, logits, size = batch.class_scores, batch.options["logits"], len(target)
+    of_ranks, of_probabilities = wanted & OF_RANKS, wanted & OF_PROBABILITIES
+    columns: Columns = {name: np.empty(size, np.int64) for name in of_ranks}
+    columns |= {name: np.empty(size) for name in of_probabilities}
+    if "order" in wanted and logits:
+        columns["order"] = np.empty((size, scores.classes))
+    ends: list[Extremes] = []
+    softmax_fields = 3 + ("squared_error" in wanted) if logits and of_probabilities else 0
+    finds_top = bool(softmax_fields) or "rank" not in wanted  # one of the two must look for NaN
+
+    def fill(at: slice, picked: RowIndex) -> bool:
+        true = target[at]
+        block = {name: values[at] for name, values in columns.items()}
+        met_nan = False
+        if logits or of_ranks:
+            top = block.get("predicted")
+            if top is None:
+                top = np.empty(len(true) * finds_top, np.int64)
+            found = RowStatistics.allocate(top, block.get("rank"), softmax_fields)
+            met_nan = scores.scan(picked, true, found)
+            if softmax_fields:
+                _fill_from_logits(block, Softmax(*found.softmax))
+        if logits and "order" in block:
+            block["order"][:] = log_odds(scores.matrix(picked))
+        elif not logits and len(wanted) > len(of_ranks):
+            own = _fill_from_probabilities(block, true, scores.matrix(picked), batch.epsilon)
+            ends.append(own)
+            met_nan = own[0] != own[0]
+        return met_nan
+
+    # A block is read several times, so it must stay in cache. Planes are read in smaller tiles.
+    cells = sizes.BLOCK_ROWS * (4 if scores.has_planes and wanted <= OF_RANKS else 1)
+    met_nan = any(scores.each_block(fill, rows, cells))
+    if "order" in wanted and not logits:
+        columns["order"] = scores.matrix(slice(0, size) if rows is None else rows)
+    if scores.classes == 2 and "squared_error" in columns:
+        columns["squared_error"] /= 2  # as for one column, and as scikit-learn does
+    return columns, rowwise.merge_ranges_and_sums(ends) if ends else None, met_nan
 
 
-def columns_of(labels: Array, classes: Array) -> Array:
-    """Return each row's index in `classes`, which must hold every label."""
-    require_discrete("y_true", labels)
-    present, codes = encode(labels)
-    moved = positions(*same_kind("y_true", present, "labels", classes))
-    if (moved < 0).any():
+def _fill_from_logits(block: Columns, softmax: Softmax) -> None:
+    if "confidence" in block:
+        block["confidence"][:] = softmax.confidence()
+    if "log_loss" in block:
+        block["log_loss"][:] = softmax.losses()
+    if "squared_error" in block:
+        block["squared_error"][:] = softmax.squared_errors()
+
+
+def _fill_from_probabilities(block: Columns, true: Array, scores: Array, clip: float) -> Extremes:
+    given = rowwise.computable(as_floats(scores))
+    ends = rowwise.range_and_sum_of_block(given)
+    if "confidence" in block:
+        top = block["predicted"] if "predicted" in block else given.argmax(axis=1)
+        block["confidence"][:] = given[np.arange(len(given)), top]
+    if "log_loss" in block:
+        block["log_loss"][:] = rowwise.log_losses(true, given, clip)
+    if "squared_error" in block:
+        block["squared_error"][:] = rowwise.squared_errors(true, given)
+    return ends
+
+
+def _check_probabilities(batch: Batch, ends: Extremes, required: bool) -> None:
+    least, most, total = ends
+    if required:
+        batch.require_probabilities(least, most)
+    if batch.convention.sum_rule is not None:
+        batch.convention.sum_rule(batch, total)
+        return
+    are_probabilities = abs(total - 1) <= _SUM_WARNS and least >= 0
+    if are_probabilities or not (required or batch.options["logits"] is None):
+        return
+    if required and abs(total - 1) > _SUM_REFUSES:
         raise ValueError(
-            f"y_true holds {listed(present[moved < 0].tolist())}, which is not among the labels "
-            f"of the columns, {listed(classes.tolist())}."
+            f"A row of {batch.name} adds up to {total:.4g}, not to 1. If the scores are logits, "
+            + spell("pass {logits=True}.")
         )
-    return codes if np.array_equal(moved, np.arange(len(moved))) else moved[codes]
-
-
-def _find_columns(labels: Array, scores: Column, classes: Array | None) -> tuple[Array, Array]:
-    if classes is None:
-        require_discrete("y_true", labels)
-        classes, codes = encode(labels)
-        source, remedy = "y_true", " If y_true lacks some classes, name them all in labels."
-    else:
-        source, remedy, codes = "labels", "", columns_of(labels, classes)
-    columns = scores.values.shape[1] if scores.values.ndim == 2 else 2
-    if len(classes) != columns:
-        raise ValueError(
-            f"{scores.name}'s shape is {scores.values.shape}, which suits {columns} classes, but "
-            f"{source} has {len(classes)}: {listed(classes.tolist())}. Pass a column per class."
-            + remedy
-            * (len(classes) < columns)
-        )
-    return classes, codes
+    # Without the batch's own numbers, Python shows a loop this warning only once.
+    problem = "holds a negative score" if least < 0 else "does not add up to 1"
+    remedy = " Pass {logits=True} for a softmax{, or logits=False to rank each column as it is}."
+    warn(
+        f"A row of {batch.name} {problem}, so these are no probabilities."
+        + spell("" if required else remedy),
+        UserWarning,
+    )

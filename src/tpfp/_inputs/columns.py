@@ -1,5 +1,7 @@
-"""Read one argument, from any array library, into a NumPy array without changing a value."""
+"""Read one argument into a NumPy array without changing a value, and find its missing values."""
 
+import math
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
 from operator import is_not
@@ -7,35 +9,74 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.exact import is_nan, narrowest_exact
-from tpfp._inputs.foreign import to_numpy, with_gaps
-from tpfp._inputs.headings import headings_of
-from tpfp._kernels.labels import has_nan, number_objects
+from tpfp._inputs.containers import is_sparse, to_numpy, with_gaps
+from tpfp._inputs.exact import is_nan, is_text, narrowest_exact
+from tpfp._inputs.messages import argument, spell
+from tpfp._kernels.labels import extremes, has_nan, number_objects
 from tpfp._runtime.arrays import Array, layout_of
+
+MAX_WEIGHT = 1e300  # in total, so that the cells of a confusion matrix can still be added up
 
 _NUMBERS = (Real, Decimal, np.bool_)
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
 
 class Column(NamedTuple):
+    """An argument's values, in any shape."""
+
     name: str
-    values: Array  # all numbers or all text, apart from the missing rows
-    missing: Array | None  # marks the missing rows, if there are any
-    headings: list[Any] | None = None  # the names of a frame's columns
+    values: Array
+    missing: Array | None  # marks the missing values, if there are any
+
+    def reshaped(self, change: Callable[[Array], Array]) -> "Column":
+        missing = None if self.missing is None else change(self.missing)
+        return Column(self.name, change(self.values), missing)
 
 
-def read_column(name: str, given: Any, find_nan: bool = True) -> Column:
-    """Without `find_nan`, floats that the engine can read are not searched for NaN."""
-    column = read_matrix(name, given, find_nan)
-    if column.values.ndim == 2:
+def read_array(name: str, given: Any, sparse: bool = False) -> Column:
+    """Return the values unchecked and in their own shape. Only with `sparse` may they be sparse."""
+    name = argument(name)
+    if type(given) is np.ndarray:
+        return Column(name, given, None)
+    if sparse and is_sparse(given) and given.ndim == 2 and given.shape[1] > 1:
+        matrix = given.tocsr(copy=True)
+        matrix.sum_duplicates()
+        return Column(name, matrix, None)
+    return Column(name, *to_numpy(name, given))
+
+
+def read_column(name: str, given: Any) -> Column:
+    """Read one value per row."""
+    return checked(as_table(read_array(name, given), matrix=False))
+
+
+def as_table(column: Column, matrix: bool) -> Column:
+    """Require a value per row or, if a `matrix` may be given, several. One column is a value."""
+    name, values, _ = column
+    if values.ndim == 1:
+        return column
+    if values.ndim == 0:
+        raise TypeError(
+            f"{name} must be an array or a list with one value per row, "
+            f"not a single {type(values.item()).__name__}."
+        )
+    if values.ndim > 2 or not values.shape[1]:
         raise ValueError(
-            f"{name} must hold one value per row, but its shape is {column.values.shape}."
-            + _what_serves(name, column.values)
+            f"{name} must be a column or a table, but its shape is {values.shape}."
+            + " tpfp.measure and the accumulators take any shape, such as masks or tokens."
+            * (values.ndim > 2)
+        )
+    if values.shape[1] == 1:
+        return column.reshaped(lambda cells: cells[:, 0])
+    if not matrix:
+        raise ValueError(
+            f"{name} must hold one value per row, but its shape is {values.shape}."
+            + _advice_for_matrix(name, values)
         )
     return column
 
 
-def _what_serves(name: str, matrix: Any) -> str:
+def _advice_for_matrix(name: str, matrix: Any) -> str:
     if name in ("y_true", "y_pred") and matrix.dtype.kind in "biuf":
         if is_one_hot(matrix):
             return f" It is one-hot, so pass {name}.argmax(axis=1)."
@@ -54,51 +95,40 @@ def is_one_hot(values: Array) -> bool:
     return all(((p != 0).sum(axis=-1) == 1).all() and (p.max(axis=-1) == 1).all() for p in parts)
 
 
-def read_matrix(name: str, given: Any, find_nan: bool = True) -> Column:
-    """Read one value per row, or several. A row is missing if any of its values is."""
-    if type(given) is Column:
-        return given
-    values, masked = to_numpy(name, given)
-    if values.ndim == 0:
-        raise TypeError(
-            f"{name} must be an array or a list with one value per row, "
-            f"not a single {type(given).__name__}."
-        )
-    if values.ndim == 1:
-        return read_values(name, values, masked, find_nan)
-    if values.ndim > 2 or not values.shape[1]:
-        raise ValueError(
-            f"{name} must be a column or a table, but its shape is {values.shape}."
-            + " tpfp.measure and the accumulators take any shape, such as masks or tokens."
-            * (values.ndim > 2)
-        )
-    if values.shape[1] == 1:
-        return read_values(name, values[:, 0], None if masked is None else masked[:, 0], find_nan)
-    order = layout_of(values)
-    masked = None if masked is None else masked.ravel(order)
-    _, flat, gaps, _ = read_values(name, values.ravel(order), masked)
-    missing: Any = None if gaps is None else gaps.reshape(values.shape, order=order).any(axis=1)
-    return Column(name, flat.reshape(values.shape, order=order), missing, headings_of(given))
+def checked(column: Column, find_nan: bool = True) -> Column:
+    """Return the values as all numbers or all text, with their NaNs marked as missing.
 
-
-def read_values(name: str, values: Array, missing: Array | None, find_nan: bool = True) -> Column:
-    """Give a flat array a dtype that we can compute on, and add its NaNs to the `missing`."""
+    Without `find_nan`, a column of ordinary floats is not searched.
+    """
+    name, values, missing = column
+    if values.ndim != 1:
+        return _checked_matrix(column)
     kind = values.dtype.kind
     if kind not in "biufUS":
         values, missing = _from_unusual_dtype(name, values, missing)
         kind = values.dtype.kind
     if not (values.flags.aligned and values.dtype.isnative):
         values = values.astype(values.dtype.newbyteorder("="))
-    find_nan = find_nan or missing is not None or values.itemsize > 8
-    if kind == "f" and find_nan and len(values) and has_nan(values):
-        missing = np.isnan(values) if missing is None else np.isnan(values) | missing
-    return Column(name, values, missing if missing is not None and missing.any() else None)
+    if kind == "f" and len(values):
+        find_nan = find_nan or missing is not None or values.itemsize > 8
+        if find_nan and has_nan(values):
+            missing = np.isnan(values) if missing is None else np.isnan(values) | missing
+    if missing is None:
+        return column if values is column.values else Column(name, values, None)
+    return Column(name, values, missing if missing.any() else None)
 
 
-def is_text(values: Array) -> bool:
-    if values.dtype.kind == "O" and values.size:
-        return isinstance(values.item(0), str | bytes)
-    return values.dtype.kind in "US"
+def _checked_matrix(column: Column) -> Column:
+    matrix: Any = column.values
+    if is_sparse(matrix):
+        if (gaps := checked(Column(column.name, matrix.data, None)).missing) is None:
+            return column
+        missing = np.zeros((matrix.shape[0], 1), np.bool_)
+        missing[matrix.tocoo().row[gaps]] = True
+        return column._replace(missing=missing)
+    order = layout_of(matrix)
+    flat = checked(column.reshaped(lambda cells: cells.ravel(order)))
+    return flat.reshaped(lambda cells: cells.reshape(matrix.shape, order=order))
 
 
 def _from_unusual_dtype(
@@ -155,3 +185,42 @@ def _item(value: Any) -> Any:
 
 def is_missing(value: Any) -> bool:
     return type(value).__name__ in _NULL_TYPES or (isinstance(value, _NUMBERS) and is_nan(value))
+
+
+def require_numbers(name: str, values: Array) -> None:
+    if is_text(values):
+        raise ValueError(f"{name} must hold numbers, but holds text such as {values.item(0)!r}.")
+
+
+def read_weights(column: Column) -> tuple[Column, float]:
+    """Return weights in float64, which are 0 where missing, and the least of them."""
+    name, weights, missing = checked(column, find_nan=False)
+    require_numbers(name, weights)
+    if weights.dtype != np.float64:
+        try:
+            with np.errstate(over="ignore"):
+                weights = weights.astype(np.float64)
+        except OverflowError:
+            raise ValueError(f"{name} holds a number too large for float64.") from None
+    if missing is not None:
+        weights = np.where(missing, 0.0, weights)
+    least, most = extremes(weights)
+    if math.isnan(least):  # the extremes show NaN without another pass
+        return read_weights(Column(name, weights, np.isnan(weights)))
+    if least < 0 or most == math.inf:
+        rows = np.flatnonzero((weights < 0) | np.isinf(weights))
+        raise ValueError(
+            f"{name} must be finite and not negative, but is {weights[rows[0]]} at row "
+            f"{rows[0]} ({len(rows):,} such in all)."
+        )
+    if most * len(weights) > MAX_WEIGHT and (weights / most).sum() > MAX_WEIGHT / most:
+        raise ValueError(f"{name} adds up to more than 1e300. Scale the weights down.")
+    return Column(name, weights, missing), least
+
+
+def missing_values(name: str, rows: Array, offer_omit: bool) -> ValueError:
+    remedy = spell(", or pass {nan_policy='omit'}") if offer_omit else ""
+    return ValueError(
+        f"{name} has {len(rows):,} missing value{'s' * (len(rows) > 1)} (NaN, None, "
+        f"null or masked), the first at row {rows.min()}. Fill or drop those rows{remedy}."
+    )

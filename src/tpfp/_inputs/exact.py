@@ -14,7 +14,7 @@ from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 
 FLOAT64_INTEGERS = 1 << 53  # float64 holds every integer up to here
-_GLANCE = 64
+_PROBE_ROWS = 64
 
 
 def python_number(value: Any) -> Any:
@@ -45,7 +45,7 @@ def narrowest_exact(numbers: Array, types: set[type]) -> Array:
         numbers = as_python_numbers(numbers)
         return narrowest_exact(numbers, set(map(type, numbers)))
     with suppress(OverflowError):
-        for part in (numbers[:_GLANCE], numbers):  # decimals mostly fail at once
+        for part in (numbers[:_PROBE_ROWS], numbers):  # decimals mostly fail at once
             if not ((floats := part.astype(np.float64)).astype(object) == part).all():
                 return numbers
         return floats
@@ -107,3 +107,30 @@ def _fits_float(values: Array) -> bool:
     if values.dtype.kind == "f" or values.itemsize < 8 or not len(values):
         return True
     return all(abs(end) <= FLOAT64_INTEGERS for end in extremes(values))
+
+
+def read_scalar(value: Any) -> Any:
+    """Unwrap NumPy scalars and one-element tensors."""
+    if getattr(value, "ndim", None) == 0:
+        return python_number(value.item())
+    return value
+
+
+def is_text(values: Array) -> bool:
+    if values.dtype.kind == "O" and values.size:
+        return isinstance(values.item(0), str | bytes)
+    return values.dtype.kind in "US"
+
+
+def as_floats(scores: Array) -> Array:
+    return scores if scores.dtype.char in "efd" else scores.astype(np.float64)
+
+
+def rankable(scores: Array) -> tuple[Array, Array | None]:
+    """Return numbers that the engine can sort and, if ranks had to stand in, each rank's score."""
+    if scores.dtype.kind not in "biuf" or scores.itemsize > 8:
+        levels, ranks = ranks_of(scores.ravel())  # wider than any key
+        return ranks.reshape(scores.shape), levels
+    if scores.dtype.kind == "b":
+        return scores.view(np.uint8) != 0, None  # True may be any byte: image masks store 255
+    return scores, None

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tpfp._inputs.columns import Column, is_missing, read_column
-from tpfp._inputs.encoding import encode, positions
-from tpfp._inputs.foreign import columns_in, to_numpy
+from tpfp._inputs.containers import columns_in, to_numpy
+from tpfp._inputs.labels import encode, positions
 from tpfp._runtime.arrays import Array
 
 
@@ -15,13 +15,13 @@ class Grouping(NamedTuple):
     codes: Array  # each row's index into `labels`
 
 
-def grouping_of(members: Array, levels: Array | None) -> Grouping:
-    present, codes = encode(members)
+def grouping_of(key: Array, levels: Array | None) -> Grouping:
+    present, codes = encode(key)
     return Grouping(present if levels is None else levels[present], codes)
 
 
-def read_members(name: str, given: Any) -> tuple[Column, Array | None]:
-    """Beyond numbers and text, take dates and any objects that can be sorted.
+def read_key(name: str, given: Any) -> tuple[Column, Array | None]:
+    """Read numbers, text, dates or any objects that can be sorted.
 
     Ranks stand in for such objects, and the second result is then the object of each rank.
     """

@@ -1,19 +1,63 @@
-"""What counts as a class label, and which one is positive."""
+"""Class labels: what counts as one, how they are numbered, and which one is positive."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from tpfp._inputs.columns import is_text, read_column
-from tpfp._inputs.exact import comparable
-from tpfp._inputs.options import read_scalar
-from tpfp._inputs.warning import SHOWN
-from tpfp._inputs.warning import listed as listed
+from tpfp._inputs.columns import read_column, require_numbers
+from tpfp._inputs.containers import is_sparse
+from tpfp._inputs.exact import comparable, is_text, read_scalar
+from tpfp._inputs.messages import SHOWN, argument, listed
+from tpfp._kernels.labels import (
+    extremes,
+    flag_one_of_two,
+    number_objects,
+    number_patterns,
+    number_range,
+    renumber,
+)
 from tpfp._runtime import threads
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import Array, compiles, layout_of
+
+# Given the sorted labels present and the user's pos_label, name the positive label or raise.
+PositiveRule: TypeAlias = Callable[[list[Any], Any], Any]
+IGNORED = 2  # a cell that does not count, in a multilabel matrix of 0 and 1
+_MAX_GRADE = 1e200  # so that no sum of gains overflows
+
+
+def encode(values: Array) -> tuple[Array, Array]:
+    """Return the labels present, sorted, and each row's index among them, as int64.
+
+    The indices may be the caller's own array.
+    """
+    if values.dtype.kind in "biu":
+        low, high = map(int, extremes(values))
+        if high - low < 1024 + 4 * len(values) and high < 1 << 63:
+            offsets, codes = number_range(values, low, high - low + 1)
+            return (offsets + low).astype(values.dtype), codes
+    if values.dtype.kind == "O":
+        found, codes = number_objects(values)
+        labels = np.array(sorted(set(found)), dtype=object)
+        return labels, renumber(codes, positions(found, labels))
+    found, codes = number_patterns(values)
+    labels, ranks = np.unique(found, return_inverse=True)
+    if labels.dtype.kind == "f":
+        labels[labels == 0] = 0  # -0.0 becomes 0.0, whichever came first
+    return labels, renumber(codes, ranks)
+
+
+def distinct(values: Array) -> Array:
+    """Return the labels present, sorted."""
+    return encode(values)[0]
+
+
+def positions(values: Array, labels: Array) -> Array:
+    """Return each value's index in `labels`, or -1."""
+    index = {label: i for i, label in enumerate(labels.tolist())}
+    return np.array([index.get(value, -1) for value in values.tolist()], np.int64)
 
 
 def is_plain_binary(present: Sequence[Any]) -> bool:
@@ -31,7 +75,9 @@ def read_pos_label(given: Any, name: str = "pos_label") -> Any:
 def require_present(pos_label: Any, present: Sequence[Any]) -> None:
     """With a single label present, the rows may simply all be negative."""
     if len(present) > 1 and pos_label not in present:
-        raise ValueError(f"pos_label={pos_label!r} is not among the labels {listed(present)}.")
+        raise ValueError(
+            f"{argument('pos_label')}={pos_label!r} is not among the labels {listed(present)}."
+        )
 
 
 def require_listed(present: Sequence[Any], wanted: Collection[Any]) -> None:
@@ -44,8 +90,8 @@ def require_listed(present: Sequence[Any], wanted: Collection[Any]) -> None:
 
 def ask_for_pos_label(present: Sequence[Any]) -> ValueError:
     return ValueError(
-        f"The labels are {listed(present)}, so the positive class is not evident. Pass pos_label; "
-        "only booleans, {0, 1} and {-1, 1} need none."
+        f"The labels are {listed(present)}, so the positive class is not evident. Pass "
+        f"{argument('pos_label')}; only booleans, {{0, 1}} and {{-1, 1}} need none."
     )
 
 
@@ -61,12 +107,16 @@ def named_and_present(present: Sequence[Any], pos_label: Any) -> Any:
     return named_or_evident(present, pos_label)
 
 
-def one_of_two(present: list[Any], pos_label: Any) -> Any:
+def require_two(present: Sequence[Any], name: str = "y_score") -> None:
     if len(present) > 2:
         raise ValueError(
-            f"y_true is multiclass, with the labels {listed(present)}, but y_score has one column. "
+            f"y_true is multiclass, with the labels {listed(present)}, but {name} has one column. "
             "Pass a column per class or, for one class against the rest, y_true == label."
         )
+
+
+def one_of_two(present: list[Any], pos_label: Any) -> Any:
+    require_two(present)
     if pos_label is None:  # a lone label might be either class, so no row counts as positive
         return present[1] if len(present) == 2 else None
     require_present(pos_label, present)
@@ -126,7 +176,7 @@ def join_labels(earlier: list[Any], later: list[Any]) -> list[Any]:
 
 def read_label_list(given: Any) -> Array:
     """Read a `labels` argument."""
-    _, labels, missing, _ = read_column("labels", given)
+    _, labels, missing = read_column("labels", given)
     if not len(labels) or missing is not None:
         raise ValueError(
             f"labels must list at least one label and no missing value; got {given!r}."
@@ -135,3 +185,89 @@ def read_label_list(given: Any) -> Array:
     if len(set(labels.tolist())) < len(labels):
         raise ValueError(f"labels must name each class once; got {listed(labels.tolist())}.")
     return labels
+
+
+def flag_positives(labels: Array, pos_label: Any, rule: PositiveRule) -> Array:
+    present, codes = _find_classes(labels)
+    positive = rule(present, pos_label)
+    if positive not in present:
+        return np.zeros(len(labels), np.bool_)
+    if len(present) == 1:
+        return np.ones(len(labels), np.bool_)
+    if codes.dtype.kind == "b":
+        return codes if present.index(positive) else ~codes
+    flags: Array = codes == present.index(positive)
+    return flags
+
+
+def _find_classes(labels: Array) -> tuple[list[Any], Array]:
+    """Return the sorted labels present and each row's index among them; for two, as booleans."""
+    low, high, found = 0, 1, None
+    if labels.dtype.kind == "b":
+        low, high, found = False, True, (labels, int(np.count_nonzero(labels)))
+    elif compiles(labels.dtype) and not (found := flag_one_of_two(labels, 1, 0)):
+        low, high = extremes(labels)
+        require_discrete(argument("y_true"), np.array((low, high), labels.dtype))
+        found = flag_one_of_two(labels, high, low)
+    if found is None:
+        require_discrete(argument("y_true"), labels)
+        present, codes = encode(labels)
+        return present.tolist(), codes
+    flags, highs = found
+    return [low] * (highs < len(labels)) + [high] * (highs > 0), flags
+
+
+def class_indices(labels: Array, classes: Array) -> Array:
+    """Return each row's index in `classes`, which must hold every label."""
+    present, codes = encode(labels)
+    moved = positions(*same_kind(argument("y_true"), present, "labels", classes))
+    if (moved < 0).any():
+        raise ValueError(
+            f"{argument('y_true')} holds {listed(present[moved < 0].tolist())}, which is not among "
+            f"the labels of the columns, {listed(classes.tolist())}."
+        )
+    return codes if np.array_equal(moved, np.arange(len(moved))) else moved[codes]
+
+
+def flag_indicators(name: str, matrix: Any) -> Any:
+    """Return where a matrix of 0 and 1, or of -1 and 1, holds 1."""
+    if is_sparse(matrix):
+        if matrix.nnz:
+            _require_binary(name, np.append(matrix.data, 0))
+        return matrix == 1
+    if matrix.dtype.kind == "b":
+        return matrix
+    order = layout_of(matrix)
+    values = matrix.ravel(order)
+    if compiles(values.dtype) and (found := flag_one_of_two(values, 1, 0)):
+        return found[0].reshape(matrix.shape, order=order)
+    _require_binary(name, values)
+    return matrix == 1
+
+
+def _require_binary(name: str, values: Array) -> None:
+    require_numbers(name, values)
+    require_discrete(name, values)
+    if not is_plain_binary(present := distinct(values).tolist()):
+        raise ValueError(
+            f"{name} has several columns, so it must be a multilabel indicator matrix of 0 and 1, "
+            f"but it holds {listed(present)}. Score several multiclass outputs one at a time."
+        )
+
+
+def read_grades(true: Array, signed: bool = False) -> Array:
+    """Check numbers that have no gaps, and give them a dtype that can be ordered."""
+    if true.dtype.kind == "b":
+        return np.asarray(true.view(np.uint8) != 0)  # True may be any byte
+    least, most = extremes(true)
+    if least < 0 and not signed:
+        raise ValueError(
+            f"{argument('y_true')} holds {least}, but relevance must not be negative. Give 0 to "
+            "rows that are not relevant."
+        )
+    if max(most, -least) > _MAX_GRADE:
+        raise ValueError(
+            f"{argument('y_true')} holds {max(least, most, key=abs)}, but relevance must be "
+            f"within {_MAX_GRADE}."
+        )
+    return true if compiles(true.dtype) else true.astype(np.float64)

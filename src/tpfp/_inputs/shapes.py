@@ -1,30 +1,97 @@
-"""Tell from two shapes what the scores are, and which axis holds the classes."""
+"""Tell from two shapes what the scores are, which axis holds the classes, and what the rows are."""
 
-from typing import Literal, TypeAlias
+import math
+from typing import Any, NamedTuple, TypeAlias
 
-from tpfp._inputs.reading import Reading
+from tpfp._inputs.batch import FORMS, Form
+from tpfp._inputs.columns import Column, as_table
+from tpfp._inputs.containers import read_shaped
+from tpfp._inputs.options import Options, Task
 
 Shape: TypeAlias = tuple[int, ...]
-Form: TypeAlias = Literal["column", "classes", "labels"]
-FORMS = {
-    "column": "one score or predicted label per row",
-    "classes": "a score per class",
-    "labels": "several labels per row",
-}
 
 
-def form_of(true: Shape, name: str, scores: Shape, reading: Reading) -> Form:
-    if len(true) == 1 and len(scores) == 1 and reading.task != "multilabel":
+class Axes(NamedTuple):
+    form: Form
+    rows: Shape
+    classes: int | None  # the scores' axis of classes or labels
+
+
+def axes_of(
+    true: Shape, name: str, scores: Shape, options: Options, forms: tuple[Form, ...] = tuple(FORMS)
+) -> Axes:
+    """Find the form among `forms`, and require that the shapes suit it."""
+    form = forms[0] if len(forms) == 1 else _form_of(true, name, scores, options["task"], forms)
+    if form == "labels":
+        axis = _label_axis(true, name, scores, options["class_axis"])
+        return Axes(form, true[:axis] + true[axis + 1 :] or (1,), axis)
+    if form == "classes":
+        return Axes(form, true, _class_axis(true, name, scores, options["class_axis"]))
+    if not len(true) == len(scores) == 1 and _long(true) != _long(scores):
+        raise ValueError(
+            f"y_true's shape is {true} but {name}'s shape is {scores}; "
+            "they must describe the same rows."
+        )
+    return Axes(form, true, None)
+
+
+def table_axes(target: Column, scores: Column, forms: tuple[Form, ...]) -> tuple[Column, Axes]:
+    """The same for scikit-learn's shapes. Also return the scores, of which one column is flat."""
+    lists = forms == ("labels",)
+    for name, values, _ in (target, scores) if lists else ():
+        if values.ndim != 2:
+            raise ValueError(
+                f"{name} must be a matrix with a row per list and a column per item, but its shape "
+                f"is {values.shape}.{f' For one list, pass [{name}].' * (values.ndim == 1)}"
+            )
+    if not lists:
+        scores = as_table(scores, matrix=forms != ("column",))
+    true, shape = target.values.shape, scores.values.shape
+    if len(true) == len(shape) == 1:
+        return scores, Axes("column", true, None)
+    if len(true) == 1 and "classes" in forms:
+        return scores, Axes("classes", true, 1)
+    if true != shape:
+        remedy = (
+            "With several labels per row both need a column per label; with one, turn a column per "
+            "class into labels first, such as by argmax."
+        )
+        raise ValueError(
+            f"{target.name}'s shape is {true} but {scores.name}'s shape is {shape}. "
+            + ("Each item needs a true value and a score." if lists else remedy)
+        )
+    return scores, Axes("labels", true[:1], 1)
+
+
+def by_row(name: str, given: Any, rows: Shape) -> Any:
+    """Flatten a value for each of the rows, or for each index of their first axis."""
+    if len(rows) == 1:
+        return given
+    values = read_shaped(name, given)
+    if values.shape == rows[:1]:  # one for each image or sequence
+        return values.repeat(math.prod(rows[1:]))
+    if _long(values.shape) != _long(rows):
+        raise ValueError(
+            f"{name}'s shape is {values.shape}, but the rows have the shape {rows}. Pass a value "
+            "for each row, or for each index of the first axis."
+        )
+    return values.reshape(-1)
+
+
+def _form_of(
+    true: Shape, name: str, scores: Shape, task: Task | None, forms: tuple[Form, ...]
+) -> Form:
+    if len(true) == 1 and len(scores) == 1 and task != "multilabel":
         return "column"
     if not (true and scores):
         raise TypeError(
             f"{name if true else 'y_true'} must be an array or a list, not a single value."
         )
-    if reading.task == "multilabel":
+    if task == "multilabel":
         return "labels"
     if _long(true) != _long(scores):
         return "classes"
-    if reading.task is None and true == scores and _long(true[1:]):
+    if task is None and "labels" in forms and true == scores and _long(true[1:]):
         raise ValueError(
             f"y_true and {name} both have the shape {true}, which can mean several things. Pass "
             "task='multilabel' for a column per label, or task='binary' or 'multiclass' to count "
@@ -33,7 +100,7 @@ def form_of(true: Shape, name: str, scores: Shape, reading: Reading) -> Form:
     return "column"
 
 
-def class_axis_of(true: Shape, name: str, scores: Shape, named: int | None) -> int:
+def _class_axis(true: Shape, name: str, scores: Shape, named: int | None) -> int:
     """Unless it is `named`, take the second axis or the last, whichever makes the shapes match."""
     ndim = len(scores)
     tried = {
@@ -55,7 +122,7 @@ def class_axis_of(true: Shape, name: str, scores: Shape, named: int | None) -> i
     return fits[0]
 
 
-def label_axis_of(true: Shape, name: str, scores: Shape, named: int | None) -> int:
+def _label_axis(true: Shape, name: str, scores: Shape, named: int | None) -> int:
     if true != scores or (named is None and len(true) != 2):
         raise ValueError(
             f"y_true's shape is {true} and {name}'s shape is {scores}. With several labels per row "
@@ -64,21 +131,6 @@ def label_axis_of(true: Shape, name: str, scores: Shape, named: int | None) -> i
     if named is not None and not -len(true) <= named < len(true):
         raise ValueError(f"class_axis is {named}, but y_true's shape is {true}.")
     return 1 if named is None else named % len(true)
-
-
-def without_axis(shape: Shape, axis: int) -> Shape:
-    return shape[:axis] + shape[axis + 1 :] or (1,)
-
-
-def flat_rows(true: Shape, scores: Shape, reading: Reading) -> tuple[Form, Shape, int | None]:
-    """Return the form, the shape of the rows, and the scores' axis of classes if they have one."""
-    form = form_of(true, "y_score", scores, reading)
-    if form == "labels":
-        axis = label_axis_of(true, "y_score", scores, reading.class_axis)
-        return form, without_axis(true, axis), axis
-    if form == "classes":
-        return form, true, class_axis_of(true, "y_score", scores, reading.class_axis)
-    return form, true, None
 
 
 def _long(shape: Shape) -> list[int]:

@@ -7,12 +7,13 @@ from typing import Any, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
-from tpfp._counts import rates
-from tpfp._metrics.per_class import Average, Mean, ZeroDivision, choose
+from tpfp._metrics.per_class import AverageName, Averaging, ZeroDivision, choose
 from tpfp._runtime.arrays import Array
+from tpfp._table import find_metric
+from tpfp._table.registry import fbeta_metric
 
 
-class _Options(TypedDict, total=False):
+class _ScoreOptions(TypedDict, total=False):
     labels: ArrayLike | None
     pos_label: Any
     sample_weight: ArrayLike | None
@@ -21,19 +22,27 @@ class _Options(TypedDict, total=False):
 
 @overload
 def precision_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_ScoreOptions]
 ) -> Array: ...
+
+
 @overload
 def precision_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: AverageName = ...,
+    **options: Unpack[_ScoreOptions],
 ) -> float: ...
+
+
 def precision_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     labels: ArrayLike | None = None,
     pos_label: Any = 1,
-    average: Average = "binary",
+    average: Averaging = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> float | Array:
@@ -47,24 +56,32 @@ def precision_score(
     0.5
     """
     chosen = choose(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return chosen.score(rates.PRECISION, average, zero_division)
+    return chosen.score(find_metric("precision"), average, zero_division)
 
 
 @overload
 def recall_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_ScoreOptions]
 ) -> Array: ...
+
+
 @overload
 def recall_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: AverageName = ...,
+    **options: Unpack[_ScoreOptions],
 ) -> float: ...
+
+
 def recall_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     labels: ArrayLike | None = None,
     pos_label: Any = 1,
-    average: Average = "binary",
+    average: Averaging = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> float | Array:
@@ -78,24 +95,32 @@ def recall_score(
     0.75
     """
     chosen = choose(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return chosen.score(rates.RECALL, average, zero_division)
+    return chosen.score(find_metric("recall"), average, zero_division)
 
 
 @overload
 def f1_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_ScoreOptions]
 ) -> Array: ...
+
+
 @overload
 def f1_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: AverageName = ...,
+    **options: Unpack[_ScoreOptions],
 ) -> float: ...
+
+
 def f1_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     labels: ArrayLike | None = None,
     pos_label: Any = 1,
-    average: Average = "binary",
+    average: Averaging = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> float | Array:
@@ -109,22 +134,31 @@ def f1_score(
     0.8
     """
     chosen = choose(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return chosen.score(rates.F1, average, zero_division)
+    return chosen.score(find_metric("f1"), average, zero_division)
 
 
-@overload
-def fbeta_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, beta: float, **options: Unpack[_Options]
-) -> Array: ...
 @overload
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    average: Mean = ...,
+    average: None,
     beta: float,
-    **options: Unpack[_Options],
+    **options: Unpack[_ScoreOptions],
+) -> Array: ...
+
+
+@overload
+def fbeta_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: AverageName = ...,
+    beta: float,
+    **options: Unpack[_ScoreOptions],
 ) -> float: ...
+
+
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -132,7 +166,7 @@ def fbeta_score(
     beta: float,
     labels: ArrayLike | None = None,
     pos_label: Any = 1,
-    average: Average = "binary",
+    average: Averaging = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> float | Array:
@@ -170,24 +204,32 @@ def fbeta_score(
     0.5
     """
     chosen = choose(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return chosen.score(rates.fbeta_rate(beta), average, zero_division)
+    return chosen.score(fbeta_metric(beta), average, zero_division)
 
 
 @overload
 def jaccard_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[_ScoreOptions]
 ) -> Array: ...
+
+
 @overload
 def jaccard_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, average: Mean = ..., **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    average: AverageName = ...,
+    **options: Unpack[_ScoreOptions],
 ) -> float: ...
+
+
 def jaccard_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     labels: ArrayLike | None = None,
     pos_label: Any = 1,
-    average: Average = "binary",
+    average: Averaging = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> float | Array:
@@ -201,7 +243,7 @@ def jaccard_score(
     0.5
     """
     chosen = choose(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return chosen.score(rates.JACCARD, average, zero_division)
+    return chosen.score(find_metric("iou"), average, zero_division)
 
 
 def precision_recall_fscore_support(
@@ -211,7 +253,7 @@ def precision_recall_fscore_support(
     beta: float = 1.0,
     labels: ArrayLike | None = None,
     pos_label: Any = 1,
-    average: Average = None,
+    average: Averaging = None,
     warn_for: Collection[str] = ("precision", "recall", "f-score"),
     sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
@@ -231,14 +273,14 @@ def precision_recall_fscore_support(
     (0.75, 0.75, 0.75, None)
     """
     wanted = {
-        "precision": rates.PRECISION,
-        "recall": rates.RECALL,
-        "f-score": rates.fbeta_rate(beta),
+        "precision": find_metric("precision"),
+        "recall": find_metric("recall"),
+        "f-score": fbeta_metric(beta),
     }
     chosen = choose(y_true, y_pred, labels, pos_label, average, sample_weight)
     precision, recall, fbeta = (
-        chosen.score(rate, average, zero_division, quiet=name not in warn_for)
-        for name, rate in wanted.items()
+        chosen.score(metric, average, zero_division, quiet=name not in warn_for)
+        for name, metric in wanted.items()
     )
     support = chosen.outcomes.tp + chosen.outcomes.fn if average is None else None
     return precision, recall, fbeta, support

@@ -8,22 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts import ranked
-from tpfp._counts.summaries import Lists
-from tpfp._counts.summaries.lists import top_of
-from tpfp._counts.summaries.sums import weighted_mean
-from tpfp._inputs.alignment import align
-from tpfp._inputs.columns import Column, read_matrix
-from tpfp._inputs.foreign import is_sparse
-from tpfp._inputs.grades import read_grades
-from tpfp._inputs.indicators import flag_indicators
-from tpfp._inputs.options import check_flag, read_count, read_number
-from tpfp._inputs.scored import rankable
-from tpfp._inputs.table import read_table, require_numbers
+from tpfp._inputs.batch import Convention
+from tpfp._inputs.columns import require_numbers
+from tpfp._inputs.exact import rankable
+from tpfp._inputs.labels import flag_indicators, read_grades
+from tpfp._inputs.options import DEFAULTS, check_flag, read_count, read_number
+from tpfp._inputs.reader import read
+from tpfp._inputs.statistics import derive
 from tpfp._kernels.groups import areas_by_group
 from tpfp._kernels.lists import coverages, misordered_shares
 from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
+from tpfp._summaries import Lists
+from tpfp._summaries.lists import top_of
+from tpfp._summaries.sums import weighted_mean
+from tpfp._table import find_metric
+from tpfp._table.lists import dcg
+
+_LISTS = Convention(forms=("labels",), tabular=True, offers_omit=False)
 
 
 def dcg_score(
@@ -65,7 +67,7 @@ def dcg_score(
     depth = None if k is None else read_count("k", k, least=1)
     true, scores, starts, weights = _read_lists(y_true, y_score, sample_weight)
     top = top_of(starts, scores, read_grades(true, signed=True), depth)
-    return weighted_mean(ranked.dcg(*top, depth), weights) * math.log2(log_base)
+    return weighted_mean(dcg(*top, depth), weights) * math.log2(log_base)
 
 
 def ndcg_score(
@@ -109,8 +111,8 @@ def ndcg_score(
     depth = None if k is None else read_count("k", k, least=1)
     true, scores, starts, weights = _read_lists(y_true, y_score, sample_weight)
     lists = Lists(depth).rank(starts, scores, read_grades(true), np.ones(len(starts) - 1))
-    with np.errstate(invalid="ignore"):
-        return weighted_mean(np.nan_to_num(ranked.ndcg(lists, depth)), weights)
+    by_list = find_metric("ndcg" if depth is None else f"ndcg@{depth}").values(lists, warn=False)
+    return weighted_mean(np.nan_to_num(by_list), weights)
 
 
 def coverage_error(
@@ -188,41 +190,23 @@ def label_ranking_loss(
     return weighted_mean(misordered_shares(*top_of(starts, scores, flags, None)), weights)
 
 
-def _read_lists(
-    y_true: Any, y_score: Any, sample_weight: Any, fewest: int = 2
-) -> tuple[Array, Array, Array, Array | None]:
-    """Return both matrices flat, where each row starts, and the rows' weights."""
-    y_true, y_score, sample_weight = align(
-        y_true=y_true, y_score=y_score, sample_weight=sample_weight
-    )
-    true = _read_matrix("y_true", y_true.toarray() if is_sparse(y_true) else y_true, fewest)
-    scores = _read_matrix("y_score", y_score, fewest)
-    table = read_table(true, scores, sample_weight)
-    if table.first.shape != table.second.shape:
-        raise ValueError(
-            f"y_true's shape is {true.values.shape} but y_score's shape is {scores.values.shape}. "
-            "Each item needs a true value and a score."
-        )
-    require_numbers("y_true", table.first)
-    starts = np.arange(0, table.first.size + 1, table.first.shape[1], dtype=np.int64)
-    return table.first.ravel(), rankable("y_score", table.second.ravel())[0], starts, table.weights
-
-
-def _read_matrix(name: str, given: Any, fewest: int) -> Column:
-    column = read_matrix(name, given)
-    if column.values.ndim == 2:
-        return column
-    if fewest == 1 and np.ndim(given) == 2:
-        return column._replace(values=column.values[:, None])
-    remedy = f"For one list, pass [{name}]" if np.ndim(given) == 1 else "One item has no order"
-    raise ValueError(
-        f"{name} must be a matrix with a row per list and a column per item, but its shape is "
-        f"{np.shape(given)}. {remedy}."
-    )
-
-
 def _read_labels(
     y_true: Any, y_score: Any, sample_weight: Any, fewest: int = 2
 ) -> tuple[Array, Array, Array, Array | None]:
     true, scores, starts, weights = _read_lists(y_true, y_score, sample_weight, fewest)
     return flag_indicators("y_true", true), scores, starts, weights
+
+
+def _read_lists(
+    y_true: Any, y_score: Any, sample_weight: Any, fewest: int = 2
+) -> tuple[Array, Array, Array, Array | None]:
+    """Return both matrices flat, where each row starts, and the rows' weights."""
+    batch = derive(read(y_true, y_score, sample_weight, None, DEFAULTS, _LISTS), ["order"])
+    if batch.target.shape[1] < fewest:
+        raise ValueError(
+            "y_true must be a matrix with a row per list and a column per item, but its shape is "
+            f"{batch.target.shape}. One item has no order."
+        )
+    require_numbers("y_true", batch.target)
+    starts = np.arange(0, batch.target.size + 1, batch.target.shape[1], dtype=np.int64)
+    return batch.target.ravel(), rankable(batch.order.ravel())[0], starts, batch.weights

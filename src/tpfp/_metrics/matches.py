@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from numpy.typing import ArrayLike
 
-from tpfp._counts import multilabel
-from tpfp._counts.cells import count_matches, weigh_hits
-from tpfp._inputs.indicators import Multilabel, read_targets
 from tpfp._inputs.options import check_flag
-from tpfp._inputs.table import Table
+from tpfp._metrics.per_class import read_predictions
+from tpfp._summaries import Confusion
+from tpfp._summaries.confusion import pool_classes
+from tpfp._table import find_metric
+from tpfp._table.search import criterion_of
 
 
 def accuracy_score(
@@ -32,9 +35,7 @@ def accuracy_score(
     >>> accuracy_score(["a", "b", "c", "c"], ["a", "b", "c", "a"])
     0.75
     """
-    check_flag("normalize", normalize)
-    right, wrong = _right_and_wrong(read_targets(y_true, y_pred, sample_weight))
-    return right / (right + wrong) if normalize else float(right)
+    return _share_of_rows("accuracy", y_true, y_pred, sample_weight, normalize)
 
 
 def error_rate(
@@ -74,9 +75,7 @@ def zero_one_loss(
     >>> zero_one_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
     0.5
     """
-    check_flag("normalize", normalize)
-    right, wrong = _right_and_wrong(read_targets(y_true, y_pred, sample_weight))
-    return wrong / (right + wrong) if normalize else float(wrong)
+    return _share_of_rows("error_rate", y_true, y_pred, sample_weight, normalize)
 
 
 def hamming_loss(
@@ -94,17 +93,17 @@ def hamming_loss(
     >>> hamming_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
     0.25
     """
-    targets = read_targets(y_true, y_pred, sample_weight)
-    if isinstance(targets, Multilabel):
-        tp, fp, fn, tn = multilabel.by_label(targets)
-        right, wrong = (tp + tn).sum().item(), (fp + fn).sum().item()
-    else:
-        right, wrong = count_matches(targets)
-    return float(wrong / (right + wrong))
+    batch = read_predictions(y_true, y_pred, sample_weight, multilabel=True)
+    metric = find_metric("error_rate")
+    if batch.form == "column":
+        return float(metric.summary.of(batch, None).mean().item())
+    return float(
+        criterion_of(metric).rounded(pool_classes(Confusion().of(batch, None).outcomes)).item()
+    )
 
 
-def _right_and_wrong(targets: Table | Multilabel) -> tuple[float, float]:
-    if not isinstance(targets, Multilabel):
-        return count_matches(targets)
-    _, fp, fn, _ = multilabel.by_row(targets)
-    return weigh_hits(fp + fn == 0, targets.weights)
+def _share_of_rows(name: str, y_true: Any, y_pred: Any, weights: Any, normalize: bool) -> float:
+    check_flag("normalize", normalize)
+    batch = read_predictions(y_true, y_pred, weights, multilabel=True)
+    total, weight = find_metric(name).summary.of(batch, None).sums.ravel().tolist()
+    return float(total / weight if normalize else total)

@@ -9,20 +9,23 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.agreement import kappa, matthews, mean_recall
-from tpfp._counts.cells import Cells, as_square, count_cells, outcomes, outcomes_in_groups, relabel
-from tpfp._counts.undefined import NO_POSITIVES, ONE_CLASS, warn, warn_if_nan, warn_undefined
-from tpfp._inputs.alignment import align
-from tpfp._inputs.columns import read_column
-from tpfp._inputs.encoding import distinct, positions
-from tpfp._inputs.indicators import Multilabel, read_targets
-from tpfp._inputs.labels import is_plain_binary, listed, read_label_list
-from tpfp._inputs.options import check_choice, check_flag, read_number, read_scalar
-from tpfp._inputs.predicted import read_predicted
-from tpfp._inputs.table import Table
+from tpfp._inputs.batch import Batch
+from tpfp._inputs.exact import read_scalar
+from tpfp._inputs.labels import distinct, is_plain_binary, positions, read_label_list
+from tpfp._inputs.messages import NO_POSITIVES, ONE_CLASS, listed, warn, warn_if_nan, warn_undefined
+from tpfp._inputs.options import DEFAULTS, check_choice, check_flag, read_number
+from tpfp._inputs.reader import read
+from tpfp._inputs.statistics import derive
 from tpfp._kernels.labels import sum_by
-from tpfp._metrics.per_class import each_class, each_row
+from tpfp._metrics.per_class import each_class, each_row, read_predictions
+from tpfp._results.confusion_matrix import PREDICTIONS
 from tpfp._runtime.arrays import Array
+from tpfp._summaries import ByClass, Cells, Confusion, Matrix
+from tpfp._summaries.cells import as_square, outcomes_in_groups, relabel
+from tpfp._table import find_metric
+from tpfp._table.confusion import weighted_kappa
+
+_RATERS = PREDICTIONS._replace(target="y1", output="y2", keeps_weightless=True, offers_omit=False)
 
 
 def confusion_matrix(
@@ -55,8 +58,8 @@ def confusion_matrix(
     [[1, 0], [1, 2]]
     """
     check_choice("normalize", normalize, ("true", "pred", "all", None))
-    table = read_predicted(y_true, y_pred, sample_weight, keep_weightless=True)
-    cells = _cells(table, labels)
+    batch = read_predictions(y_true, y_pred, sample_weight, multilabel=False, weightless=True)
+    cells = _cells(batch, labels)
     if labels is None and len(cells.labels) == 1:
         warn(
             "Only one label occurs, so the matrix is 1 x 1. Pass labels to fix its shape.",
@@ -64,7 +67,7 @@ def confusion_matrix(
         )
     counts = cells.counts
     if normalize is None:
-        return as_square(cells._replace(counts=_as_weighed(counts, table)))
+        return as_square(cells._replace(counts=_as_weighed(counts, batch)))
     groups = {"true": cells.true, "pred": cells.predicted, "all": 0 * cells.true}[normalize]
     totals = sum_by(groups, counts, len(cells.labels))
     return as_square(cells._replace(counts=counts / totals[groups]))
@@ -91,13 +94,13 @@ def multilabel_confusion_matrix(
     [[[1, 1], [0, 1]]]
     """
     check_flag("samplewise", samplewise)
-    targets = read_targets(y_true, y_pred, sample_weight, keep_weightless=True)
-    chosen = (each_row if samplewise else each_class)(targets, labels)
+    batch = read_predictions(y_true, y_pred, sample_weight, multilabel=True, weightless=True)
+    chosen = (each_row if samplewise else each_class)(batch, labels)
     tp, fp, fn, tn = chosen.outcomes
     squares = np.stack([tn, fp, fn, tp], axis=1).reshape(-1, 2, 2)
     if chosen.row_weights is None:
         return squares
-    return _as_weighed(squares * chosen.row_weights[:, None, None], targets)
+    return _as_weighed(squares * chosen.row_weights[:, None, None], batch)
 
 
 def balanced_accuracy_score(
@@ -120,13 +123,14 @@ def balanced_accuracy_score(
     0.5
     """
     check_flag("adjusted", adjusted)
-    cells = count_cells(read_predicted(y_true, y_pred, sample_weight, keep_weightless=True))
-    by_class = outcomes_in_groups(cells)
-    occurs = (by_class.tp + by_class.fn)[0, :-1] > 0
+    batch = read_predictions(y_true, y_pred, sample_weight, multilabel=False, weightless=True)
+    summary = Confusion().of(batch, None)
+    occurs = (summary.outcomes.tp + summary.outcomes.fn)[0, :-1] > 0
     if not occurs.all():
-        absent = listed(cells.labels[~occurs].tolist())
+        absent = listed(summary.labels[~occurs].tolist())
         warn(f"y_true lacks the labels {absent}, so the mean recall omits them.", UserWarning)
-    score, count = float(mean_recall(by_class)[0]), int(occurs.sum())
+    score: float = find_metric("balanced_accuracy").values(summary, warn=False).item()
+    count = int(occurs.sum())
     if not adjusted:
         return score
     score = (score * count - 1) / (count - 1) if count > 1 else math.nan
@@ -148,9 +152,8 @@ def matthews_corrcoef(
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
-    value: float = matthews(
-        outcomes(count_cells(read_predicted(y_true, y_pred, sample_weight)))
-    ).item()
+    batch = read_predictions(y_true, y_pred, sample_weight, multilabel=False)
+    value: float = find_metric("mcc").function(Confusion().of(batch, None)).item()
     return 0.0 if math.isnan(value) else value
 
 
@@ -186,10 +189,14 @@ def cohen_kappa_score(
     """
     check_choice("weights", weights, ("linear", "quadratic", None))
     fallback = _read_fallback(replace_undefined_by, -1, 1)
-    y1, y2, sample_weight = align(y1=y1, y2=y2, sample_weight=sample_weight)
-    columns = read_column("y1", y1), read_column("y2", y2)
-    table = read_predicted(*columns, sample_weight, keep_weightless=True)
-    if math.isnan(value := kappa(_cells(table, labels, "y1"), weights)):
+    batch = derive(read(y1, y2, sample_weight, None, DEFAULTS, _RATERS), ["predicted"])
+    cells = _cells(batch, labels)
+    if weights is None:
+        summary = ByClass(cells.labels, None, "column", outcomes_in_groups(cells))
+        value: float = find_metric("kappa").function(summary).item()
+    else:
+        value = weighted_kappa(cells, weights)
+    if math.isnan(value):
         warn_undefined(f"Kappa is undefined with under two labels in use, so it is {fallback}.")
         return fallback
     return value
@@ -231,11 +238,11 @@ def class_likelihood_ratios(
         raise ValueError(f"replace_undefined_by needs the keys 'LR+' and 'LR-'; got {fallbacks!r}.")
     on_plus = _read_fallback(fallbacks["LR+"], 1, math.inf)
     on_minus = _read_fallback(fallbacks["LR-"], 0, 1)
-    table = read_predicted(y_true, y_pred, sample_weight, keep_weightless=True)
-    cells = count_cells(table)
+    batch = read_predictions(y_true, y_pred, sample_weight, multilabel=False, weightless=True)
+    cells = Matrix().of(batch, None)
     present = cells.labels.tolist()
     if labels is not None:
-        cells = _select(cells, table, labels, "y_true")
+        cells = _select(cells, batch, labels)
     elif len(present) == 1 and is_plain_binary(present):
         cells = relabel(cells, np.array([min(*present, 0), 1]))
     if len(present) > 2 or len(cells.labels) != 2:
@@ -256,22 +263,24 @@ def class_likelihood_ratios(
     )
 
 
-def _cells(table: Table, labels: Any, name: str = "y_true") -> Cells:
-    cells = count_cells(table)
-    return cells if labels is None else _select(cells, table, labels, name)
+def _cells(batch: Batch, labels: Any) -> Cells:
+    cells = Matrix().of(batch, None)
+    return cells if labels is None else _select(cells, batch, labels)
 
 
-def _select(cells: Cells, table: Table, labels: Any, name: str) -> Cells:
+def _select(cells: Cells, batch: Batch, labels: Any) -> Cells:
     wanted = read_label_list(labels)
     occurs = (positions(cells.labels, wanted) >= 0)[cells.true].any()
-    if not (occurs or positions(distinct(table.first), wanted).max() >= 0):  # in weightless rows
-        raise ValueError(f"None of labels={listed(wanted.tolist())} occurs in {name}.")
+    if not (occurs or positions(distinct(batch.actual), wanted).max() >= 0):  # in weightless rows
+        raise ValueError(
+            f"None of labels={listed(wanted.tolist())} occurs in {batch.convention.target}."
+        )
     return relabel(cells, wanted)
 
 
-def _as_weighed(counts: Array, targets: Table | Multilabel) -> Array:
+def _as_weighed(counts: Array, batch: Batch) -> Array:
     """Whole weights give whole counts."""
-    return counts.astype(np.int64) if targets.integer_weights and counts.sum() < 2.0**63 else counts
+    return counts.astype(np.int64) if batch.integer_weights and counts.sum() < 2.0**63 else counts
 
 
 def _read_fallback(given: Any, low: float, high: float) -> float:

@@ -3,59 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any, TypedDict, Unpack, overload
+from typing import Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.class_areas import AVERAGE_PRECISION, Area
-from tpfp._counts.samples import read_samples
-from tpfp._inputs.labels import named_or_evident
-from tpfp._inputs.reading import DEFAULT_READING, Task, read_options
-from tpfp._inputs.scored import run_engine, try_plain
-from tpfp._inputs.table import NanPolicy
+from tpfp._inputs.batch import Convention
+from tpfp._inputs.options import DEFAULTS, Options, read_options, shows_options
+from tpfp._inputs.reader import MEASURE, read
 from tpfp._runtime.arrays import Array
-from tpfp._table import select
-from tpfp._table.entries import ENTRIES
+from tpfp._table import ENTRIES, select
 
-
-class _Options(TypedDict, total=False):
-    task: Task | None
-    logits: bool | None
-    threshold: float | None
-    query: ArrayLike | None
-    labels: ArrayLike | None
-    pos_label: Any
-    class_axis: int | None
-    ignore_index: Any
-    sample_weight: ArrayLike | None
-    nan_policy: NanPolicy
+_SORTED = Convention(sorts=True)
 
 
 @overload
 def measure(  # type: ignore[overload-overlap]
-    y_true: ArrayLike, y_score: ArrayLike, metrics: str, **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metrics: str,
+    *,
+    sample_weight: ArrayLike | None = ...,
+    query: ArrayLike | None = ...,
+    **options: Unpack[Options],
 ) -> float: ...
 @overload
 def measure(
-    y_true: ArrayLike, y_score: ArrayLike, metrics: Iterable[str], **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metrics: Iterable[str],
+    *,
+    sample_weight: ArrayLike | None = ...,
+    query: ArrayLike | None = ...,
+    **options: Unpack[Options],
 ) -> dict[str, float]: ...
+@shows_options
 def measure(
     y_true: ArrayLike,
     y_score: ArrayLike,
     metrics: str | Iterable[str],
     *,
-    task: Task | None = None,
-    logits: bool | None = None,
-    threshold: float | None = None,
-    query: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
-    pos_label: Any = None,
-    class_axis: int | None = None,
-    ignore_index: Any = None,
     sample_weight: ArrayLike | None = None,
-    nan_policy: NanPolicy = "raise",
+    query: ArrayLike | None = None,
+    **options: Unpack[Options],
 ) -> float | dict[str, float]:
     """Measure predictions by one metric or several, which then share their checks and their sort.
 
@@ -67,29 +57,12 @@ def measure(
         Scores or predicted labels in the same shape, or scores with one more axis for the classes.
     metrics : str or list of str
         Names from `list_metrics`, spelt `name[_average][@number]`: "f1_macro", "accuracy@5".
-    task : {"binary", "multiclass", "multilabel"}, optional
-        Needed only when both arrays have one shape of two or more dimensions.
-    logits : bool, optional
-        Whether a sigmoid or a softmax turns the scores into probabilities. It is never guessed.
-    threshold : float, optional
-        Scores from here up are predicted positive. By default 0.5, or 0 for logits. Without it,
-        an array that is not floating-point holds predicted labels.
+    sample_weight : array-like, optional
+        Finite and not negative, for each row or each index of the first axis.
     query : array-like, optional
         Each row's query. The metric is then the mean of its values within the queries, and a
         label above 0 is positive.
-    labels : array-like, optional
-        The class of each column. By default the columns' names, or 0, 1, 2 and so on, or else the
-        labels in `y_true`, sorted.
-    pos_label : label, optional
-        The positive class. Booleans, {0, 1} and {-1, 1} need none.
-    class_axis : int, optional
-        The axis of the classes. By default the second or the last, whichever fits.
-    ignore_index : label, optional
-        Rows with this true label are absent; with several labels per row, cells are.
-    sample_weight : array-like, optional
-        Finite and not negative, for each row or each index of the first axis.
-    nan_policy : {"raise", "omit"}
-        Whether a missing value is an error, or its row is left out; its cell, if multilabel.
+    **options
 
     Returns
     -------
@@ -109,32 +82,19 @@ def measure(
     {'roc_auc': 0.75, 'f1': 0.8}
     """
     selection = select(metrics, query is not None)
-    reading = read_options(
-        task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
-    )
-    single = isinstance(metrics, str)
-    area = (
-        single and reading is DEFAULT_READING and query is None and selection.metrics[0].entry.area
-    )
-    if area and (value := _try_area(area, y_true, y_score, sample_weight)) >= 0:
-        return value
-    (sample,), _ = read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)
-    values = selection.as_floats(selection.measure(sample))
-    return values[metrics] if isinstance(metrics, str) else values
-
-
-def _try_area(area: Area, true: Any, scores: Any, weights: Any) -> float:
-    """Give plain columns straight to the engine, which copies no rows to drop weights of zero.
-
-    NaN leaves them to the general path, and its messages.
-    """
-    value = try_plain(true, scores, weights, area is AVERAGE_PRECISION)
-    if value != value and all(
-        type(a) is np.ndarray and a.ndim == 1 for a in (true, scores, weights)
+    checked = read_options(options) if options else DEFAULTS
+    area = selection.metrics[0].entry.area if isinstance(metrics, str) and query is None else None
+    if (
+        area
+        and checked is DEFAULTS
+        and (value := area.of_plain(y_true, y_score, sample_weight)) >= 0
     ):
-        with suppress(ValueError):
-            return run_engine(area.of_rows, true, scores, weights, None, named_or_evident)
-    return value
+        return value
+    batch = read(
+        y_true, y_score, sample_weight, query, checked, _SORTED if selection.sorts else MEASURE
+    )
+    values = selection.as_floats(selection.measure(batch))
+    return values[metrics] if isinstance(metrics, str) else values
 
 
 def list_metrics() -> dict[str, Array]:
@@ -154,7 +114,7 @@ def list_metrics() -> dict[str, Array]:
     ['roc_auc', 'average_precision']
     """
     rows = [
-        (e.name, e.higher_is_better, e.summary.name, *e.range, e.classes is not None, e.about)
+        (e.name, e.higher_is_better, e.summary.name, *e.range, e.takes_average, e.about)
         for e in ENTRIES
     ]
     names = "name", "higher_is_better", "summary", "low", "high", "averages", "description"

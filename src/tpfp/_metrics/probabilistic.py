@@ -1,42 +1,70 @@
-"""Metrics that judge each row's class scores on their own."""
+"""scikit-learn's losses of probabilities, and the shares of them that a model saves."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from fractions import Fraction
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts.cells import weigh_hits
-from tpfp._counts.undefined import warn, warn_undefined
-from tpfp._inputs.alignment import align
-from tpfp._inputs.class_scores import (
-    ClassScores,
-    is_out_of_order,
-    read_class_scores,
-    read_sorted_labels,
-)
-from tpfp._inputs.columns import Column, read_column, read_matrix
-from tpfp._inputs.indicators import read_labels
+from tpfp._inputs.alignment import headings_of
+from tpfp._inputs.batch import Batch, Convention
+from tpfp._inputs.classes import sorted_labels
+from tpfp._inputs.columns import read_column, require_numbers
+from tpfp._inputs.containers import shape_of, to_numpy
+from tpfp._inputs.exact import as_floats
 from tpfp._inputs.labels import (
     ask_for_pos_label,
+    class_indices,
     is_plain_binary,
-    listed,
     read_label_list,
     require_present,
+    require_two,
 )
-from tpfp._inputs.options import check_flag, read_count
-from tpfp._inputs.scored import flag_positives, rankable
-from tpfp._inputs.table import read_table, require_numbers
-from tpfp._kernels.labels import extremes
+from tpfp._inputs.messages import ONE_CLASS, listed, spell, warn, warn_if_nan, warn_undefined
+from tpfp._inputs.options import DEFAULTS, check_flag, read_options
+from tpfp._inputs.reader import read
+from tpfp._inputs.statistics import derive
+from tpfp._kernels.labels import sum_by
 from tpfp._kernels.rows import rowwise
-from tpfp._kernels.sums import exact_sum
-from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
+from tpfp._summaries import Terms
+from tpfp._summaries.sums import totals_of, weighted_mean
+
+Loss: TypeAlias = Literal["log_loss", "squared_error"]
+
+
+def _warn_of_sums(batch: Batch, total: float) -> None:
+    if abs(total - 1) > 1e-8 + math.sqrt(batch.epsilon):
+        warn(f"Each row of y_proba should add up to 1, but one gives {total}.", UserWarning)
+
+
+def second_of_two(name: str, labels: Any, present: list[Any], _: Any) -> Any:
+    """A single column of scores is for the greater of two classes, which must both be known."""
+    classes = present if labels is None else sorted(read_label_list(labels).tolist())
+    if len(classes) != 2:
+        source = "y_true" if labels is None else "labels"
+        lacking = labels is None and len(classes) < 2
+        raise ValueError(
+            f"{name} has one column, which suits 2 classes, but {source} has {len(classes)}: "
+            f"{listed(classes)}. Pass a column per class."
+            + " If y_true lacks some classes, name them all in labels."
+            * lacking
+        )
+    class_indices(np.array(present, object), np.array(classes, object))
+    return classes[1]
+
+
+_PROBABILITIES = Convention(
+    output="y_proba",
+    tabular=True,
+    keeps_weightless=True,
+    offers_omit=False,
+    positive_rule=partial(second_of_two, "y_proba", None),
+    sum_rule=_warn_of_sums,
+)
 
 
 def log_loss(
@@ -75,12 +103,8 @@ def log_loss(
     0.6931
     """
     check_flag("normalize", normalize)
-    y_true, y_proba, sample_weight = align(
-        y_true=y_true, y_proba=renamed(y_proba, y_pred), sample_weight=sample_weight
-    )
-    table = read_probabilities(y_true, read_matrix("y_proba", y_proba), sample_weight, labels)
-    losses = partial(rowwise.log_losses, least=float(np.finfo(table.scores.dtype).eps))
-    return mean_loss(losses, table) if normalize else float(rowwise.total_loss(losses, *table))
+    batch = _read(y_true, _renamed(y_proba, y_pred), sample_weight, labels)
+    return _mean(_losses(batch, "log_loss"), batch.weights, normalize)
 
 
 def brier_score_loss(
@@ -115,66 +139,81 @@ def brier_score_loss(
     """
     if not (isinstance(scale_by_half, str) and scale_by_half == "auto"):
         check_flag("scale_by_half", scale_by_half)
-    y_true, y_proba, sample_weight = align(
-        y_true=y_true, y_proba=y_proba, sample_weight=sample_weight
-    )
-    scores = read_matrix("y_proba", y_proba)
-    table = read_for_brier(y_true, scores, sample_weight, pos_label, labels)
-    halve = scores.values.shape[1:] in ((), (2,)) if scale_by_half == "auto" else scale_by_half
-    return mean_loss(rowwise.squared_errors, table) / (2 if halve else 1)
+    batch = _read_for_brier(y_true, y_proba, sample_weight, pos_label, labels)
+    score = _mean(_losses(batch, "squared_error"), batch.weights)
+    halved = batch.classes is None or len(batch.classes) == 2  # as `measure` has it
+    return score if scale_by_half in ("auto", halved) else score / 2 if scale_by_half else score * 2
 
 
-def top_k_accuracy_score(
+def d2_brier_score(
     y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_proba: ArrayLike,
     *,
-    k: int = 2,
-    normalize: bool = True,
     sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
     labels: ArrayLike | None = None,
 ) -> float:
-    """Return the share of rows whose class is among the `k` that score highest.
+    """Measure the share of the base rate's Brier score that the model saves.
 
-    Parameters
-    ----------
-    y_true, y_score, labels
-        As in `log_loss`, but any scores will do. Of tied classes the later ranks higher. A single
-        column predicts the greater class above 0.5 if it lies within [0, 1], otherwise above 0.
-    normalize : bool
-        False gives the number or weight of those rows.
+    The parameters are those of `brier_score_loss`.
+
+    Returns
+    -------
+    float
+        1 for a perfect model, 0 for the base rate, and less for a worse one. A single row gives
+        NaN, and a single class minus infinity or NaN, each with a warning.
 
     Raises
     ------
     ValueError
-        If the input is bad, or lacks a column for a class.
+        If the probabilities lie outside [0, 1], or their columns do not suit the classes.
 
     Examples
     --------
-    >>> top_k_accuracy_score([0, 1, 2], [[5, 3, 2], [3, 1, 6], [1, 6, 3]], normalize=False)
-    2.0
+    >>> d2_brier_score([0, 1], [0.25, 0.75])
+    0.75
     """
-    k = read_count("k", k, least=1)
-    check_flag("normalize", normalize)
-    y_true, y_score, sample_weight = align(
-        y_true=y_true, y_score=y_score, sample_weight=sample_weight
-    )
-    true, matrix = read_column("y_true", y_true), read_matrix("y_score", y_score)
-    named = read_sorted_labels(labels, matrix)
-    truth, scores, weights = read_class_scores(true, matrix, sample_weight, named)
-    classes = scores.shape[1] if scores.ndim == 2 else 2
-    if k >= classes:
-        warn_undefined(f"With {classes} classes, every row is in the top {k}, whatever its scores.")
-        hits = np.ones(len(truth), np.bool_)
-    elif scores.ndim == 2:
-        hits = rowwise.in_top(truth, rankable("y_score", scores)[0], k)
-    else:
-        least, most = extremes(scores)
-        hits = (scores > (0.5 if least >= 0 and most <= 1 else 0)) == truth
-    right, wrong = weigh_hits(hits, weights)
-    return right / (right + wrong) if normalize else float(right)
+    if _is_one_row(y_true, y_proba, sample_weight):
+        return warn_if_nan(math.nan, "D²", "there is only one row")
+    batch = _read_for_brier(y_true, y_proba, sample_weight, pos_label, labels)
+    return _share_saved(batch, "squared_error")
 
 
-def renamed(y_proba: Any, y_pred: Any) -> Any:
+def d2_log_loss_score(
+    y_true: ArrayLike,
+    y_proba: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    y_pred: ArrayLike = "deprecated",
+) -> float:
+    """Measure the share of the base rate's log loss that the model saves.
+
+    The parameters are those of `log_loss`.
+
+    Returns
+    -------
+    float
+        One minus the normalized entropy: 1 for a perfect model, 0 for the base rate, and less for
+        a worse one. A single row gives NaN, with a warning.
+
+    Raises
+    ------
+    ValueError
+        If the probabilities lie outside [0, 1], or their columns do not suit the classes.
+
+    Examples
+    --------
+    >>> round(d2_log_loss_score([0, 1], [0.25, 0.75]), 4)
+    0.585
+    """
+    y_proba = _renamed(y_proba, y_pred)
+    if _is_one_row(y_true, y_proba, sample_weight):
+        return warn_if_nan(math.nan, "D²", "there is only one row")
+    return _share_saved(_read(y_true, y_proba, sample_weight, labels), "log_loss")
+
+
+def _renamed(y_proba: Any, y_pred: Any) -> Any:
     if isinstance(y_pred, str):
         return y_proba
     if y_proba is not None:
@@ -183,67 +222,92 @@ def renamed(y_proba: Any, y_pred: Any) -> Any:
     return y_pred
 
 
-def read_for_brier(
-    y_true: Any, scores: Column, weight: Any, pos_label: Any, labels: Any
-) -> ClassScores:
-    if scores.values.ndim == 2:
-        return read_probabilities(y_true, scores, weight, labels)
-    table = read_table(read_column("y_true", y_true), scores, weight, keep_weightless=True)
-    positive = flag_positives(table.first, pos_label, _greater_number)
-    return ClassScores(positive, _as_probabilities(table.second), table.weights)
-
-
-def mean_loss(losses: Callable[[Array, Array], Array], table: ClassScores) -> float:
-    weights, total = table.weights, Fraction(len(table.truth))
-    if weights is not None:
-        weights = weights / extremes(weights)[1]  # so that no product with a loss underflows
-        total = sum(threads.stream(lambda at: exact_sum(weights[at]), len(weights)), Fraction(0))
-    return float(rowwise.total_loss(losses, table.truth, table.scores, weights) / total)
-
-
-def read_probabilities(y_true: Any, scores: Column, weight: Any, labels: Any) -> ClassScores:
-    classes = None if labels is None else read_label_list(labels)
-    if classes is not None and is_out_of_order(classes, scores):
-        classes = np.sort(classes)
-        order = listed(classes.tolist())
-        warn(f"labels is not sorted, but the columns are taken as {order}.", UserWarning)
-    true = read_labels("y_true", y_true)
-    if true.values.shape[1:] == (2,) and scores.values.ndim == 1:
-        second = _as_floats(scores.values)
-        scores = scores._replace(values=np.column_stack([1 - second, second]))
-    table = read_class_scores(true, scores, weight, classes)
-    return table._replace(scores=_as_probabilities(table.scores))
-
-
-def _as_floats(values: Array) -> Array:
-    require_numbers("y_proba", values)
-    return values if values.dtype.char in "efd" else values.astype(np.float64)
-
-
-def _as_probabilities(values: Array) -> Array:
-    values = _as_floats(values)
-    least, most, total = (
-        rowwise.range_and_sum(values) if values.ndim == 2 else (*extremes(values), 1)
-    )
-    if least < 0 or most > 1:
-        raise ValueError(
-            f"y_proba must hold probabilities from 0 to 1, but holds {least if least < 0 else most}"
-            ". Logits need a sigmoid or a softmax first."
+def _read(y_true: Any, y_proba: Any, weights: Any, labels: Any) -> Batch:
+    if shape_of(y_true)[1:] == (2,) and shape_of(y_proba)[1:] in ((), (1,)):  # y_true is one-hot
+        second = read_column("y_proba", y_proba)
+        require_numbers(second.name, second.values)
+        both = np.column_stack([1 - as_floats(second.values), as_floats(second.values)])
+        y_proba = (
+            both if second.missing is None else np.where(second.missing[:, None], np.nan, both)
         )
-    if abs(total - 1) > 1e-8 + math.sqrt(np.finfo(values.dtype).eps):
-        warn(f"Each row of y_proba should add up to 1, but one gives {total}.", UserWarning)
-    return values
+    if labels is None:
+        return read(y_true, y_proba, weights, None, DEFAULTS, _PROBABILITIES)
+    classes = sorted_labels(labels, headings_of(y_proba), strict=False)
+    convention = _PROBABILITIES._replace(positive_rule=partial(second_of_two, "y_proba", classes))
+    return read(y_true, y_proba, weights, None, DEFAULTS | {"labels": classes}, convention)
+
+
+def _read_for_brier(y_true: Any, y_proba: Any, weights: Any, pos_label: Any, labels: Any) -> Batch:
+    if shape_of(y_proba)[1:] not in ((), (1,)):
+        return _read(y_true, y_proba, weights, labels)
+    convention = _PROBABILITIES._replace(forms=("column",), positive_rule=_greater_number)
+    return read(y_true, y_proba, weights, None, read_options({"pos_label": pos_label}), convention)
 
 
 def _greater_number(present: list[Any], pos_label: Any) -> Any:
-    if len(present) > 2:
-        raise ValueError(
-            f"y_true is multiclass, with the labels {listed(present)}, but y_proba has one column. "
-            "Pass a column per class."
-        )
+    require_two(present, "y_proba")
     if pos_label is not None:
         require_present(pos_label, present)
         return pos_label
     if isinstance(present[0], str | bytes):
         raise ask_for_pos_label(present)
     return 1 if is_plain_binary(present) else present[-1]
+
+
+def _is_one_row(y_true: Any, y_proba: Any, weights: Any) -> bool:
+    """One row cannot show the classes, so it is checked only for its length and its gaps."""
+    if shape_of(y_proba)[:1] != (1,):
+        return False
+    labels = y_true if len(shape_of(y_true)) < 2 else np.zeros(shape_of(y_true)[0])
+    score = to_numpy("y_proba", y_proba)[0].ravel()[:1]
+    read(labels, score, weights, None, DEFAULTS, _PROBABILITIES)
+    return True
+
+
+def _losses(batch: Batch, loss: Loss) -> Array:
+    """An indicator matrix holds one-hot classes here, so its cells are not rows of their own."""
+    if batch.form != "labels":
+        values: Array = getattr(derive(batch, [loss]), loss)
+        return values
+    scores = as_floats(derive(batch, ["positive", "order", "probabilities"]).order)
+    _warn_of_sums(batch, rowwise.furthest_sum(scores))
+    if loss == "log_loss":
+        return rowwise.log_losses(batch.positive, scores, batch.epsilon)
+    return rowwise.squared_errors(batch.positive, scores) / (2 if scores.shape[1] == 2 else 1)
+
+
+def _mean(losses: Array, weights: Array | None, normalize: bool = True) -> float:
+    if normalize:
+        return weighted_mean(losses, weights)
+    return float(totals_of(Terms(losses), weights, None).total.item())
+
+
+def _share_saved(batch: Batch, loss: Loss) -> float:
+    """The base rate goes through the same sums as the model, so that it scores exactly 0."""
+    own = _mean(_losses(batch, loss), batch.weights)
+    if base := _mean(_losses_of_base_rate(batch, loss), batch.weights):
+        return 1 - own / base
+    value = -math.inf if own else math.nan
+    warn_undefined(f"D² is undefined, so it is {value}: {spell(ONE_CLASS)}.")
+    return value
+
+
+def _losses_of_base_rate(batch: Batch, loss: Loss) -> Array:
+    true, weights = batch.positive, batch.weights
+    of_rows = partial(rowwise.log_losses, least=batch.epsilon)
+    width = 2 if batch.form == "column" or batch.classes is None else len(batch.classes)
+
+    def losses(rows: Array, guess: Array) -> Array:
+        scores = np.full((len(rows), *guess.shape), guess)
+        if loss == "log_loss":
+            return of_rows(rows, scores)
+        return rowwise.squared_errors(rows, scores) / (2 if width == 2 else 1)
+
+    if batch.form == "labels":
+        return losses(true, np.average(true, axis=0, weights=weights))
+    true = true.astype(np.int64, copy=False)
+    counts = np.bincount(true, minlength=width) if weights is None else sum_by(true, weights, width)
+    shares = counts / counts.sum()
+    each, present = np.zeros(width), np.flatnonzero(shares).astype(np.int64)
+    each[present] = losses(present, shares[1] if batch.form == "column" else shares)
+    return each.take(true)  # the rows of a class all lose alike

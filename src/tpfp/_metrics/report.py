@@ -6,18 +6,23 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
-from tpfp._counts import rates
-from tpfp._counts.undefined import warn
-from tpfp._inputs.indicators import Multilabel, read_targets
+from tpfp._inputs.messages import warn
 from tpfp._inputs.options import check_flag, read_count
-from tpfp._metrics.per_class import Average, Chosen, ZeroDivision, each_class, each_row
+from tpfp._metrics.per_class import (
+    Averaging,
+    Chosen,
+    ZeroDivision,
+    each_class,
+    each_row,
+    read_predictions,
+)
+from tpfp._table import select
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
-_RATES = rates.PRECISION, rates.RECALL, rates.F1
 _Line = tuple[Any, tuple[Any, ...]]
 
 
-class _Options(TypedDict, total=False):
+class _ReportOptions(TypedDict, total=False):
     labels: ArrayLike | None
     target_names: Any
     sample_weight: ArrayLike | None
@@ -31,16 +36,26 @@ def classification_report(
     y_pred: ArrayLike,
     *,
     output_dict: Literal[False] = ...,
-    **options: Unpack[_Options],
+    **options: Unpack[_ReportOptions],
 ) -> str: ...
+
+
 @overload
 def classification_report(
-    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: Literal[True], **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    output_dict: Literal[True],
+    **options: Unpack[_ReportOptions],
 ) -> dict[str, Any]: ...
+
+
 @overload
 def classification_report(
-    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: bool, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: bool, **options: Unpack[_ReportOptions]
 ) -> str | dict[str, Any]: ...
+
+
 def classification_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -85,13 +100,14 @@ def classification_report(
     """
     digits = read_count("digits", digits, least=0, most=1000)
     check_flag("output_dict", output_dict)
-    targets = read_targets(y_true, y_pred, sample_weight, keep_weightless=True)
-    chosen = each_class(targets, labels)
+    metrics = select(["precision", "recall", "f1"]).metrics
+    batch = read_predictions(y_true, y_pred, sample_weight, multilabel=True, weightless=True)
+    chosen = each_class(batch, labels)
     support = chosen.outcomes.tp + chosen.outcomes.fn
 
-    def score(counted: Chosen, average: Average) -> list[Any]:
+    def score(counted: Chosen, average: Averaging) -> list[Any]:
         quiet = average not in (None, "samples")  # the lines by class have warned already
-        return [counted.score(rate, average, zero_division, quiet) for rate in _RATES]
+        return [counted.score(metric, average, zero_division, quiet) for metric in metrics]
 
     names = _names(chosen.labels, target_names, labels is not None)
     columns = (values.tolist() for values in (*score(chosen, None), support))
@@ -99,8 +115,8 @@ def classification_report(
     means = {f"{mean} avg": score(chosen, mean) for mean in ("micro", "macro", "weighted")}
     if chosen.complete:
         means = {"accuracy": [None, None, means.pop("micro avg")[0]], **means}
-    if isinstance(targets, Multilabel):
-        means["samples avg"] = score(each_row(targets, labels), "samples")
+    if batch.form == "labels":
+        means["samples avg"] = score(each_row(batch, labels), "samples")
     summary = [(name, (*values, support.sum().item())) for name, values in means.items()]
     return _as_dict(by_class + summary) if output_dict else _as_text(by_class, summary, digits)
 

@@ -9,22 +9,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._counts import agreement, rates
-from tpfp._counts.cells import Outcomes
-from tpfp._counts.criteria import CRITERIA
-from tpfp._counts.cuts import outcomes_by_cut
-from tpfp._inputs.alignment import align
-from tpfp._inputs.columns import is_text, read_column
-from tpfp._inputs.scored import rankable
-from tpfp._inputs.table import Table, read_table
-from tpfp._kernels import engine
+from tpfp._inputs.batch import Batch, Convention
+from tpfp._inputs.exact import is_text, rankable
+from tpfp._inputs.options import DEFAULTS
+from tpfp._inputs.reader import read
+from tpfp._inputs.statistics import derive
 from tpfp._kernels.labels import extremes, flag_one_of_two
-from tpfp._kernels.types import Rows
 from tpfp._metrics import classification, matches, matrices, probabilistic, ranking
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles
+from tpfp._summaries import Outcomes
+from tpfp._summaries.points import outcomes_by_cut
+from tpfp._summaries.thresholds import count_scores
+from tpfp._table import find_metric
+from tpfp._table.averages import Undefined
+from tpfp._table.registry import fbeta_metric
+from tpfp._table.search import criterion_of
 
 Formula = Callable[[Outcomes], Any]
+_COLUMNS = Convention(forms=("column",), tabular=True, offers_omit=False)
 
 
 def metric_at_thresholds(
@@ -67,28 +70,24 @@ def metric_at_thresholds(
         raise TypeError(f"metric_func must be a function, such as f1_score; got {metric_func!r}.")
     if not isinstance(metric_params, Mapping | None):
         raise TypeError(f"metric_params must be a dict of keywords; got {metric_params!r}.")
-    y_true, y_score, sample_weight = align(
-        y_true=y_true, y_score=y_score, sample_weight=sample_weight
-    )
-    table = read_table(
-        read_column("y_true", y_true), read_column("y_score", y_score), sample_weight
-    )
+    batch = derive(read(y_true, y_score, sample_weight, None, DEFAULTS, _COLUMNS), ["order"])
     metric = partial(metric_func, **metric_params or {})  # unwraps a partial that it is given
     ours = any(metric.func is own for own in _OF_COUNTS) and not metric.args
-    if ours and "sample_weight" not in metric.keywords and (found := _two_labels(table.first)):
-        return _from_counts(metric, table, *found)
-    return _from_rows(metric, table)
+    if ours and "sample_weight" not in metric.keywords and (found := _two_labels(batch.target)):
+        return _from_counts(metric, batch, *found)
+    return _from_rows(metric, batch)
 
 
-def _from_rows(metric: partial[Any], table: Table) -> tuple[Array, Array]:
+def _from_rows(metric: partial[Any], batch: Batch) -> tuple[Array, Array]:
     """The metric gets the rows from the highest score down, as it would from scikit-learn."""
-    ranks = np.unique(rankable("y_score", table.second)[0], return_inverse=True)[1]
+    ranks = np.unique(rankable(batch.order)[0], return_inverse=True)[1]
     order = np.argsort(-ranks, kind="stable")
-    true, places = table.first[order], np.arange(len(order))
-    weighted = {} if table.weights is None else {"sample_weight": table.weights[order]}
+    true = batch.target[order]
+    places = np.arange(len(order))
+    weighted = {} if batch.weights is None else {"sample_weight": batch.weights[order]}
     lasts = np.bincount(ranks)[::-1].cumsum() - 1
     values = [metric(true, (places <= last).astype(np.int32), **weighted) for last in lasts]
-    return np.asarray(values), table.second[order[lasts]]
+    return np.asarray(values), batch.order[order[lasts]]
 
 
 def _two_labels(true: Array) -> tuple[Array, Array] | None:
@@ -104,13 +103,15 @@ def _two_labels(true: Array) -> tuple[Array, Array] | None:
 
 
 def _from_counts(
-    metric: partial[Any], table: Table, labels: Array, positive: Array
+    metric: partial[Any], batch: Batch, labels: Array, positive: Array
 ) -> tuple[Array, Array]:
     """The function itself checks its options and settles what a formula leaves undefined."""
-    scores, levels = rankable("y_score", table.second)
-    points = engine.count(Rows(positive, scores, table.weights, levels))
-    size, outcomes_at = len(points.thresholds), outcomes_by_cut(points)
-    true, called = labels[[1, 0, 1, 0]], np.array([1, 1, 0, 0], np.int32)
+    batch.positive = positive
+    points = count_scores(batch)
+    size = len(points.thresholds)
+    outcomes_at = outcomes_by_cut(points)
+    true = labels[[1, 0, 1, 0]]
+    called = np.array([1, 1, 0, 0], np.int32)
 
     def of_four_cells(at: int) -> Any:
         counts = np.concatenate(outcomes_at(slice(at + 1, at + 2)))
@@ -136,57 +137,44 @@ def _from_counts(
 
 def _formula(function: Callable[..., Any], /, **options: Any) -> Formula | None:
     """Return the function with these options as one of all thresholds, if there is such a form."""
+    if function is matrices.confusion_matrix and not options:
+        return lambda o: np.stack([o.tn, o.fp, o.fn, o.tp], 1).reshape(-1, 2, 2)
     if function is classification.fbeta_score and "beta" in options:
-        rate = rates.fbeta_rate(options.pop("beta"))
-    elif function in _RATES:
-        rate = _RATES[function]
+        metric = fbeta_metric(options.pop("beta"))
+    elif function in _NAMES:
+        metric = find_metric(_NAMES[function])
     else:
-        return None if options else _WITHOUT_OPTIONS.get(function)
-    if not options.keys() <= {"average", "pos_label", "zero_division"}:
         return None
-
-    def averaged(o: Outcomes) -> Any:
-        average = options.get("average", "binary")
-        if average == "binary":
-            return rate(o if options.get("pos_label", 1) == 1 else _mirrored(o))
-        if average == "micro":
-            return rate(Outcomes(*map(np.add, o, _mirrored(o))))
-        both = np.column_stack([rate(_mirrored(o)), rate(o)])
-        weights = np.column_stack([o.tn + o.fp, o.tp + o.fn]) if average == "weighted" else None
-        return both if average is None else np.average(both, axis=1, weights=weights)
-
-    return averaged
+    known = {"average", "pos_label", "zero_division"} if metric.entry.takes_average else set()
+    if not options.keys() <= known:
+        return None
+    average = options.get("average", "binary")
+    if average not in (None, "binary"):
+        return criterion_of(metric._replace(average=average), Undefined(skipped=False)).rounded
+    of_ones = criterion_of(metric).rounded
+    if average is None:
+        return lambda o: np.column_stack([of_ones(o.mirrored()), of_ones(o)])
+    return of_ones if options.get("pos_label", 1) == 1 else lambda o: of_ones(o.mirrored())
 
 
-def _mirrored(outcomes: Outcomes) -> Outcomes:
-    """Return the outcomes of the negative class."""
-    return Outcomes(*outcomes[::-1])
-
-
-def _kappa(o: Outcomes) -> Array:
-    return agreement.plain_kappa(Outcomes(*np.array([o, _mirrored(o)]).transpose(1, 2, 0)))
-
-
-_RATES: dict[Callable[..., Any], rates.Rate] = {
-    classification.precision_score: rates.PRECISION,
-    classification.recall_score: rates.RECALL,
-    classification.f1_score: rates.F1,
-    classification.jaccard_score: rates.JACCARD,
+_NAMES: dict[Callable[..., Any], str] = {
+    classification.precision_score: "precision",
+    classification.recall_score: "recall",
+    classification.f1_score: "f1",
+    classification.jaccard_score: "iou",
+    matches.accuracy_score: "accuracy",
+    matches.error_rate: "error_rate",
+    matches.zero_one_loss: "error_rate",
+    matches.hamming_loss: "error_rate",
+    matrices.balanced_accuracy_score: "balanced_accuracy",
+    matrices.matthews_corrcoef: "mcc",
+    matrices.cohen_kappa_score: "kappa",
 }
-_WITHOUT_OPTIONS: dict[Callable[..., Any], Formula] = {
-    matches.accuracy_score: rates.ACCURACY,
-    matches.error_rate: rates.ERROR_RATE,
-    matches.zero_one_loss: rates.ERROR_RATE,
-    matches.hamming_loss: rates.ERROR_RATE,
-    matrices.balanced_accuracy_score: lambda o: (rates.RECALL(o) + rates.SPECIFICITY(o)) / 2,
-    matrices.matthews_corrcoef: CRITERIA["mcc"].rounded,
-    matrices.cohen_kappa_score: _kappa,
-    matrices.confusion_matrix: lambda o: np.stack([o.tn, o.fp, o.fn, o.tp], 1).reshape(-1, 2, 2),
-}
+
 # These depend on the rows only through the confusion matrix.
 _OF_COUNTS = [
-    *_RATES,
-    *_WITHOUT_OPTIONS,
+    *_NAMES,
+    matrices.confusion_matrix,
     classification.fbeta_score,
     classification.precision_recall_fscore_support,
     matrices.class_likelihood_ratios,

@@ -3,36 +3,38 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from tpfp._counts.samples import Sample, read_samples
-from tpfp._inputs.labels import join_labels, named_or_evident, require_present
-from tpfp._inputs.reading import Reading, Task, read_options
-from tpfp._inputs.table import NanPolicy, NoRowsError
-from tpfp._streaming import device, saved
-from tpfp._streaming.contract import Accumulating, no_rows
-from tpfp._streaming.layout import Layout
-from tpfp._streaming.summaries import Summaries
-from tpfp._table import select
+from tpfp._inputs.batch import FORMS
+from tpfp._inputs.labels import read_pos_label, require_present
+from tpfp._inputs.options import Options, describes_options, read_count, read_options, shows_options
+from tpfp._streaming import device
+from tpfp._streaming.base import Accumulating, stored_headings
+from tpfp._streaming.stream import Layout, Stream
+from tpfp._summaries import Aggregator, Thresholds
+from tpfp._summaries.aggregator import MAX_GROUP_CLASSES
+from tpfp._summaries.stored import require, stored_fields, stored_labels
+from tpfp._table import Selection, select
 
 
+@describes_options
 class MetricSet(Accumulating):
     """Gather metrics a batch at a time. The result is that of `measure` on all the rows.
 
-    Metrics that need the same summary share it, and nothing else is kept of the rows.
+    Metrics that need the same summary share it, and nothing else is kept of the rows. Unless
+    the classes are 0, 1, 2 and so on, class scores need `labels`.
 
     Parameters
     ----------
     metrics : str or list of str
         Names from `list_metrics`.
-    task, logits, threshold, labels, pos_label, class_axis, ignore_index, nan_policy
-        As in `measure`. Unless the classes are 0, 1, 2 and so on, class scores need `labels`.
     max_thresholds : int, optional
         As in `Accumulator`. It bounds the memory of each class, for metrics of the scores' order.
+    **options
 
     Raises
     ------
@@ -49,38 +51,19 @@ class MetricSet(Accumulating):
     """
 
     __module__ = "tpfp"
-    _KIND, _RESULT = "MetricSet", dict
-    _reading: Reading
-    _summaries: Summaries | None
-    _updates: int
-    _seen: list[Any]  # the first few labels beside one column of scores
+    _KIND = "MetricSet"
+    _RESULT = dict
 
+    @shows_options
     def __init__(
         self,
         metrics: str | Iterable[str],
         *,
-        task: Task | None = None,
-        logits: bool | None = None,
-        threshold: float | None = None,
-        labels: ArrayLike | None = None,
-        pos_label: Any = None,
-        class_axis: int | None = None,
-        ignore_index: Any = None,
-        nan_policy: NanPolicy = "raise",
         max_thresholds: int | None = None,
+        **options: Unpack[Options],
     ) -> None:
-        super().__init__(
-            metrics=select(metrics).names,
-            task=task,
-            logits=logits,
-            threshold=threshold,
-            labels=labels,
-            pos_label=pos_label,
-            class_axis=class_axis,
-            ignore_index=ignore_index,
-            nan_policy=nan_policy,
-            max_thresholds=max_thresholds,
-        )
+        names = select(metrics).names
+        super().__init__(metrics=names, **read_options(options), max_thresholds=max_thresholds)
 
     def update(
         self,
@@ -101,11 +84,14 @@ class MetricSet(Accumulating):
             If the batch is bad or unlike earlier ones. It then changes nothing. On an accelerator,
             the call that fetches a bad batch raises, and names the update and the row.
         """
-        given = y_true, y_score, sample_weight, query
         with self._lock:
             self._updates += 1
-            if not (device.is_remote(y_score) and self._defer(given)):
-                self._add(partial(_read, *given))
+            if sample_weight is None and query is None and self._stage(y_true, y_score):
+                return
+            if not (
+                device.is_remote(y_score) and self._defer(y_true, y_score, sample_weight, query)
+            ):
+                self._read(y_true, y_score, sample_weight, query)
 
     def result(self) -> dict[str, float]:
         """Return each metric of all rows so far, by its name. More can be added afterwards.
@@ -115,17 +101,24 @@ class MetricSet(Accumulating):
         ValueError
             If there are no rows, or they cannot serve a metric.
         """
-        with self._lock:
-            self._fetch()
-            if self._summaries is None:
-                raise no_rows()
-            if self._reading.pos_label is not None:
-                require_present(self._reading.pos_label, self._seen)
-            return self._summaries.result()
+        stream, totals = self._totals()
+        if self._options["pos_label"] is not None:
+            require_present(self._options["pos_label"], stream.seen)
+        return stream.selection.as_floats(stream.selection.values(totals))
 
-    def _defer(self, given: tuple[Any, ...]) -> bool:
-        facts = self._selection.facts
-        batch = device.Deferred.of(self._updates, given, self._current_reading, facts)
+    def _select(self, by_query: bool) -> Selection:
+        return select(self._settings["metrics"], by_query, self._settings["max_thresholds"])
+
+    def _clear(self) -> None:
+        super()._clear()
+        self._selection = self._select(by_query=False)
+        self._queue = device.Queue()
+        self._updates = 0
+
+    def _defer(self, *given: Any) -> bool:
+        stream = self._state.stream
+        options = self._options_for(stream and stream.layout)
+        batch = device.Deferred.of(self._updates, given, options, self._selection.statistics)
         if batch is None:
             return False
         for metric in self._selection.metrics:
@@ -134,11 +127,17 @@ class MetricSet(Accumulating):
             self._fetch()
         return True
 
+    def _flushed(self) -> Stream | None:
+        with self._lock:
+            self._fetch()
+            return super()._flushed()
+
     def _fetch(self) -> None:
         for batch in self._queue.fetch():
             try:
-                self._add(batch.sample)
+                self._add(batch.read)
             except (ValueError, TypeError) as error:
+                self._queue.discard()
                 row = bisect_left(range(batch.rows), True, key=partial(self._fails_by, batch))
                 where = f" at row {row}" if row < batch.rows else ""
                 raise type(error)(
@@ -147,83 +146,56 @@ class MetricSet(Accumulating):
                 ) from None
 
     def _fails_by(self, batch: device.Deferred, row: int) -> bool:
-        """Tell whether the batch's rows up to this one are bad in themselves."""
-        trial = self._empty_copy()
-        trial._seen = self._seen
+        """Tell whether the batch's rows up to this one are bad, given the labels seen so far."""
+        trial, stream = self._empty_copy(), self._state.stream
+        if stream is not None and stream.seen:
+            trial._state = trial._state._replace(
+                stream=Stream(stream.selection, stream.layout, stream.seen)
+            )
         try:
-            trial._add(partial(batch.sample, rows=row + 1))
+            trial._add(partial(batch.read, rows=row + 1))
         except (ValueError, TypeError):
             return True
         return False
 
-    @property
-    def _current_reading(self) -> Reading:
-        return self._summaries.reading if self._summaries else self._reading
-
-    def _add(self, read: Callable[[Reading], Sample]) -> None:
-        seen = self._seen
-
-        def choose(present: list[Any], pos_label: Any) -> Any:
-            nonlocal seen
-            seen = self._seen_with(present)
-            return named_or_evident(seen, pos_label)
-
-        try:
-            sample = read(self._current_reading._replace(positive_rule=choose))
-        except NoRowsError:
-            return
-        summaries = self._summaries or self._start(Layout.of(sample))
-        summaries.add(sample)
-        self._summaries, self._seen = summaries, seen
-
-    def _seen_with(self, present: list[Any]) -> list[Any]:
-        seen, pos_label = join_labels(self._seen, present), self._reading.pos_label
-        named_or_evident(seen, pos_label)
-        crowded_out = pos_label not in seen and (pos_label in present or pos_label in self._seen)
-        return [*seen, pos_label] if crowded_out else seen
-
-    def _start(self, layout: Layout) -> Summaries:
-        selection = select(self._settings["metrics"], layout.by_query)
-        return Summaries(selection, layout, self._reading, self._settings["max_thresholds"])
-
-    def _clear(self) -> None:
-        options = {name: self._settings[name] for name in Reading._fields if name in self._settings}
-        self._reading, self._summaries, self._seen = read_options(**options), None, []
-        self._selection = select(self._settings["metrics"])
-        self._queue, self._updates = device.Queue(), 0
-
-    def _snapshot(self) -> dict[str, Any]:
-        self._fetch()
-        if self._summaries is None:
+    def _encode(self, stream: Stream | None) -> dict[str, Any]:
+        if stream is None or stream.total is None:
             return {"layout": None}
-        return {"layout": self._summaries.layout, "seen": self._seen, **self._summaries.snapshot()}
+        form, by_query, width, names, label, holds_labels, headings = stream.layout
+        content: dict[str, Any] = {"summaries": [], "tables": []}
+        for aggregator, summary in zip(stream.selection.aggregators, stream.total, strict=True):
+            content[_key_of(aggregator)].append(aggregator.encode(summary))
+        layout = [form, by_query, width, names, label, holds_labels]
+        return {"layout": layout, "seen": stream.seen, **content, "headings": headings}
 
-    def _checked(self, content: dict[str, Any]) -> dict[str, Any]:
+    def _decode(self, content: dict[str, Any]) -> Stream | None:
         if content["layout"] is None:
-            return content
-        layout = Layout.restored(content["layout"])
-        seen = self._seen_with(content["seen"])
-        return {"layout": layout, "seen": seen, **self._start(layout).checked(content)}
+            return None
+        form, by_query, width, names, label, holds_labels = content["layout"]
+        known = form in FORMS and type(by_query) is type(holds_labels) is bool
+        width = read_count("its number of classes", width, 0, MAX_GROUP_CLASSES)
+        require(known and (width == 0) == (form == "column"), "its rows have no known form")
+        layout = Layout(
+            form=form,
+            by_query=by_query,
+            width=width,
+            names=None if names is None else stored_labels(names),
+            label=read_pos_label(label),
+            holds_labels=holds_labels,
+            headings=stored_headings(content.get("headings"), width),
+        )
+        keys = [*map(_key_of, self._select(by_query).aggregators)]
+        lists = {
+            key: iter(stored_fields(content[key], keys.count(key)))
+            for key in ("summaries", "tables")
+        }
+        return self._stream_of(layout, content["seen"], [next(lists[key]) for key in keys])
 
-    def _absorb(self, snapshot: dict[str, Any]) -> None:
-        if (layout := snapshot["layout"]) is not None:
-            summaries = self._summaries or self._start(layout)
-            summaries.layout.require(layout)
-            seen = self._seen_with(snapshot["seen"])
-            summaries.absorb(snapshot["summaries"], snapshot["tables"])
-            self._summaries, self._seen = summaries, seen
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        content = saved.unpack(state)
+    def _restore(self, content: dict[str, Any]) -> None:
         MetricSet.__init__(self, content.get("metrics", ()), nan_policy=content["nan_policy"])
         self._load(content)
 
 
-def _read(y_true: Any, y_score: Any, sample_weight: Any, query: Any, reading: Reading) -> Sample:
-    if _is_empty(y_true) and _is_empty(y_score):  # which may then be of any shape
-        raise no_rows()
-    return read_samples(y_true, {"y_score": y_score}, {}, sample_weight, query, reading)[0][0]
-
-
-def _is_empty(given: Any) -> bool:
-    return not given if isinstance(given, list | tuple) else 0 in getattr(given, "shape", ())
+def _key_of(aggregator: Aggregator[Any]) -> str:
+    """Name the list that holds this summary in a saved state."""
+    return "tables" if isinstance(aggregator, Thresholds) else "summaries"

@@ -14,17 +14,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._counts.frozen import require_addable
-from tpfp._counts.sums import NO_POINTS
-from tpfp._inputs.batches import read_flat_batch
-from tpfp._inputs.exact import comparable, concatenate
-from tpfp._inputs.labels import join_labels, one_of_two
-from tpfp._inputs.scored import PositiveRule, rankable, rows_of
-from tpfp._inputs.table import NoRowsError
+from tpfp._inputs.batch import Convention
+from tpfp._inputs.exact import comparable, concatenate, rankable
+from tpfp._inputs.labels import PositiveRule, join_labels, one_of_two
+from tpfp._inputs.options import DEFAULTS
+from tpfp._inputs.reader import NoRowsError, read
 from tpfp._kernels import areas, engine
 from tpfp._kernels.counts import narrow_steps, points_from_steps
 from tpfp._kernels.types import Points, Rows
 from tpfp._runtime.arrays import Array
+from tpfp._summaries.aggregator import require_addable
+from tpfp._summaries.points import NO_POINTS
+from tpfp._summaries.thresholds import count_scores
 
 _SAMPLES = 1024
 
@@ -45,7 +46,7 @@ class Chunk(NamedTuple):
     run: Run
 
 
-class Plan(NamedTuple):
+class Ranges(NamedTuple):
     positive_label: Any
     cuts: Array  # descending; a score that equals one belongs to the range before it
 
@@ -57,8 +58,11 @@ def count_chunk(y_true: Any, y_score: Any, sample_weight: Any = None) -> Chunk:
         labels.extend(present)
         return one_of_two(present, present[-1])
 
-    table = read_flat_batch(y_true, "y_score", y_score, sample_weight, None)
-    points = NO_POINTS if table is None else engine.count(rows_of(table, None, last))
+    convention = Convention(forms=("column",), offers_omit=False, positive_rule=last)
+    try:
+        points = count_scores(read(y_true, y_score, sample_weight, None, DEFAULTS, convention))
+    except NoRowsError:
+        points = NO_POINTS
     return Chunk(labels, Run(points.thresholds, *narrow_steps(points)))
 
 
@@ -70,7 +74,7 @@ def sample_chunk(chunk: Chunk) -> tuple[list[Any], Array, int]:
 
 def plan_ranges(
     samples: Sequence[tuple[list[Any], Array, int]], pos_label: Any, rule: PositiveRule
-) -> Plan:
+) -> Ranges:
     """Choose as many ranges as there are chunks."""
     if not (filled := [sample for sample in samples if sample[0]]):
         raise NoRowsError("y_true and y_score are empty, or every sample_weight is zero.")
@@ -80,10 +84,10 @@ def plan_ranges(
     order = np.argsort(scores, kind="stable")[::-1]
     reach = np.repeat(strides, [*map(len, parts)])[order].cumsum(dtype=np.int64)
     shares = np.arange(1, len(samples)) / len(samples)
-    return Plan(positive_label, scores[order[reach.searchsorted(shares * reach[-1])]])
+    return Ranges(positive_label, scores[order[reach.searchsorted(shares * reach[-1])]])
 
 
-def orient(chunk: Chunk, plan: Plan) -> Run:
+def orient(chunk: Chunk, plan: Ranges) -> Run:
     scores, last, other = chunk.run
     return (
         Run(scores, last, other)
@@ -92,7 +96,7 @@ def orient(chunk: Chunk, plan: Plan) -> Run:
     )
 
 
-def cut(run: Run, plan: Plan, at: Sequence[int]) -> list[Run]:
+def cut(run: Run, plan: Ranges, at: Sequence[int]) -> list[Run]:
     """Cut a run before each of the ranges numbered `at`."""
     scores, cuts = comparable(run.scores, plan.cuts[[number - 1 for number in at]])
     ends = [0, *(len(scores) - scores[::-1].searchsorted(cuts)), len(scores)]
@@ -111,7 +115,7 @@ def join(runs: Sequence[Run]) -> Run:
         steps = np.concatenate([positive, negative], dtype=np.float64)
         kept = np.flatnonzero(steps)
         flags, scores, weights = kept < len(scores), scores[kept % len(scores)], steps[kept]
-    scores, levels = rankable("y_score", scores)
+    scores, levels = rankable(scores)
     points = engine.count(Rows(flags, scores, weights, levels))
     if exact and points.steps:
         points = points_from_steps(points.thresholds, *(s.astype(np.int64) for s in points.steps))
@@ -136,12 +140,12 @@ def roc_auc_share(run: Run, above: Points, number: int) -> Fraction | float:
     points, positives, negatives = run.points(), above.tp.item(-1), above.fp.item(-1)
     if not (positives and negatives):
         return math.nan
-    own, across, before = points.tp.item(-1), points.fp.item(-1), above.tp.item(number)
+    own, own_negatives, before = points.tp.item(-1), points.fp.item(-1), above.tp.item(number)
     if above.steps is None:
-        twice_right = areas.twice_concordant_pairs(points) + 2 * before * across
+        twice_right = areas.twice_concordant_pairs(points) + 2 * before * own_negatives
         return Fraction(twice_right, 2 * positives * negatives)
-    within = areas.roc_auc(points) if own and across else 0.0
-    return float(across / negatives * (before / positives + own / positives * within))
+    within = areas.roc_auc(points) if own and own_negatives else 0.0
+    return float(own_negatives / negatives * (before / positives + own / positives * within))
 
 
 def average_precision_share(run: Run, above: Points, number: int) -> Fraction | float:

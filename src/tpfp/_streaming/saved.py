@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._counts.consistency import refusing_damage, require, stored_points
 from tpfp._inputs.exact import python_number
 from tpfp._kernels.counts import Binned, narrow_steps
 from tpfp._runtime.arrays import Array
+from tpfp._summaries.stored import refusing_damage, require, stored_points
 
 VERSION = 1
 _EXACT = -1  # the shift of a table without pools

@@ -1,47 +1,138 @@
-"""From a name, spelt `name[_average][@number]`, to a metric and its value."""
+"""What the table states of a metric, and how a summary gives the metric's value."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tpfp._counts.averages import mean_by_row
-from tpfp._counts.summaries import ClassValues, Kind
-from tpfp._counts.undefined import warn_undefined
-from tpfp._inputs.labels import ask_for_pos_label, is_plain_binary, listed, require_present
-from tpfp._inputs.shapes import FORMS, Form
+from tpfp._inputs.batch import FORMS, Form, Statistic
+from tpfp._inputs.labels import ask_for_pos_label, is_plain_binary, require_present
+from tpfp._inputs.messages import listed, spell
+from tpfp._kernels.groups import GroupAreas
+from tpfp._kernels.resample.influence import Influence, SortedRows
+from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
-from tpfp._table.entries import ENTRIES
-from tpfp._table.entry import Entry
+from tpfp._summaries import Aggregator, ClassValues, Outcomes
+from tpfp._summaries.confusion import pool_classes
+from tpfp._table.averages import SKIP, Undefined, average_classes
 
 AVERAGES = ("macro", "micro", "weighted")
-_LONGEST_NAME = 100
-_KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "jaccard": "iou"}
+HIGHER, LOWER = True, False  # which is better
+SHARE = (0.0, 1.0)
+SIGNED = (-1.0, 1.0)
+POSITIVE = (0.0, math.inf)
+SINGLE_LABEL: tuple[Form, ...] = ("column", "classes")
+_QUIET = {warn: Undefined(warns=warn, warns_of_nan=False) for warn in (False, True)}
+
+
+class Criterion(NamedTuple):
+    """A metric of two classes' predicted labels, in a form that serves every threshold at once.
+
+    The formula takes arrays and exact fractions alike, and multiplies no two counts.
+    """
+
+    formula: Callable[[Outcomes], Any]
+    exact: Callable[[Outcomes], Any] | None = None  # the formula, if its constants are rounded
+    signed: bool = False  # a difference, so its rounding error does not shrink with its value
+    squared: bool = False  # the formula gives the value times its magnitude, which is rational
+    monotone: bool = True  # it improves with TP, worsens with FP, and peaks on no straight line
+
+    def rounded(self, outcomes: Outcomes) -> Array:
+        """Return the value at each cut; NaN where it is undefined."""
+        with np.errstate(all="ignore"):
+            values: Array = self._root(self.formula(outcomes))
+        return values
+
+    def merit(self, counts: Iterable[float]) -> Fraction:
+        """Return an exact number that is ordered as the values are."""
+        return Fraction((self.exact or self.formula)(Outcomes._make(map(Fraction, counts))))
+
+    def value(self, counts: Iterable[float]) -> float:
+        return float(self._root(float(self.merit(counts))))
+
+    def negated(self) -> "Criterion":
+        exact = self.exact or self.formula
+        return self._replace(formula=lambda o: -self.formula(o), exact=lambda o: -exact(o))
+
+    def _root(self, merit: Any) -> Any:
+        return np.copysign(np.sqrt(np.abs(merit)), merit) if self.squared else merit
+
+
+class Area(NamedTuple):
+    """The engine's own ways to an area. They keep no counts, which halves the time."""
+
+    of_rows: Callable[[Rows], float]
+    of_groups: Callable[[GroupAreas], Array]
+    of_plain: Callable[[Any, Any, Any], float]  # of unread labels, scores and weights; or NaN
+    slopes: Callable[[SortedRows, Array | None, int], Influence]
+
+
+class Entry(NamedTuple):
+    """`function` takes the summary and, if the name has one, its number. NaN is undefined.
+
+    It returns a value for each group. With `classes`, it takes what the summary holds of single
+    classes instead, and the table picks the positive class or averages them.
+    """
+
+    name: str  # a number in it is an example
+    summary: Aggregator[Any]
+    function: Callable[..., Any]
+    higher_is_better: bool | None
+    range: tuple[float, float]
+    about: str
+    undefined_when: str = "no row counts"  # a template for `spell`
+    title: str = ""  # what messages call it where it was not asked for by name
+    number: Callable[[str, Any], Any] | None = None  # checks the number, given what to call it
+    classes: Literal["macro by default", "need an average", "always averaged"] | None = None
+    forms: tuple[Form, ...] = ("column", "classes", "labels")
+    checks: tuple[Statistic, ...] = ()  # what the rows must give besides the summary's needs
+    area: Area | None = None
+    criterion: Callable[..., Criterion] | None = None  # takes the number, if the name has one
+
+    @property
+    def takes_average(self) -> bool:
+        return self.classes in ("macro by default", "need an average")
 
 
 class Metric(NamedTuple):
     name: str  # as it was asked for
     entry: Entry
-    summary: Kind[Any]
+    summary: Aggregator[Any]
     average: str | None
     number: Any
 
     @property
+    def statistics(self) -> tuple[Statistic, ...]:
+        return self.summary.needs() + self.entry.checks
+
+    @property
     def needs(self) -> Literal["labels", "probabilities", "scores"]:
         """What to ask a model for."""
-        facts = {*self.summary.facts()}
-        if facts <= {"predicted"}:
+        statistics = {*self.statistics} - {"actual", "positive"}
+        if statistics <= {"predicted"}:
             return "labels"
-        ranks = facts <= {"order", "rank", "relevance"} and not self.entry.of_probabilities
-        return "scores" if ranks else "probabilities"
+        return "scores" if statistics <= {"order", "rank", "relevance"} else "probabilities"
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it is a metric of a ranked list, whose labels are grades of relevance."""
+        return "relevance" in self.summary.needs()
+
+    @property
+    def cause(self) -> str:
+        """When it is undefined, in the caller's words."""
+        return spell(self.entry.undefined_when)
 
     def require_form(self, form: Form) -> None:
         if form not in self.entry.forms:
             takes = " or ".join(FORMS[own] for own in self.entry.forms)
             raise ValueError(f"{self.name} needs {takes}, but these rows have {FORMS[form]}.")
+
+    def function(self, summary: Any) -> Any:
+        function = self.entry.function
+        return function(summary) if self.number is None else function(summary, self.number)
 
     def values(self, summary: Any, warn: bool) -> Array:
         """Return the value in each group; NaN where it is undefined.
@@ -56,29 +147,42 @@ class Metric(NamedTuple):
 
     def combine(self, by_class: ClassValues, warn: bool) -> Array:
         """Pick the positive class's values, or average those of all classes."""
-        values, support, labels, pos_label, form, in_use = by_class
-        if values.shape[1] == 1 and (self.average or self.entry.classes == "macro by default"):
+        values, support, labels, pos_label, form, _ = by_class
+        if self.entry.classes == "always averaged":
+            by_class = by_class._replace(in_use=support > 0)
+        elif values.shape[1] == 1 and (self.average or self.entry.classes == "macro by default"):
             return values[:, 0]
-        if (positive := self.positive(labels, pos_label, form)) is not None:
+        elif (positive := self.positive(labels, pos_label, form)) is not None:
             return values[:, positive]
-        undefined = np.isnan(values)
-        weights = np.where(undefined, 0, support if self.average == "weighted" else in_use)
-        means = mean_by_row(values, weights)
-        if warn and len(lost := np.flatnonzero((undefined & in_use)[~np.isnan(means)].any(axis=0))):
-            warn_undefined(
-                f"{self.name} leaves {listed(labels[lost].tolist())} out of its mean, as the value "
-                f"is undefined where {self.entry.undefined_when}."
-            )
-        return means
+        cause = self.entry.undefined_when
+        return average_classes(by_class, self.average or "macro", self.name, cause, _QUIET[warn])
 
-    @property
-    def function(self) -> Callable[[Any], Any]:
-        function, number = self.entry.function, self.number
-        return function if number is None else lambda summary: function(summary, number)
+    def averaged(self, by_class: ClassValues, average: str | None, policy: Undefined = SKIP) -> Any:
+        """Return one group's average as a float, or with none its values by class."""
+        entry = self.entry
+        found = average_classes(by_class, average, entry.title, entry.undefined_when, policy)
+        return found[0] if average is None else found.item()
+
+    def of_outcomes(
+        self, outcomes: Outcomes, labels: Array, average: str | None, policy: Undefined = SKIP
+    ) -> Any:
+        """Return `averaged` for a metric of predicted labels, given some classes' outcomes."""
+        with np.errstate(invalid="ignore"):
+            values = self.function(pool_classes(outcomes) if average == "micro" else outcomes)
+        support = outcomes.tp + outcomes.fn
+        by_class = ClassValues(values[None], support[None], labels, None, "column")
+        return self.averaged(by_class, average, policy)
+
+    def settled(self, value: float, policy: Undefined = SKIP) -> float:
+        """Return a single value, or what the policy makes of it if it is undefined."""
+        if value == value:
+            return value
+        entry = self.entry
+        return float(policy.replace(np.array(value), entry.title, "", entry.undefined_when))
 
     def positive(self, labels: Array, pos_label: Any, form: Form) -> int | None:
         """Return that class's column, which is the last if it is absent; None for an average."""
-        if self.average is not None:
+        if self.average is not None or self.entry.classes == "always averaged":
             return None
         multilabel = form == "labels"
         present = labels.tolist() if pos_label is not None or len(labels) <= 2 else None
@@ -98,55 +202,3 @@ class Metric(NamedTuple):
         raise ValueError(
             f"With {seen}, {self.name} needs an average: ask for {macro}, {micro} or {weighted}."
         )
-
-
-def find_metric(name: Any) -> Metric:
-    if not isinstance(name, str):
-        raise TypeError(f"A metric is named by text, such as 'roc_auc'; got {name!r}.")
-    if len(name) > _LONGEST_NAME:
-        raise ValueError(f"There is no metric {name[:_LONGEST_NAME]!r}...; see list_metrics().")
-    return _find(str(name))
-
-
-@lru_cache(maxsize=1024)
-def _find(name: str) -> Metric:
-    head, at, digits = name.partition("@")
-    stem, _, average = head.rpartition("_")
-    stem, chosen = (stem, average) if average in AVERAGES else (head, None)
-    entries = [entry for entry in ENTRIES if entry.name.partition("@")[0] == stem]
-    if not entries:
-        raise _no_such_metric(name)
-    entry = next((e for e in entries if (e.number is not None) == bool(at)), None)
-    if entry is None:
-        problem = "takes no number" if at else f"needs a number, as in {entries[0].name}"
-        raise ValueError(f"{stem} {problem}; got {name!r}.")
-    if chosen and entry.classes is None:
-        raise ValueError(f"{entry.name} has no value per class, so it takes no _{chosen}.")
-    number = (
-        entry.number(f"The number in {name!r}", _number(name, digits)) if entry.number else None
-    )
-    return Metric(name, entry, entry.summary.given(number, chosen), chosen, number)
-
-
-def _number(name: str, digits: str) -> float:
-    for read in (int, float):
-        with suppress(ValueError):
-            if math.isfinite(number := read(digits)):
-                return number
-    raise ValueError(f"{name!r} must end in a finite number after the @.")
-
-
-def _no_such_metric(name: str) -> ValueError:
-    from difflib import get_close_matches  # too slow to import for every user
-
-    head, at, digits = name.lower().partition("@")
-    spellings = {}
-    for entry in ENTRIES:
-        stem, numbered, example = entry.name.partition("@")
-        for suffix in ("", *(f"_{average}" for average in AVERAGES if entry.classes)):
-            if stem + suffix not in spellings or bool(numbered) == bool(at):
-                spellings[stem + suffix] = stem + suffix + (numbered and f"@{digits or example}")
-    head = head.removeprefix("neg_").removesuffix("_score")  # scikit-learn's habits
-    near = get_close_matches(_KNOWN_AS.get(head, head), spellings, cutoff=0.5)
-    hint = f" Did you mean {' or '.join(repr(spellings[one]) for one in near)}?" if near else ""
-    return ValueError(f"There is no metric {name!r}.{hint} list_metrics() gives every name.")

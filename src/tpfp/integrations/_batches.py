@@ -9,18 +9,19 @@ import dask.array
 import numpy as np
 from dask.delayed import delayed
 
-from tpfp._inputs.grouping import grouping_of, read_members
-from tpfp._inputs.reading import Reading
-from tpfp._inputs.shapes import Shape, flat_rows
+from tpfp._inputs.grouping import grouping_of, read_key
+from tpfp._inputs.options import Options
+from tpfp._inputs.shapes import Shape, axes_of
 from tpfp.integrations._chunks import aligned_chunks, as_collection, take_rows
 
-Batch: TypeAlias = dict[str, Any]  # the arguments of `MetricSet.update`, with the classes last
+Arguments: TypeAlias = dict[str, Any]  # of `MetricSet.update`, with the classes last
 
 
-def batches_of(given: dict[str, Any], reading: Reading) -> list[Any]:
-    """Return a delayed `Batch` for each stretch of rows."""
+def batches_of(given: dict[str, Any], options: Options) -> list[Any]:
+    """Return the delayed `Arguments` for each stretch of rows."""
     given = {name: _collection(name, c) for name, c in given.items() if c is not None}
-    form, rows, axis = flat_rows(*_shapes(given["y_true"], given["y_score"]), reading)
+    true, scores = _shapes(given["y_true"], given["y_score"])
+    form, rows, axis = axes_of(true, "y_score", scores, options)
     wide = {"column": [], "classes": ["y_score"], "labels": ["y_true", "y_score"]}[form]
     columns: dict[str, Any] = {}
     frames = {}
@@ -40,9 +41,9 @@ def batches_of(given: dict[str, Any], reading: Reading) -> list[Any]:
     return [delayed(_batch)(dict(zip(columns, chunk, strict=True)), frames) for chunk in chunks]
 
 
-def cut_by_query(batch: Batch, count: int, at: Sequence[int]) -> list[Batch]:
+def cut_by_query(batch: Arguments, count: int, at: Sequence[int]) -> list[Arguments]:
     """Give each query one of `count` numbers, as every worker would, and cut before those `at`."""
-    column, levels = read_members("query", batch["query"])
+    column, levels = read_key("query", batch["query"])
     numbers = np.zeros(len(column.values), np.int64)
     if len(known := np.flatnonzero(numbers == 0 if column.missing is None else ~column.missing)):
         queries = grouping_of(column.values[known], levels)
@@ -54,7 +55,7 @@ def cut_by_query(batch: Batch, count: int, at: Sequence[int]) -> list[Batch]:
     ]
 
 
-def join(batches: Sequence[Batch]) -> Batch:
+def join(batches: Sequence[Arguments]) -> Arguments:
     return {name: _concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
@@ -79,7 +80,7 @@ def _shapes(true: Any, scores: Any) -> tuple[Shape, Shape]:
     return first, second
 
 
-def _batch(columns: dict[str, Any], frames: dict[str, dict[Any, str]]) -> Batch:
+def _batch(columns: dict[str, Any], frames: dict[str, dict[Any, str]]) -> Arguments:
     for name, keys in frames.items():
         series = [columns.pop(key) for key in keys.values()]
         columns[name] = sys.modules["pandas"].concat(series, axis=1, keys=[*keys])

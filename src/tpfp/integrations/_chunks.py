@@ -9,7 +9,7 @@ import dask
 import dask.array
 from dask.delayed import delayed
 
-from tpfp._inputs.batches import read_shaped
+from tpfp._inputs.containers import read_shaped
 from tpfp.integrations import _shuffles
 
 MAX_ROWS = 1 << 21  # a task's scratch memory is some 60 bytes a row

@@ -12,18 +12,17 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from tpfp._counts.class_areas import AVERAGE_PRECISION, ROC_AUC
-from tpfp._counts.confusion_matrix import ConfusionMatrix
-from tpfp._counts.threshold_counts import ThresholdCounts
-from tpfp._inputs.extras import needs_extra
-from tpfp._inputs.labels import named_or_evident, one_of_two, read_pos_label
-from tpfp._inputs.scored import PositiveRule
+from tpfp._inputs.labels import PositiveRule, named_or_evident, one_of_two, read_pos_label
+from tpfp._inputs.messages import needs_extra
 from tpfp._kernels.counts import add_in_pairs
+from tpfp._metrics.ranking import NO_POSITIVES_IS_ZERO
+from tpfp._results.confusion_matrix import ConfusionMatrix
+from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._streaming import ranges
-from tpfp._streaming.binary import Accumulator
-from tpfp._streaming.contract import Accumulating
+from tpfp._streaming.accumulators import Accumulator, ConfusionAccumulator
+from tpfp._streaming.base import Accumulating
 from tpfp._streaming.metric_set import MetricSet
-from tpfp._streaming.predicted import ConfusionAccumulator
+from tpfp._table import find_metric
 
 with needs_extra("dask"):
     from dask.delayed import delayed
@@ -53,7 +52,7 @@ def measure(
     """
     empty = MetricSet(metrics, **options)
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "query": query}
-    batches = _batches.batches_of(given, empty._reading)
+    batches = _batches.batches_of(given, empty._options)
     if query is not None:
         cut = partial(delayed(_batches.cut_by_query), count=len(batches))
         batches = _shuffle(batches, cut, _batches.join, 0, len(batches))
@@ -66,7 +65,7 @@ def roc_auc_score(
 ) -> float:
     """Return what `tpfp.roc_auc_score` would for two classes. No worker holds all the scores."""
     area = _area(ranges.roc_auc_share, y_true, y_score, sample_weight, pos_label, one_of_two)
-    return ROC_AUC.settle(area)
+    return find_metric("roc_auc").settled(area)
 
 
 def average_precision_score(
@@ -75,7 +74,7 @@ def average_precision_score(
     """Return what `tpfp.average_precision_score` would for two classes, in the same way."""
     rule = one_of_two if pos_label is not None else named_or_evident
     area = _area(ranges.average_precision_share, y_true, y_score, sample_weight, pos_label, rule)
-    return AVERAGE_PRECISION._replace(fallback=0.0).settle(area)
+    return find_metric("average_precision").settled(area, NO_POSITIVES_IS_ZERO)
 
 
 def evaluate(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.messages import needs_extra
 from tpfp._inputs.options import check_flag
 from tpfp.integrations._boosting import is_maximised, log_name, of_booster
 

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._inputs.encoding import distinct
-from tpfp._inputs.extras import needs_extra
-from tpfp._inputs.indicators import read_labels
-from tpfp._inputs.labels import listed, one_of_two, read_pos_label
-from tpfp._inputs.warning import warn
+from tpfp._inputs.columns import as_table, checked, read_array
+from tpfp._inputs.labels import distinct, one_of_two, read_pos_label
+from tpfp._inputs.messages import listed, needs_extra, warn
 from tpfp._metrics.named import measure
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric, find_metric
@@ -59,7 +57,7 @@ class Scorer:
     def __call__(
         self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None, *, query: Any = None
     ) -> float:
-        true = read_labels("y_true", y_true).values
+        true = _read_labels(y_true)
         ask = _of_labels if true.ndim == 2 else _of_classes
         output, options = ask(estimator, X, true, find_metric(self.metric), self.pos_label)
         value: float = measure(
@@ -102,7 +100,7 @@ def _of_estimator(
     y_true: Any, y_score: Any, *, metric: str, pos_label: Any = None, sample_weight: Any = None
 ) -> float:
     """What scorers pickled by release 0.2 call. Columns belong to the labels present, sorted."""
-    true, options = read_labels("y_true", y_true).values, dict[str, Any](logits=False)
+    true, options = _read_labels(y_true), dict[str, Any](logits=False)
     if true.ndim == 2:
         options["task"] = "multilabel"
     elif y_score.ndim == 2:
@@ -166,7 +164,7 @@ def _without_classes(
         output = estimator.decision_function(X)
     if len(present) == 2 and pos_label == present[0] and output.dtype.kind == "f":
         output = -output if metric.needs == "scores" else 1 - output
-    if len(present) == 2 and pos_label is None and not metric.entry.graded:
+    if len(present) == 2 and pos_label is None and not metric.is_ranked:
         pos_label = present[1]
     return output, {"pos_label": pos_label}
 
@@ -205,3 +203,7 @@ def _refuse_pairs(estimator: Any, X: Any, scores: Array, classes: Array) -> None
             "The model's decision_function has a column for each pair of classes, not for each "
             "class. Make it with decision_function_shape='ovr'."
         )
+
+
+def _read_labels(y_true: Any) -> Array:
+    return checked(as_table(read_array("y_true", y_true, sparse=True), matrix=True)).values

@@ -6,16 +6,21 @@ import pickle
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from functools import partial
-from operator import itemgetter, methodcaller
+from operator import itemgetter
 from typing import Any, TypeVar
 
-from tpfp._counts.undefined import warn_undefined
-from tpfp._inputs.extras import needs_extra
-from tpfp._inputs.table import NoRowsError
+import numpy as np
+
+from tpfp._inputs.batch import Convention
+from tpfp._inputs.messages import needs_extra, warn_undefined
+from tpfp._inputs.reader import NoRowsError
 from tpfp._kernels.counts import add_in_pairs
-from tpfp._streaming.binary import Accumulator
-from tpfp._streaming.contract import Accumulating
+from tpfp._results.class_counts import ClassCounts
+from tpfp._streaming import saved
+from tpfp._streaming.accumulators import Accumulator
+from tpfp._streaming.base import Accumulating
 from tpfp._streaming.metric_set import MetricSet
+from tpfp._summaries import ClassValues
 from tpfp._table import find_metric, select
 
 with needs_extra("torch"):
@@ -25,11 +30,11 @@ with needs_extra("torch"):
 
 __all__ = ["Metric", "all_reduce", "metric_collection"]
 
-Kind = TypeVar("Kind", bound=Accumulating)
+AnyAccumulator = TypeVar("AnyAccumulator", bound=Accumulating)
 _SET_OPTIONS = frozenset(inspect.signature(MetricSet).parameters) - {"metrics"}
 
 
-def all_reduce(accumulator: Kind, *, group: Any = None) -> Kind:
+def all_reduce(accumulator: AnyAccumulator, *, group: Any = None) -> AnyAccumulator:
     """Return a new accumulator with the rows of every rank. All ranks of `group` must call it.
 
     Each gets the same result, and keeps its own accumulator as it was. A rank may have no rows.
@@ -42,7 +47,7 @@ def all_reduce(accumulator: Kind, *, group: Any = None) -> Kind:
     return _added_up(accumulator, partial(_gather_objects, group=group))
 
 
-def _added_up(accumulator: Kind, gather: Callable[[Any], list[Any]]) -> Kind:
+def _added_up(accumulator: AnyAccumulator, gather: Callable[[Any], list[Any]]) -> AnyAccumulator:
     """A rank that finds a bad batch takes part all the same, or the others would wait for ever."""
     try:
         own: Any = accumulator.state_dict()
@@ -52,10 +57,18 @@ def _added_up(accumulator: Kind, gather: Callable[[Any], list[Any]]) -> Kind:
     for rank, part in enumerate(gather(own)):
         if isinstance(part, Exception):
             raise type(part)(f"On rank {rank}: {part}")
-        parts.append(restored := object.__new__(type(accumulator)))
-        restored.__setstate__(part)
-    total: Kind = add_in_pairs(Accumulating.merge, parts)
+        parts.append(_restored(part, accumulator))
+    filled = [part for part in parts if part._flushed() is not None]
+    total: AnyAccumulator = add_in_pairs(Accumulating.merge, filled or parts)
     return total
+
+
+def _restored(state: Any, like: Accumulating) -> Any:
+    content = saved.unpack(state)
+    by_query = isinstance(like, _Counts) and content.get("kind") == MetricSet._KIND
+    restored = object.__new__(MetricSet if by_query else type(like))
+    restored._restore(content)
+    return restored
 
 
 def _gather_objects(own: Any, group: Any) -> list[Any]:
@@ -104,6 +117,15 @@ class _Shared:
         return _Shared, (self.accumulator,)
 
 
+class _Counts(Accumulator):
+    """An `Accumulator` that also takes a score per class. Its result is then a `ClassCounts`.
+
+    Counts cannot serve queries, so at the first of those a `MetricSet` takes its place.
+    """
+
+    _CONVENTION = Convention(forms=("column", "classes"), offers_omit=False)
+
+
 class Metric(torchmetrics.Metric):  # type: ignore[misc]
     """An accumulator for Lightning's `self.log` and for a `MetricCollection`.
 
@@ -142,7 +164,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         super().__init__(**options)
         if accumulator is None:
             binary = not reading and (callable(metric) or _is_method(Accumulator, metric))
-            accumulator = Accumulator() if binary else MetricSet([metric], **reading)  # type: ignore[list-item]
+            accumulator = _Counts() if binary else MetricSet([metric], **reading)  # type: ignore[list-item]
         elif not isinstance(accumulator, Accumulating):
             raise TypeError(f"accumulator must be one of tpfp's; got {accumulator!r}.")
         elif reading:
@@ -189,10 +211,18 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         shared.skip("update", self)  # a compute group updates only its first metric
 
     def update(self, preds: Any, target: Any, sample_weight: Any = None, query: Any = None) -> None:
-        """Add a batch. Only a `MetricSet` takes a `query`."""
+        """Add a batch. Of the accumulators that can be given, only a `MetricSet` takes a `query`."""
         more = _keywords(sample_weight, query)
+        if query is not None:
+            self._serve_queries()
         add = partial(self._shared.change, "update", target, preds, **more)
         self._shared.once("update", self, add, on=(id(preds), id(target)))
+
+    def _serve_queries(self) -> None:
+        if isinstance(self.accumulator, _Counts) and isinstance(self._measure, partial):
+            if self.accumulator._flushed() is not None:
+                raise ValueError("Only some batches have a query. Pass it with all, or with none.")
+            self._shared.accumulator = MetricSet(self._measure.args)
 
     def forward(
         self, preds: Any, target: Any, sample_weight: Any = None, query: Any = None
@@ -258,6 +288,11 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
         if (state := state_dict.pop(f"{prefix}accumulator", None)) is not None:
+            if saved.unpack(state).get("kind") == MetricSet._KIND and isinstance(
+                self.accumulator, _Counts
+            ):
+                self._shared.change("reset")
+                self._serve_queries()
             self._shared.change("load_state_dict", state)
             self._computed, self._update_count = None, 1
         super()._load_from_state_dict(state_dict, prefix, *others)
@@ -324,11 +359,22 @@ def _reader(metric: Any, accumulator: Accumulating) -> Any:
             return itemgetter(metric)
         raise ValueError(f"metric must be a function or a name in {accumulator}; got {metric!r}.")
     if _is_method(accumulator, metric):
-        return methodcaller(metric)
+        return partial(_of_result, metric)
     raise ValueError(
         f"metric must be a function or name a method of {accumulator._RESULT.__name__}; "
         f"got {metric!r}."
     )
+
+
+def _of_result(name: str, result: Any) -> Any:
+    """`ClassCounts` has a method for only some metrics; the table gives the mean of any."""
+    if isinstance(result, dict):
+        return result[name]
+    if not isinstance(result, ClassCounts) or hasattr(result, name):
+        return getattr(result, name)()
+    metric = find_metric(name)
+    values = np.array([[metric.function(result[label]._points) for label in result.labels]])
+    return metric.averaged(ClassValues(values, values, result.labels, None, "classes"), "macro")
 
 
 def _keywords(sample_weight: Any, query: Any) -> dict[str, Any]:

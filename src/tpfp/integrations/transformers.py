@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._inputs.foreign import is_tensor
+from tpfp._inputs.containers import is_tensor
 from tpfp._streaming.metric_set import MetricSet
 
 __all__ = ["compute_metrics"]
@@ -61,7 +61,7 @@ class _ComputeMetrics:
             if is_tensor(scores)
             else np.asarray(scores).dtype.kind == "f"
         )
-        if self._metrics._reading.logits and not floats:
+        if self._metrics._options["logits"] and not floats:
             raise ValueError(
                 "The predictions are whole numbers, not logits. For predicted labels, pass "
                 "logits=False and task='multiclass'."

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.messages import needs_extra, warn
 from tpfp._inputs.options import check_flag
-from tpfp._inputs.warning import warn
 from tpfp._runtime.arrays import Array
 from tpfp._table import find_metric
 from tpfp.integrations._boosting import is_maximised, log_name, of_booster
@@ -90,7 +89,7 @@ def _as_labels(metric: str, labels: Array, scores: Array) -> Array:
         f"{metric} needs scores, but XGBoost's predictions are all class labels. Train with the "
         "objective multi:softprob or binary:logistic, not multi:softmax or binary:hinge."
     )
-    if found.entry.graded:
+    if found.is_ranked:
         return scores
     if max(labels.max(), scores.max()) > 1:
         raise ValueError(problem)

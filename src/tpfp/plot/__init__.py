@@ -1,7 +1,7 @@
 """Draw results with Matplotlib. It needs the extra `tpfp[plot]`."""
 
 from tpfp import _aliases
-from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.messages import needs_extra
 
 with needs_extra("plot"):
     from tpfp.plot._chart import _ThinnedLine  # noqa: F401

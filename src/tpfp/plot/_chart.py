@@ -16,10 +16,10 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
-from tpfp._counts.decisions import OperatingPoint
-from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.exact import python_number
 from tpfp._inputs.options import check_choice, read_number
+from tpfp._results.decisions import OperatingPoint
+from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._runtime.arrays import Array
 
 Models: TypeAlias = ThresholdCounts | Mapping[Any, ThresholdCounts]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from tpfp._counts import calibration as curves
-from tpfp._counts.calibration import Strategy
 from tpfp._kernels.counts import pr_rates, roc_rates, uniform_edges
+from tpfp._results import calibration as curves
+from tpfp._results.calibration import Strategy
 from tpfp.plot._chart import (
     UNIT_RANGE,
     Marks,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tpfp._counts.confusion_matrix import ConfusionMatrix
+from tpfp._results.confusion_matrix import ConfusionMatrix
 from tpfp.plot._chart import axes_or_new, drawable, verbatim
 
 _MOST_CLASSES = 2000  # beyond this, a cell is smaller than a pixel

@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import AutoLocator
 from matplotlib.typing import LineStyleType
 
-from tpfp._counts.criteria import CRITERIA
-from tpfp._counts.cuts import outcomes_by_cut
-from tpfp._counts.threshold_counts import ThresholdCounts
 from tpfp._inputs.exact import FLOAT64_INTEGERS, python_number
-from tpfp._inputs.options import check_choice
+from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
+from tpfp._summaries.points import outcomes_by_cut
+from tpfp._table import find_metric, select
+from tpfp._table.search import criterion_of
 from tpfp.plot._chart import (
     UNIT_RANGE,
     Marks,
@@ -64,8 +64,8 @@ def thresholds(
     array([1. , 1. , 0.5, 0.5])
     """
     metrics = [metrics] if isinstance(metrics, str) else [*metrics]
-    for metric in metrics or [""]:
-        check_choice("metrics", metric, tuple(CRITERIA))
+    for chosen in select(metrics).metrics:
+        criterion_of(chosen)
     models = read_models(counts, mark)
     ax = axes_or_new(ax)
     spans = [_on_axis(model.counts.thresholds[::-1]) for model in models]
@@ -134,7 +134,7 @@ def _ascending(counts: ThresholdCounts, metrics: list[str]) -> list[Array]:
     def fill(at: slice) -> None:
         outcomes = outcomes_at(slice(at.start + 1, at.stop + 1))
         for metric, column in zip(metrics, columns, strict=True):
-            column[::-1][at] = CRITERIA[metric].rounded(outcomes)
+            column[::-1][at] = criterion_of(find_metric(metric)).rounded(outcomes)
 
     threads.each(fill, threads.blocks(size, sizes.BUCKET_ROWS), size)
     return columns

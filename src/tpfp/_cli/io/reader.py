@@ -45,8 +45,8 @@ from tpfp._cli.io.source import (
 )
 from tpfp._cli.messages import InputError, Progress, counted, listed, quoted, say
 from tpfp._cli.options import ATTRIBUTE_KINDS, MODEL_KINDS, ColumnKey, Request
+from tpfp._inputs.columns import MAX_WEIGHT
 from tpfp._inputs.exact import concatenate
-from tpfp._inputs.table import MAX_WEIGHT
 from tpfp._runtime.arrays import Array
 
 _SAMPLE_ROWS = 1000

@@ -22,7 +22,7 @@ from tpfp._cli.io.source import (
 )
 from tpfp._cli.messages import InputError, listed, quoted
 from tpfp._cli.options import Request
-from tpfp._inputs.extras import needs_extra
+from tpfp._inputs.messages import needs_extra
 
 PAGE_ROWS = 10_000
 _PEEK_ROWS = 1_000

@@ -93,8 +93,8 @@ class StagingBuffer:
     must be floats of one dtype.
     """
 
-    def __init__(self, dtype: np.dtype[np.floating], known: tuple[float, float, float]) -> None:
-        """`known` holds the negative, the positive and the ignored label."""
+    def __init__(self, dtype: np.dtype[np.floating], known: tuple[float, ...]) -> None:
+        """`known`: the negative, positive and ignored labels, then the least and greatest score."""
         self.dtype = dtype
         self.known = known
         self.size = 0
@@ -121,24 +121,25 @@ class StagingBuffer:
 def _append(
     labels: Array,
     scores: Array,
-    known: tuple[float, float, float],
+    known: tuple[float, ...],
     columns: tuple[Array, Array],
     size: int,
 ) -> int:
     """Copy the rows that are not ignored to `columns` from `size` on; return the new size.
 
-    Return -1 if the rows do not fit, a label is unknown or a score is NaN.
+    Return -1 if the rows do not fit, a label is unknown or a score is NaN or out of range.
     """
     if len(labels) != len(scores) or size + len(scores) > len(columns[1]):
         return -1
-    negative, positive, ignored = known
+    negative, positive, ignored, low, high = known
     flags = columns[0][size:]
     copies = columns[1][size:]
     all_valid = True
     for i in range(len(scores)):
         flags[i] = labels[i] == positive
         copies[i] = scores[i]
-        all_valid &= ((labels[i] == positive) | (labels[i] == negative)) & (scores[i] == scores[i])
+        in_range = (scores[i] >= low) & (scores[i] <= high)
+        all_valid &= ((labels[i] == positive) | (labels[i] == negative)) & in_range
     if all_valid:
         return size + len(scores)
     kept = 0
@@ -146,7 +147,8 @@ def _append(
     for i in range(len(scores)):
         flags[kept] = labels[i] == positive
         copies[kept] = scores[i]
-        valid = ((labels[i] == positive) | (labels[i] == negative)) & (scores[i] == scores[i])
+        in_range = (scores[i] >= low) & (scores[i] <= high)
+        valid = ((labels[i] == positive) | (labels[i] == negative)) & in_range
         all_valid &= valid | (labels[i] == ignored)
         kept += valid
     return size + kept if all_valid else -1

@@ -1,1 +1,0 @@
-"""The two tables of counts, and every metric that derives from them."""

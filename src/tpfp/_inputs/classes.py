@@ -1,0 +1,150 @@
+"""Find the class of each column of a matrix of scores."""
+
+from typing import Any
+
+import numpy as np
+
+from tpfp._inputs.alignment import (
+    classes_named,
+    column_order,
+    in_order,
+    is_numbering,
+    places_of,
+    warn_if_moved,
+)
+from tpfp._inputs.batch import Batch, Headings
+from tpfp._inputs.exact import is_text
+from tpfp._inputs.labels import (
+    class_indices,
+    distinct,
+    encode,
+    read_label_list,
+    require_discrete,
+    require_present,
+)
+from tpfp._inputs.messages import argument, listed, warn
+from tpfp._kernels.labels import extremes
+from tpfp._kernels.rows import ClassAxis
+from tpfp._runtime.arrays import Array
+
+
+def name_classes(batch: Batch) -> None:
+    """Set `classes` beside class scores, and turn the targets into indices of them.
+
+    They are the option `labels`, or a frame's column names, or 0, 1, 2 and so on, or else the
+    labels present, sorted.
+    """
+    convention, target, count = batch.convention, batch.target, batch.class_scores.classes
+    if batch.options["task"] == "binary" and count > 2:
+        raise ValueError(f"task is 'binary', but {batch.name} has scores for {count} classes.")
+    require_discrete(argument(convention.target), target)
+    headings, batch.headings = batch.headings, None
+    classes = batch.classes if convention.class_rule is None else convention.class_rule(headings)
+    if classes is None and headings is not None:
+        named = classes_named(headings, distinct(target).tolist())
+        classes = None if named is None else read_label_list(named)
+    if classes is not None:
+        _require_count(batch, count, classes)
+        target = class_indices(target, classes)
+    elif not convention.tabular and _are_indices(target, count):
+        classes, target = np.arange(count), target.astype(np.int64, copy=False)
+    elif convention.numbered:
+        classes = np.arange(count)
+        target = class_indices(target, classes)
+    else:
+        classes, target = encode(target)
+        if len(classes) != count:
+            raise _unlike_the_labels(batch, count, classes)
+    if batch.options["pos_label"] is not None and not convention.tabular:
+        require_present(batch.options["pos_label"], classes.tolist())
+    batch.classes = classes
+    batch.target = batch.actual = batch.positive = target
+    if headings is not None and (order := _column_order(batch, headings, classes, True)):
+        batch.class_scores = ClassAxis(in_order(batch.class_scores.values, order))
+
+
+def name_labels(batch: Batch, headings: list[Headings]) -> None:
+    """Set `classes` for multilabel rows, given the column names of each matrix."""
+    if batch.options["pos_label"] is not None and not batch.convention.tabular:
+        raise ValueError(
+            f"{argument('pos_label')} cannot apply: with several labels per row, 1 is positive."
+        )
+    named = [names for names in headings if names and not is_numbering(names)]
+    count = batch.target.shape[1]
+    if batch.classes is not None:
+        _require_count(batch, count, batch.classes)
+    elif named and not (batch.convention.numbered or batch.convention.tabular):
+        batch.classes = np.array([*map(str, named[0])], object)
+        return
+    else:
+        batch.classes = np.arange(count)
+        if batch.convention.tabular:
+            return
+    # A matrix without names is paired by position, so then no column may move.
+    movable = len(named) == len(headings)
+    if named and (order := _column_order(batch, named[0], batch.classes, movable)):
+        batch.target, batch.scores = in_order(batch.target, order), in_order(batch.scores, order)
+        if batch.has("positive"):
+            batch.positive = in_order(batch.positive, order)
+
+
+def sorted_labels(labels: Any, headings: Headings, strict: bool = True) -> Array:
+    """Read scikit-learn's `labels`, whose columns are in sorted order unless they have names."""
+    classes = read_label_list(labels)
+    if not (classes[1:] < classes[:-1]).any() or places_of(headings, classes.tolist()) is not None:
+        return classes
+    if strict:
+        raise ValueError(
+            f"labels must be sorted, as the columns of scores are; got {listed(classes.tolist())}."
+        )
+    classes = np.sort(classes)
+    warn(
+        f"labels is not sorted, but the columns are taken as {listed(classes.tolist())}.",
+        UserWarning,
+    )
+    return classes
+
+
+def _column_order(
+    batch: Batch, headings: list[Any], classes: Array, movable: bool
+) -> list[int] | None:
+    """Find the classes among the `headings` or, failing that, a stream's earlier headings."""
+    wanted = classes.tolist()
+    if places_of(headings, wanted) is None and not is_numbering(headings):
+        batch.headings = [*map(str, headings)]
+        if batch.convention.headings is not None:
+            wanted = batch.convention.headings
+            movable &= batch.form == "labels"  # class indices may or may not have moved too
+    if movable:
+        return column_order(batch.name, headings, wanted)
+    warn_if_moved(batch.name, headings, wanted)
+    return None
+
+
+def _require_count(batch: Batch, count: int, labels: Array) -> None:
+    if len(labels) != count:
+        raise ValueError(f"{batch.name} has {count} classes, but labels names {len(labels)}.")
+
+
+def _unlike_the_labels(batch: Batch, count: int, present: Array) -> ValueError:
+    if batch.convention.tabular:
+        remedy = "Pass a column per class."
+        remedy += " If y_true lacks some classes, name them all in labels." * (len(present) < count)
+    else:
+        remedy = (
+            "Number the classes from 0, or pass labels with the class of each column. For rows "
+            "that should not count, pass ignore_index."
+        )
+    return ValueError(
+        f"{batch.name} has scores for {count} classes, but {argument('y_true')} holds "
+        f"{listed(present.tolist())}. {remedy}"
+    )
+
+
+def _are_indices(labels: Array, count: int) -> bool:
+    if is_text(labels):
+        return False
+    if labels.dtype == np.int64:  # as unsigned, a negative label is the highest
+        return bool((unsigned := labels.view(np.uint64)).item(unsigned.argmax()) < count)
+    least, most = extremes(labels)
+    return bool(least >= 0 and most < count)

@@ -1,0 +1,98 @@
+"""What errors and warnings share: the names of arguments, lists of labels, and undefined values."""
+
+import math
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from types import FrameType
+from typing import Any
+
+SHOWN = 8  # labels in a message
+# Causes of an undefined value, as templates for `spell`.
+ONE_CLASS = "{y_true} has only one class"
+NO_POSITIVES = "{y_true} has no positive row"
+
+
+class _Spelling(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        return name
+
+
+_SPELLING = ContextVar("spelling", default=_Spelling())  # noqa: B039 (it never changes)
+
+
+@contextmanager
+def spelling(names: Mapping[str, str]) -> Iterator[None]:
+    """Make messages name the arguments as the caller does, such as `--positive` for `pos_label`."""
+    token = _SPELLING.set(_Spelling({**_SPELLING.get(), **names}))
+    try:
+        yield
+    finally:
+        _SPELLING.reset(token)
+
+
+def argument(name: str) -> str:
+    """Return the caller's name for an argument."""
+    return _SPELLING.get().get(name, name)
+
+
+def spell(template: str) -> str:
+    """Fill in the arguments in braces, as in "Pass {pos_label}." Never pass a user's text."""
+    return template.format_map(_SPELLING.get())
+
+
+def listed(labels: Sequence[Any]) -> str:
+    more = f", ... ({len(labels):,} in all)" if len(labels) > SHOWN else ""
+    return f"[{', '.join(map(repr, labels[:SHOWN]))}{more}]"
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn from the user's line, however deep the call."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("tpfp."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no value on these rows, such as the AUC of a single class."""
+
+    __module__ = "tpfp"
+
+
+@cache
+def _joined_with(theirs: type[Warning]) -> type[Warning]:
+    def reduce(warning: Warning) -> tuple[type[Warning], tuple[object, ...]]:
+        return UndefinedMetricWarning, warning.args  # pickle cannot find a class made here
+
+    members = {"__module__": "tpfp", "__reduce__": reduce}
+    return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
+
+
+def warn_undefined(message: str) -> None:
+    # Filters written for scikit-learn's warning keep working, without our importing it.
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
+    warn(message, UndefinedMetricWarning if theirs is None else _joined_with(theirs))
+
+
+def warn_if_nan(value: float, metric: str, reason: str) -> float:
+    if math.isnan(value):
+        warn_undefined(f"{metric} is undefined, so it is NaN: {spell(reason)}.")
+    return value
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the imports of optional libraries: `with needs_extra("plot"): import matplotlib`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error.name} is not installed. It comes with the extra tpfp[{extra}]: "
+            f'in a clone of tpfp, run pip install ".[{extra}]"',
+            name=error.name,
+        ) from error

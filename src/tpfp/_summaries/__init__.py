@@ -1,0 +1,27 @@
+"""Rows become small summaries that add, and every metric is a function of one summary."""
+
+from tpfp._summaries.aggregator import Aggregator, ClassValues
+from tpfp._summaries.cells import Cells, Outcomes
+from tpfp._summaries.confusion import ByClass, Confusion, Matrix
+from tpfp._summaries.lists import Lists, Ranking
+from tpfp._summaries.points import Stack
+from tpfp._summaries.sums import Sums, Terms, Totals
+from tpfp._summaries.thresholds import Tables, Thresholds
+
+__all__ = [
+    "Aggregator",
+    "ByClass",
+    "Cells",
+    "ClassValues",
+    "Confusion",
+    "Lists",
+    "Matrix",
+    "Outcomes",
+    "Ranking",
+    "Stack",
+    "Sums",
+    "Tables",
+    "Terms",
+    "Thresholds",
+    "Totals",
+]

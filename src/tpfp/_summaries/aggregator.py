@@ -1,0 +1,130 @@
+"""What every kind of summary can do: be made from rows, be added, and be saved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from tpfp._inputs.batch import Batch, Form, Statistic
+from tpfp._inputs.columns import MAX_WEIGHT
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.messages import listed
+from tpfp._runtime import sizes
+from tpfp._runtime.arrays import Array
+
+Summary = TypeVar("Summary")
+MAX_GROUP_CLASSES = 100_000_000
+
+
+class ClassValues(NamedTuple):
+    """A metric of each class against the rest, as `values[group, class]`; NaN where undefined."""
+
+    values: Array
+    support: Array  # each class's own rows, or their weight
+    labels: Array
+    pos_label: Any
+    form: Form
+    in_use: Array | bool = True  # False for a class that a group neither holds nor predicts
+
+
+@dataclass(frozen=True)
+class Aggregator(Generic[Summary]):
+    """Makes one kind of summary. Metrics whose aggregators are equal share the summary.
+
+    A summary never changes, and has an entry for each group of rows. So one function serves all
+    the rows as a single group, slices, queries, and resamples laid end to end.
+    """
+
+    name: ClassVar[str]
+
+    def needs(self) -> tuple[Statistic, ...]:
+        """Name every column of a batch that `of` reads, besides the weights."""
+        raise NotImplementedError
+
+    def of(self, batch: Batch, groups: Grouping | None) -> Summary:
+        raise NotImplementedError
+
+    def add(self, first: Summary, second: Summary) -> Summary:
+        """Return the summary of both sets of rows, group by group."""
+        raise NotImplementedError
+
+    def given(self, number: Any, average: str | None) -> Self:
+        """Return the aggregator that a metric needs when its name has this number and average."""
+        return self
+
+    def by_class(
+        self, summary: Summary, function: Callable[[Any], Any], pooled: bool
+    ) -> ClassValues:
+        """Apply the function of a metric that has a value per class, or one for them `pooled`."""
+        raise NotImplementedError
+
+    # For the jackknife, which subtracts summaries.
+
+    def as_sums(self, summary: Summary) -> Array | None:
+        """Return the summary as one array, by group first, if it adds by a plain sum."""
+        return None
+
+    def with_sums(self, summary: Summary, sums: Array) -> Summary:
+        """Undo `as_sums`, for any number of groups."""
+        raise NotImplementedError
+
+    def cell_of(self, batch: Batch) -> tuple[Array, ...] | None:
+        """Return columns of few values, if rows that agree in them add the same to a summary."""
+        return None
+
+    # For streams, which have one group and add their batches later.
+
+    def size(self, summary: Summary) -> int:
+        """Return about how many values of a batch take the memory that this summary does."""
+        raise NotImplementedError
+
+    def buffer_size(self, batch: Batch) -> int:
+        """Return how many values of batches like this one are worth summarising together."""
+        return sizes.CACHE_ROWS
+
+    def can_defer(self, batch: Batch, total: Summary | None) -> bool:
+        """Tell whether summarising this batch, and adding that to the total, cannot fail."""
+        return True
+
+    def require_addable(self, first: Summary, second: Summary) -> None:
+        """Raise what `add` would of rows in one layout, apart from an overflow, but quickly."""
+
+    def weight(self, summary: Summary) -> float:
+        """Return the total that `add` must keep from overflowing."""
+        return 0
+
+    def encode(self, summary: Summary) -> list[Any]:
+        """Return the summary's saved form. Users have stored it, so it must not change."""
+        raise NotImplementedError
+
+    def decode(self, saved: Any, like: Summary) -> Summary:
+        """Check and undo `encode`. `like` is the summary of other rows in the same layout."""
+        raise NotImplementedError
+
+
+def count_groups(groups: Grouping | None, classes: int = 1) -> int:
+    count = 1 if groups is None else len(groups.labels)
+    if count * classes > MAX_GROUP_CLASSES:
+        raise ValueError(
+            f"{count:,} groups of {classes:,} classes or bins each are too many; the limit is "
+            f"{MAX_GROUP_CLASSES:,} in all. Measure fewer groups at a time."
+        )
+    return count
+
+
+def require_alike(first: Any, second: Any, same_classes: bool) -> None:
+    """Refuse to add two summaries by class unless their rows were read in one way."""
+    if (first.form, first.pos_label) != (second.form, second.pos_label):
+        raise ValueError("These rows are of another kind than earlier ones. Pass all in one form.")
+    if same_classes and not np.array_equal(first.labels, second.labels):
+        ours, theirs = listed(first.labels.tolist()), listed(second.labels.tolist())
+        raise ValueError(f"The scores are for the classes {theirs}, but earlier ones for {ours}.")
+
+
+def require_addable(first: Array, second: Array) -> None:
+    """Refuse to add counts, given their parts, whose total would overflow."""
+    exact = first.dtype.kind == second.dtype.kind == "i"
+    limit = (1 << 63) - 1 if exact else MAX_WEIGHT
+    if first.sum().item() + second.sum().item() > limit:
+        raise ValueError(f"The counts would add up to more than {limit:.3g}.")

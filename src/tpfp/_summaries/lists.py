@@ -1,0 +1,133 @@
+"""The top of each ranked list, and the best that it could have been."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._inputs.batch import Batch, Statistic
+from tpfp._inputs.exact import concatenate, rankable
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.messages import spell
+from tpfp._kernels.lists import best_rows, gathered, rows_by_list
+from tpfp._runtime.arrays import Array
+from tpfp._summaries.aggregator import Aggregator, count_groups
+from tpfp._summaries.stored import require, stored_array, stored_fields
+
+
+class Ranking(NamedTuple):
+    """Lists laid end to end, each at least as deep as the cut-off and with its last tie whole."""
+
+    starts: Array  # where each list begins; one extra for the end
+    scores: Array  # descending within a list
+    grades: Array
+    ideal_starts: Array
+    ideal: Array  # the highest grades above 0, descending
+    relevant: Array  # the rows with a grade above 0, in each whole list
+    weights: Array  # of each list; 0 if it has no rows
+
+
+@dataclass(frozen=True)
+class Lists(Aggregator[Ranking]):
+    """Each group of rows is one list."""
+
+    name = "lists"
+    depth: int | None = None  # the cut-off
+
+    def needs(self) -> tuple[Statistic, ...]:
+        return ("relevance", "order")
+
+    def given(self, number: int | None, average: str | None) -> "Lists":
+        return Lists(number)
+
+    def of(self, batch: Batch, groups: Grouping | None) -> Ranking:
+        order: Array | slice = slice(None)
+        starts = np.array([0, len(batch)], np.int64)
+        if groups is not None:
+            order, starts = rows_by_list(groups.codes, count_groups(groups))
+        weights = weights_of_lists(batch.weights, groups)
+        scores, grades = gathered(batch.order, order), gathered(batch.relevance, order)
+        return self.rank(starts, scores, grades, weights)
+
+    def rank(self, starts: Array, scores: Array, grades: Array, weights: Array) -> Ranking:
+        top = top_of(starts, scores, grades, self.depth)
+        return Ranking(*top, *self._ideal(starts, grades), weights)
+
+    def add(self, first: Ranking, second: Ranking) -> Ranking:
+        self.require_addable(first, second)
+        weights = np.maximum(first.weights, second.weights)
+        order, starts = _interleaved(first.starts, second.starts)
+        scores = concatenate([first.scores, second.scores])[order]
+        top = top_of(starts, scores, np.append(first.grades, second.grades)[order], self.depth)
+        order, starts = _interleaved(first.ideal_starts, second.ideal_starts)
+        starts, ideal, _ = self._ideal(starts, np.append(first.ideal, second.ideal)[order])
+        return Ranking(*top, starts, ideal, first.relevant + second.relevant, weights)
+
+    def size(self, summary: Ranking) -> int:
+        return len(summary.scores)
+
+    def can_defer(self, batch: Batch, total: Ranking | None) -> bool:
+        """All the rows of a list must have one weight."""
+        return batch.weights is None and total is not None and total.weights.item() == 1
+
+    def require_addable(self, first: Ranking, second: Ranking) -> None:
+        weights = np.maximum(first.weights, second.weights)
+        for own in (first.weights, second.weights):
+            _require_equal(np.where(own > 0, own, weights), weights)
+
+    def encode(self, summary: Ranking) -> list[Any]:
+        found = [summary.starts, summary.scores, summary.grades]
+        return [*found, summary.ideal_starts, summary.ideal, summary.relevant, summary.weights]
+
+    def decode(self, saved: Any, like: Ranking) -> Ranking:
+        starts, scores, grades, ideal_starts, ideal, relevant, weights = stored_fields(saved, 7)
+        summary = Ranking(
+            starts=stored_array(starts),
+            scores=stored_array(scores, counts=False),
+            grades=stored_array(grades, scores.shape),
+            ideal_starts=stored_array(ideal_starts),
+            ideal=stored_array(ideal),
+            relevant=stored_array(relevant, (1,)),
+            weights=stored_array(weights, (1,)),
+        )
+        ends = [starts.tolist(), ideal_starts.tolist()] == [[0, len(scores)], [0, len(ideal)]]
+        require(ends and len(scores), "a summary contradicts itself")
+        return summary
+
+    def _ideal(self, starts: Array, grades: Array) -> tuple[Array, Array, Array]:
+        rows, starts, relevant = best_rows(grades, starts, self.depth, grades=True)
+        return starts, gathered(grades, rows, np.float64), relevant
+
+
+def top_of(
+    starts: Array, scores: Array, grades: Array, depth: int | None
+) -> tuple[Array, Array, Array]:
+    """Return the starts, the scores and the grades of the lists' best rows."""
+    rows, starts, _ = best_rows(rankable(scores)[0], starts, depth)
+    return starts, gathered(scores, rows), gathered(grades, rows, np.float64)
+
+
+def weights_of_lists(weights: Array | None, groups: Grouping | None) -> Array:
+    """Return the weight that each list's rows share."""
+    if weights is None:
+        return np.ones(count_groups(groups))
+    shared, codes = np.zeros(count_groups(groups)), slice(1) if groups is None else groups.codes
+    shared[codes] = weights[:1] if groups is None else weights
+    _require_equal(weights, np.broadcast_to(shared[codes], weights.shape))
+    return shared
+
+
+def _require_equal(weights: Array, shared: Array) -> None:
+    if len(unequal := np.flatnonzero(weights != shared)):
+        raise ValueError(
+            spell("For a metric of a ranked list, {sample_weight} is the weight of a whole query, ")
+            + f"but rows of one list weigh {weights[unequal[0]]} and {shared[unequal[0]]}. Give "
+            "each row the weight of its query."
+        )
+
+
+def _interleaved(first: Array, second: Array) -> tuple[Array | slice, Array]:
+    """Given two sets of starts, bring together the rows that each list has in both."""
+    lists = np.arange(len(first) - 1, dtype=np.int64)
+    codes = np.append(lists.repeat(np.diff(first)), lists.repeat(np.diff(second)))
+    return rows_by_list(codes, len(lists))

@@ -1,0 +1,147 @@
+"""Sums over rows, or over bins of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tpfp._inputs.batch import Batch, Statistic
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.labels import IGNORED
+from tpfp._kernels.labels import sum_by
+from tpfp._kernels.sums import add_exactly, sum_of
+from tpfp._runtime.arrays import Array
+from tpfp._summaries.aggregator import Aggregator, count_groups, require_addable
+from tpfp._summaries.stored import stored_array, stored_fields
+
+
+class Terms(NamedTuple):
+    """What each row adds, and to which bin."""
+
+    values: Array
+    bins: Array | None = None
+    n_bins: int = 1
+    rows: Array | None = None  # each term's row, unless there is one term for each
+
+
+class Totals(NamedTuple):
+    sums: Array  # [0, group, bin] adds the weighted values, and [1, group, bin] the weights
+    errors: Array | float = 0.0  # what adding many totals has rounded away
+
+    @property
+    def total(self) -> Array:
+        total: Array = self._settled[0]
+        return total
+
+    @property
+    def weight(self) -> Array:
+        weight: Array = self._settled[1]
+        return weight
+
+    def mean(self, *_: Any) -> Array:
+        """Return each group's mean value, of terms that have one bin."""
+        sums = self._settled
+        means: Array = sums[0, :, 0] / sums[1, :, 0]
+        return means
+
+    @property
+    def _settled(self) -> Array:
+        return self.sums if isinstance(self.errors, float) else self.sums + self.errors
+
+
+@dataclass(frozen=True)
+class Sums(Aggregator[Totals]):
+    name = "sums"
+    terms: Callable[..., Terms]  # of a batch and, if the metric's name has one, its number
+    reads: tuple[Statistic, ...]
+    number: Any = None
+
+    def needs(self) -> tuple[Statistic, ...]:
+        return self.reads
+
+    def given(self, number: Any, average: str | None) -> Self:
+        return self if number is None else replace(self, number=number)
+
+    def terms_of(self, batch: Batch) -> Terms:
+        return self.terms(batch) if self.number is None else self.terms(batch, self.number)
+
+    def of(self, batch: Batch, groups: Grouping | None) -> Totals:
+        return totals_of(self.terms_of(batch), batch.weights, groups)
+
+    def add(self, first: Totals, second: Totals) -> Totals:
+        if first.sums.shape != second.sums.shape:
+            raise ValueError("The scores are for other classes than earlier ones were.")
+        require_addable(first.sums[1], second.sums[1])
+        parts: Any = first.sums, first.errors + second.errors, second.sums
+        with np.errstate(invalid="ignore"):  # an infinite loss stays infinite
+            sums, errors = add_exactly(*parts)
+        return Totals(np.asarray(sums), np.nan_to_num(errors))
+
+    def as_sums(self, summary: Totals) -> Array:
+        return np.stack([summary.total, summary.weight], axis=1)
+
+    def with_sums(self, summary: Totals, sums: Array) -> Totals:
+        return Totals(sums.swapaxes(0, 1))
+
+    def size(self, summary: Totals) -> int:
+        return summary.sums.size
+
+    def weight(self, summary: Totals) -> float:
+        return float(summary.sums[1].sum())
+
+    def encode(self, summary: Totals) -> list[Any]:
+        return [summary.sums, summary.errors]
+
+    def decode(self, saved: Any, like: Totals) -> Totals:
+        sums, errors = stored_fields(saved, 2)
+        sums = stored_array(sums, like.sums.shape, counts=False)
+        if not isinstance(errors, float):
+            errors = stored_array(errors, sums.shape, counts=False)
+        summary = Totals(sums=sums, errors=errors)
+        stored_array(summary.weight, sums.shape[1:])
+        return summary
+
+
+def counted_cells(flags: Array) -> tuple[Array | slice, Array]:
+    """Return the flat places of the multilabel cells that are not ignored, and the row of each."""
+    if flags.dtype.kind == "b":
+        return slice(None), np.arange(len(flags)).repeat(flags.shape[1])
+    kept = np.flatnonzero(flags != IGNORED)
+    return kept, kept // flags.shape[1]
+
+
+def terms_by_cell(batch: Batch, values: Array, bins: Array | None = None, n_bins: int = 1) -> Terms:
+    """Return a term for each row or, with several labels per row, for each cell that counts."""
+    if batch.form != "labels":
+        return Terms(values, bins, n_bins)
+    kept, rows = counted_cells(batch.positive)
+    return Terms(values.ravel()[kept], None if bins is None else bins.ravel()[kept], n_bins, rows)
+
+
+def totals_of(terms: Terms, weights: Array | None, groups: Grouping | None) -> Totals:
+    values, cells, n_bins, rows = terms
+    if weights is not None and rows is not None:
+        weights = weights[rows]
+    amounts = values if weights is None else values * weights
+    if groups is None and cells is None:
+        weight = len(values) if weights is None else sum_of(weights)
+        return Totals(np.array((sum_of(amounts), weight), np.float64).reshape(2, 1, 1))
+    size = count_groups(groups, n_bins) * n_bins
+    if groups is not None:
+        codes = groups.codes if rows is None else groups.codes[rows]
+        cells = codes if cells is None else codes * n_bins + cells
+    assert cells is not None
+    total = sum_by(cells, amounts.astype(np.float64, copy=False), size)
+    total[np.isnan(total)] = np.inf  # which a compensated sum makes of an infinite loss
+    weighed = (
+        np.bincount(cells, minlength=size) if weights is None else sum_by(cells, weights, size)
+    )
+    return Totals(np.stack([total, weighed]).reshape(2, -1, n_bins))
+
+
+def weighted_mean(values: Array, weights: Array | None) -> float:
+    """Return the mean of all values. One of weight zero is absent, even if it is infinite."""
+    if weights is not None:
+        values, weights = np.where(weights > 0, values, 0), weights / weights.max()
+    return float(totals_of(Terms(values), weights, None).mean()[0])

@@ -1,0 +1,88 @@
+"""The metrics of ranked lists: a value for each list, which is NaN if no row of it is relevant."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tpfp._inputs.options import read_count
+from tpfp._kernels.lists import discounted_sums, first_hits
+from tpfp._runtime.arrays import Array
+from tpfp._summaries import Lists, Ranking
+from tpfp._table.metric import HIGHER, SHARE, Entry
+
+
+def dcg(starts: Array, scores: Array, gains: Array, k: int | None) -> Array:
+    return discounted_sums(starts, scores, gains, 1 / np.log2(_places(starts, k) + 1))
+
+
+def _ndcg(lists: Ranking, k: int | None = None) -> Array:
+    found = dcg(lists.starts, lists.scores, lists.grades, k)
+    shares: Array = np.minimum(found / dcg(lists.ideal_starts, lists.ideal, lists.ideal, k), 1)
+    return shares
+
+
+def _ndcg_exp(lists: Ranking, k: int) -> Array:
+    highest = np.append(lists.ideal, 0)[lists.ideal_starts[:-1]]
+
+    def gains(starts: Array, grades: Array) -> Array:
+        """Return 2^grade - 1, in units of the list's 2^highest so that nothing overflows."""
+        scaled: Array = np.exp2(grades - highest.repeat(np.diff(starts)))
+        scaled *= -np.expm1(-math.log(2) * grades)
+        return scaled
+
+    grades, ideal = gains(lists.starts, lists.grades), gains(lists.ideal_starts, lists.ideal)
+    return _ndcg(lists._replace(grades=grades, ideal=ideal), k)
+
+
+def _reciprocal_rank(lists: Ranking) -> Array:
+    discounts = 1 / _places(lists.starts, None)
+    return _if_relevant(lists, first_hits(lists.starts, lists.scores, lists.grades > 0, discounts))
+
+
+def _hit(lists: Ranking, k: int) -> Array:
+    within = np.ones_like(_places(lists.starts, k))
+    return _if_relevant(lists, first_hits(lists.starts, lists.scores, lists.grades > 0, within))
+
+
+def _precision(lists: Ranking, k: int) -> Array:
+    return _if_relevant(lists, np.minimum(_found(lists, k) / float(k), 1))
+
+
+def _recall(lists: Ranking, k: int) -> Array:
+    shares: Array = np.minimum(_found(lists, k) / lists.relevant, 1)
+    return shares
+
+
+def _found(lists: Ranking, k: int) -> Array:
+    within = np.ones_like(_places(lists.starts, k))
+    return discounted_sums(lists.starts, lists.scores, lists.grades > 0, within)
+
+
+def _places(starts: Array, k: int | None) -> Array:
+    """Return 1, 2, ... up to the cut-off, or to the end of the longest list."""
+    longest = int(np.diff(starts).max())
+    return np.arange(1.0, min(longest, k or longest) + 1)
+
+
+def _if_relevant(lists: Ranking, values: Array) -> Array:
+    return np.where(lists.relevant > 0, values, np.nan)
+
+
+def _of_list(name: str, function: Callable[..., Any], about: str) -> Entry:
+    entry = Entry(name, Lists(), function, HIGHER, SHARE, about, "no row is relevant")
+    number = partial(read_count, least=1) if "@" in name else None
+    return entry._replace(number=number, forms=("column",))
+
+
+ENTRIES = [
+    _of_list("ndcg", _ndcg, "A list's discounted relevance, over that of its best order"),
+    _of_list("ndcg@10", _ndcg, "The NDCG of this many top rows"),
+    _of_list("ndcg_exp@10", _ndcg_exp, "The NDCG of this many top rows, with gain 2^rel - 1"),
+    _of_list("mrr", _reciprocal_rank, "One over the rank of the first relevant row"),
+    _of_list("precision@10", _precision, "The share of this many top places that is relevant"),
+    _of_list("recall@10", _recall, "The share of the relevant rows in this many top places"),
+    _of_list("hit@10", _hit, "1 if one of this many top rows is relevant, otherwise 0"),
+]

@@ -1,0 +1,78 @@
+"""Every metric that has a name, which is spelt `name[_average][@number]`."""
+
+import math
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from tpfp._inputs.messages import argument
+from tpfp._inputs.options import read_number
+from tpfp._table import confusion, lists, probabilities, ranking
+from tpfp._table.metric import AVERAGES, Metric
+
+# docs/adding-a-metric.md says how to add one.
+ENTRIES = [*ranking.ENTRIES, *confusion.ENTRIES, *probabilities.ENTRIES, *lists.ENTRIES]
+
+_LONGEST_NAME = 100
+_KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "jaccard": "iou"}
+
+
+def find_metric(name: Any) -> Metric:
+    if not isinstance(name, str):
+        raise TypeError(f"A metric is named by text, such as 'roc_auc'; got {name!r}.")
+    if len(name) > _LONGEST_NAME:
+        raise ValueError(
+            f"There is no metric {name[:_LONGEST_NAME]!r}...; see {argument('list_metrics()')}."
+        )
+    return _find(str(name))
+
+
+def fbeta_metric(beta: Any) -> Metric:
+    """Return `fbeta@beta`, for any number that an argument can hold."""
+    return _find("fbeta@1")._replace(number=read_number("beta", beta, low=0))
+
+
+@lru_cache(maxsize=1024)
+def _find(name: str) -> Metric:
+    head, at, digits = name.partition("@")
+    stem, _, average = head.rpartition("_")
+    stem, chosen = (stem, average) if average in AVERAGES else (head, None)
+    entries = [entry for entry in ENTRIES if entry.name.partition("@")[0] == stem]
+    if not entries:
+        raise _no_such_metric(name)
+    entry = next((e for e in entries if (e.number is not None) == bool(at)), None)
+    if entry is None:
+        problem = "takes no number" if at else f"needs a number, as in {entries[0].name}"
+        raise ValueError(f"{stem} {problem}; got {name!r}.")
+    if chosen and not entry.takes_average:
+        raise ValueError(f"{entry.name} has no value per class, so it takes no _{chosen}.")
+    number = (
+        entry.number(f"The number in {name!r}", _number(name, digits)) if entry.number else None
+    )
+    return Metric(name, entry, entry.summary.given(number, chosen), chosen, number)
+
+
+def _number(name: str, digits: str) -> float:
+    for read in (int, float):
+        with suppress(ValueError):
+            if math.isfinite(number := read(digits)):
+                return number
+    raise ValueError(f"{name!r} must end in a finite number after the @.")
+
+
+def _no_such_metric(name: str) -> ValueError:
+    from difflib import get_close_matches  # too slow to import for every user
+
+    head, at, digits = name.lower().partition("@")
+    spellings = {}
+    for entry in ENTRIES:
+        stem, numbered, example = entry.name.partition("@")
+        for suffix in ("", *(f"_{average}" for average in AVERAGES if entry.takes_average)):
+            if stem + suffix not in spellings or bool(numbered) == bool(at):
+                spellings[stem + suffix] = stem + suffix + (numbered and f"@{digits or example}")
+    head = head.removeprefix("neg_").removesuffix("_score")  # scikit-learn's habits
+    near = get_close_matches(_KNOWN_AS.get(head, head), spellings, cutoff=0.5)
+    hint = f" Did you mean {' or '.join(repr(spellings[one]) for one in near)}?" if near else ""
+    return ValueError(
+        f"There is no metric {name!r}.{hint} {argument('list_metrics()')} gives every name."
+    )
