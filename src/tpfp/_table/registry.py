@@ -1,14 +1,19 @@
 """Every metric that has a name, which is spelt `name[_average][@number]`."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from tpfp._inputs.messages import argument
 from tpfp._inputs.options import read_number
+from tpfp._summaries import Aggregator, Lists, Thresholds
 from tpfp._table import confusion, lists, probabilities, ranking
 from tpfp._table.metric import AVERAGES, Metric
+from tpfp._table.queries import QuerySelection
+from tpfp._table.selection import Selection
 
 # docs/adding-a-metric.md says how to add one.
 ENTRIES = [*ranking.ENTRIES, *confusion.ENTRIES, *probabilities.ENTRIES, *lists.ENTRIES]
@@ -25,6 +30,35 @@ def find_metric(name: Any) -> Metric:
             f"There is no metric {name[:_LONGEST_NAME]!r}...; see {argument('list_metrics()')}."
         )
     return _find(str(name))
+
+
+def select(
+    names: str | Iterable[str], by_query: bool = False, max_thresholds: int | None = None
+) -> Selection:
+    """Look up one name or several. A name that is repeated counts once."""
+    if isinstance(names, str):
+        return _select((str(names),), by_query, max_thresholds)
+    if not isinstance(names, Iterable):
+        raise TypeError(f"Name a metric by text, or several in a list; got {names!r}.")
+    if not (wanted := tuple(dict.fromkeys(find_metric(name).name for name in names))):
+        raise ValueError("Name at least one metric; list_metrics() gives every name.")
+    return _select(wanted, by_query, max_thresholds)
+
+
+@lru_cache(maxsize=256)
+def _select(names: tuple[str, ...], by_query: bool, max_thresholds: int | None) -> Selection:
+    metrics = [*map(find_metric, names)]
+    cut_offs = [metric.number for metric in metrics if metric.is_ranked]
+
+    def shared(summary: Aggregator[Any]) -> Aggregator[Any]:
+        if isinstance(summary, Lists):  # the deepest ordering serves every cut-off
+            return Lists(None if None in cut_offs else max(cut_offs))
+        if isinstance(summary, Thresholds) and not by_query:
+            return replace(summary, most=max_thresholds)
+        return summary
+
+    metrics = [metric._replace(summary=shared(metric.summary)) for metric in metrics]
+    return QuerySelection(metrics) if by_query else Selection(metrics)
 
 
 def fbeta_metric(beta: Any) -> Metric:

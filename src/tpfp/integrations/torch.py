@@ -211,7 +211,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         shared.skip("update", self)  # a compute group updates only its first metric
 
     def update(self, preds: Any, target: Any, sample_weight: Any = None, query: Any = None) -> None:
-        """Add a batch. Of the accumulators that can be given, only a `MetricSet` takes a `query`."""
+        """Add a batch. A `query` needs a metric by name, or a `MetricSet`."""
         more = _keywords(sample_weight, query)
         if query is not None:
             self._serve_queries()

@@ -1,0 +1,92 @@
+"""Take metrics within each query, and average them over the queries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tpfp._inputs.batch import Batch
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.labels import encode
+from tpfp._inputs.messages import warn_undefined
+from tpfp._runtime.arrays import Array
+from tpfp._summaries import Sums, Terms, Totals
+from tpfp._summaries.lists import weights_of_lists
+from tpfp._summaries.sums import totals_of
+from tpfp._table.metric import Metric
+from tpfp._table.selection import Selection
+
+
+@dataclass(frozen=True)
+class _QueryMean(Sums):
+    """Bin 0 adds up a metric's defined values, and bin 1 counts the queries that have none."""
+
+    def can_defer(self, batch: Batch, total: Totals | None) -> bool:
+        return False  # each batch numbers its queries anew
+
+
+class QuerySelection(Selection):
+    """Each metric is taken within each query, and averaged over the queries.
+
+    Queries count equally, except that a metric of a ranked list takes the rows' weight as their
+    query's.
+    """
+
+    def __init__(self, metrics: Sequence[Metric]) -> None:
+        super().__init__(metrics)
+        self._within = Selection(metrics)
+        self.sorts = False
+        self.aggregators = [_QueryMean(Terms, ())] * len(metrics)
+
+    def per_query(
+        self, batch: Batch, groups: Grouping | None = None
+    ) -> tuple[list[Array], Grouping | None]:
+        """Return each metric's value in each query, and the queries' groups.
+
+        A query whose rows lie in several groups is a list of its own in each.
+        """
+        queries, groups = _queries(batch, groups)
+        return self._within.measure(batch, queries, warn=False), groups
+
+    def query_weights(self, batch: Batch, groups: Grouping | None = None) -> list[Array | None]:
+        """Return the weights by which each metric averages its `per_query` values, if any."""
+        weights = None
+        if batch.weights is not None and any(metric.is_ranked for metric in self.metrics):
+            weights = weights_of_lists(batch.weights, _queries(batch, groups)[0])
+        return [weights if metric.is_ranked else None for metric in self.metrics]
+
+    def summarise(self, batch: Batch, groups: Grouping | None = None) -> list[Totals]:
+        each, of_queries = self.per_query(batch, groups)
+        weighed = zip(each, self.query_weights(batch, groups), strict=True)
+        return [_totals(values, weights, of_queries) for values, weights in weighed]
+
+    def values(self, summaries: list[Totals], warn: bool = True) -> list[Array]:
+        for metric, totals in zip(self.metrics, summaries, strict=True):
+            lost, queries = totals.total[:, 1].sum(), totals.weight[:, 1].sum()
+            if warn and 0 < lost < queries:
+                warn_undefined(
+                    f"{metric.name} leaves {lost:,.0f} of {queries:,.0f} queries out of its mean, "
+                    f"as it is undefined where {metric.cause}."
+                )
+        with np.errstate(invalid="ignore"):
+            return [totals.mean() for totals in summaries]
+
+    def measure(
+        self, batch: Batch, groups: Grouping | None = None, warn: bool = True
+    ) -> list[Array]:
+        return self.values(self.summarise(batch, groups), warn)
+
+
+def _queries(batch: Batch, groups: Grouping | None) -> tuple[Grouping, Grouping | None]:
+    """Return the rows' queries, and the queries' groups."""
+    assert batch.query is not None
+    count = 1 if groups is None else len(groups.labels)
+    queries = Grouping(*encode(batch.query * count + groups.codes if groups else batch.query))
+    return queries, groups and Grouping(groups.labels, queries.labels % count)
+
+
+def _totals(values: Array, weights: Array | None, groups: Grouping | None) -> Totals:
+    lost = np.isnan(values)
+    counted = np.where(lost, 0.0, 1.0 if weights is None else weights)
+    defined = totals_of(Terms(np.where(lost, 0, values)), counted, groups)
+    return Totals(np.dstack([defined.sums, totals_of(Terms(lost), None, groups).sums]))
