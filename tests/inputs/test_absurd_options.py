@@ -1,8 +1,8 @@
-"""An absurd number in any option gets an answer or a ValueError, and at once."""
+"""An absurd number in any option gets an answer or a refusal in our own words, and at once."""
 
 import inspect
+import re
 import tracemalloc
-from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -13,67 +13,111 @@ import pytest
 import tpfp
 
 Y, SCORE = np.array([1, 1, 0, 1, 0, 0]), np.array([0.5, 0.8, 0.3, 0.7, 0.6, 0.2])
-PROBA = np.c_[1 - SCORE, SCORE]
-COUNTS, MATRIX = tpfp.evaluate(Y, SCORE), tpfp.confusion(Y, Y)
+PREDICTED = np.array([1, 1, 0, 0, 1, 0])
+PROBA, LABELS = np.c_[1 - SCORE, SCORE], np.c_[1 - Y, Y]
+COUNTS, MATRIX = tpfp.evaluate(Y, SCORE), tpfp.confusion(Y, PREDICTED)
 ABSURD = [
     *(10**12, 2**63, 10**400, -(10**400), 10**5000, Fraction(10**400, 3), Fraction(1, 10**400)),
     *map(Decimal, ["1e999999999", "1e-999999999", "sNaN"]),
 ]
+EXTRA_BYTES = 10**6  # work that grew with the number would need more; time is too noisy to test
 
 
-def accumulate(kind, second, **options):
+def accumulate(kind, first, second, **options):
     accumulator = kind(**options)
     for dtype in (int, float, bool):
-        accumulator.update((np.c_[Y, Y] if "label" in kind.__name__ else Y).astype(dtype), second)
+        accumulator.update(first.astype(dtype), second)
     return accumulator.result()
 
 
 def options_of(function):
-    return [
-        p.name for p in inspect.signature(function).parameters.values() if p.default is not p.empty
-    ]
+    parameters = inspect.signature(function).parameters.values()
+    return [p.name for p in parameters if p.default is not p.empty]
 
 
-CALLS = [
+def with_rows(name):
+    """Return the public function of this name, with arguments for which it gives an answer."""
+    function = getattr(tpfp, name)
+    second = [*inspect.signature(function).parameters][1]
+    if name.startswith(("label_ranking", "coverage", "dcg", "ndcg")):
+        return partial(function, LABELS, PROBA)
+    arguments, options = {
+        "by_group": ([[0, 1, 0, 1, 1, 0]], {"level": 0.9}),
+        "check": ([SCORE**2], {}),
+        "compare": ([1 - SCORE], {"metric": "recall", "max_fpr": 0.5, "n_resamples": 9}),
+        "fbeta_score": ([], {"beta": 2}),
+        "interval": ([], {"metric": "recall", "max_fpr": 0.5, "n_resamples": 9}),
+        "measure": ([["roc_auc", "f1", "log_loss"]], {}),
+        "metric_at_thresholds": ([tpfp.f1_score], {}),
+    }.get(name, ([], {}))
+    rows = {"y_pred": PREDICTED, "y2": PREDICTED, "scores": {"a": SCORE, "b": 1 - SCORE}}
+    return partial(function, Y, rows.get(second, SCORE), *arguments, **options)
+
+
+FUNCTIONS = [
+    name
+    for name in tpfp.__all__
+    if inspect.isfunction(getattr(tpfp, name)) and options_of(getattr(tpfp, name))
+]
+ACCUMULATORS = {
+    "Accumulator": (tpfp.Accumulator, Y, SCORE),
+    "ConfusionAccumulator": (tpfp.ConfusionAccumulator, Y, PREDICTED),
+    "MetricSet": (partial(tpfp.MetricSet, ["roc_auc", "f1", "log_loss"]), Y, SCORE),
+    "MulticlassAccumulator": (tpfp.MulticlassAccumulator, Y, PROBA),
+    "MultilabelAccumulator": (tpfp.MultilabelAccumulator, LABELS, PROBA),
+}
+# Each call answers as it stands, so a refusal is about the one option that is added.
+CALLS = {name: with_rows(name) for name in FUNCTIONS} | {
+    "at": partial(COUNTS.at, threshold=0.5),
+    "best": partial(COUNTS.best, "fbeta", beta=2),
+    "calibration": COUNTS.calibration,
+    "cheapest": COUNTS.cheapest,
+    "fbeta": partial(MATRIX.fbeta, beta=2),
+    "gains": COUNTS.gains,
+    "top": partial(COUNTS.top, k=2),
+    "an end": lambda fpr=0.5: COUNTS.partial_auc(fpr=(0, fpr)),
+    "a label": lambda labels=2: tpfp.confusion_matrix(Y, Y, labels=[0, 1, labels]),
+    "a weight": lambda sample_weight=1: tpfp.evaluate(Y, SCORE, sample_weight=[sample_weight] * 6),
+}
+CASES = [
+    *((name, call, option) for name, call in CALLS.items() for option in options_of(call)),
     *(
-        (partial(accumulate, kind, second), options_of(kind))
-        for kind, second in [
-            (tpfp.Accumulator, SCORE),
-            (tpfp.ConfusionAccumulator, Y),
-            (tpfp.MulticlassAccumulator, PROBA),
-            (tpfp.MultilabelAccumulator, PROBA),
-        ]
+        (name, partial(accumulate, kind, *rows), option)
+        for name, (kind, *rows) in ACCUMULATORS.items()
+        for option in options_of(kind)
     ),
-    *(
-        (call, options_of(call))
-        for call in [
-            *(partial(f, Y, SCORE) for f in (tpfp.evaluate, tpfp.roc_auc_score, tpfp.log_loss)),
-            *(partial(f, Y, SCORE) for f in (tpfp.top_k_accuracy_score, tpfp.brier_score_loss)),
-            *(partial(f, Y, Y) for f in (tpfp.confusion, tpfp.classification_report)),
-            *(partial(f, Y, Y) for f in (tpfp.cohen_kappa_score, tpfp.class_likelihood_ratios)),
-            partial(tpfp.fbeta_score, Y, Y, beta=2),
-            partial(tpfp.interval, Y, SCORE, metric="recall", max_fpr=0.5, n_resamples=9),
-            partial(COUNTS.best, "fbeta", beta=2),
-            partial(tpfp.measure, Y, SCORE, ["roc_auc", "f1", "log_loss"]),
-            COUNTS.cheapest,
-            COUNTS.gains,
-        ]
-    ),
-    (COUNTS.at, ["threshold"]),
-    (COUNTS.top, ["k"]),
-    (MATRIX.fbeta, ["beta"]),
-    (lambda end: COUNTS.partial_auc(fpr=(0, end)), ["end"]),
-    (lambda label: tpfp.confusion_matrix(Y, Y, labels=[0, 1, label]), ["label"]),
-    (lambda weight: tpfp.evaluate(Y, SCORE, sample_weight=[weight] * 6), ["weight"]),
 ]
 
 
+def outcome(call):
+    """Return the answer or the refusal, and the most memory that the call took."""
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    except (ValueError, TypeError) as refusal:
+        return refusal, tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("call", "option"), [(c, name) for c, names in CALLS for name in names])
-def test_no_option_fails_in_another_way(call, option):
+@pytest.mark.parametrize(
+    ("call", "option"),
+    [pytest.param(c, option, id=f"{name}-{option}") for name, c, option in CASES],
+)
+def test_an_absurd_option_is_answered_or_refused_by_its_name(call, option):
+    call()
+    limit = outcome(call)[1] + EXTRA_BYTES
     for value in ABSURD:
-        with suppress(ValueError, TypeError):
-            call(**{option: value})
+        attempt = partial(call, **{option: value})
+        result, peak = outcome(attempt)
+        if peak > limit:  # a kernel may have been loaded
+            result, peak = outcome(attempt)
+        assert peak <= limit
+        if isinstance(result, Exception):
+            assert re.search(rf"\b{option}\b", str(result))
+        elif isinstance(result, float):
+            assert np.isfinite(result)
 
 
 @pytest.mark.parametrize(

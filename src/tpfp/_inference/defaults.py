@@ -3,6 +3,7 @@
 from typing import Any
 
 from tpfp._inputs.batch import Batch
+from tpfp._inputs.exact import shown
 from tpfp._inputs.labels import distinct
 from tpfp._inputs.options import read_number
 from tpfp._inputs.statistics import derive
@@ -12,7 +13,9 @@ AREAS = ("roc_auc", "average_precision")
 
 def with_max_fpr(metric: str, max_fpr: Any) -> str:
     if metric != "recall":
-        raise ValueError(f"max_fpr is for 'recall', and no other metric takes it; got {metric=}.")
+        raise ValueError(
+            f"max_fpr is for 'recall', and no other metric takes it; got metric={shown(metric)}."
+        )
     return f"recall_at_fpr@{float(read_number('max_fpr', max_fpr, 0, 1))!r}"
 
 

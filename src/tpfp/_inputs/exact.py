@@ -134,3 +134,11 @@ def rankable(scores: Array) -> tuple[Array, Array | None]:
     if scores.dtype.kind == "b":
         return scores.view(np.uint8) != 0, None  # True may be any byte: image masks store 255
     return scores, None
+
+
+def shown(value: Any) -> str:
+    """Python refuses to print an integer of thousands of digits, and nobody would read it."""
+    if isinstance(value, int | Fraction) and max(abs(value.numerator), value.denominator) > 10**30:
+        size = math.log10(abs(value.numerator)) - math.log10(value.denominator)
+        return f"about {'-' * (value < 0)}1e{round(size)}"
+    return repr(value)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tpfp._inputs.columns import read_column, require_numbers
 from tpfp._inputs.containers import is_sparse
-from tpfp._inputs.exact import comparable, is_text, read_scalar
+from tpfp._inputs.exact import comparable, is_text, read_scalar, shown
 from tpfp._inputs.messages import SHOWN, argument, listed
 from tpfp._kernels.labels import (
     extremes,
@@ -76,7 +76,7 @@ def require_present(pos_label: Any, present: Sequence[Any]) -> None:
     """With a single label present, the rows may simply all be negative."""
     if len(present) > 1 and pos_label not in present:
         raise ValueError(
-            f"{argument('pos_label')}={pos_label!r} is not among the labels {listed(present)}."
+            f"{argument('pos_label')}={shown(pos_label)} is not among the labels {listed(present)}."
         )
 
 

@@ -6,7 +6,6 @@ import sys
 import textwrap
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from fractions import Fraction
 from functools import cache, partial
 from numbers import Integral, Real
 from typing import (
@@ -24,7 +23,7 @@ from typing import (
 
 import numpy as np
 
-from tpfp._inputs.exact import is_nan, read_scalar
+from tpfp._inputs.exact import is_nan, read_scalar, shown
 from tpfp._inputs.labels import read_label_list, read_pos_label
 from tpfp._runtime import threads
 
@@ -35,23 +34,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def check_choice(name: str, value: object, choices: tuple[str | None, ...]) -> None:
     if not ((value is None or isinstance(value, str)) and value in choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}; got {shown(value)}."
+        )
 
 
 def read_count(name: str, given: Any, least: int, most: int = sys.maxsize) -> int:
     value = read_scalar(given)
     if isinstance(value, bool) or not isinstance(value, int):
-        raise TypeError(f"{name} must be a whole number; got {given!r}.")
+        raise TypeError(f"{name} must be a whole number; got {shown(given)}.")
     if value < least:
-        raise ValueError(f"{name} must be at least {least}; got {_shown(value)}.")
+        raise ValueError(f"{name} must be at least {least}; got {shown(value)}.")
     if value > most:
-        raise ValueError(f"{name} must be at most {most:,}; got {_shown(value)}.")
+        raise ValueError(f"{name} must be at most {most:,}; got {shown(value)}.")
     return value
 
 
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False; got {value!r}.")
+        raise TypeError(f"{name} must be True or False; got {shown(value)}.")
 
 
 def read_number(
@@ -63,13 +64,11 @@ def read_number(
     """
     value: Any = read_scalar(given)
     if not isinstance(value, Real | Decimal):
-        raise TypeError(f"{name} must be a number; got {given!r}.")
+        raise TypeError(f"{name} must be a number; got {shown(given)}.")
     if is_nan(value) or not low <= value <= high:  # type: ignore[operator]
-        raise ValueError(f"{name} must be a number from {low} to {high}; got {_shown(given)}.")
+        raise ValueError(f"{name} must be a number from {low} to {high}; got {shown(given)}.")
     if not (any_size or isinstance(value, float) or _fits_float(value)):
-        raise ValueError(
-            f"{name} must be 0 or of a size from 1e-323 to 1e308; got {_shown(given)}."
-        )
+        raise ValueError(f"{name} must be 0 or of a size from 1e-323 to 1e308; got {shown(given)}.")
     return value
 
 
@@ -81,30 +80,22 @@ def _fits_float(value: Any) -> bool:
     return bool(rounded == value or 0 < abs(rounded) < math.inf)
 
 
-def _shown(value: Any) -> str:
-    """Python refuses to print an integer of thousands of digits, and nobody would read it."""
-    if isinstance(value, int | Fraction) and max(abs(value.numerator), value.denominator) > 10**30:
-        size = math.log10(abs(value.numerator)) - math.log10(value.denominator)
-        return f"about {'-' * (value < 0)}1e{round(size)}"
-    return repr(value)
-
-
 def read_range(name: str, given: Any) -> tuple[float, float]:
     """Return the ends of a range of rates."""
     try:
         ends = low, high = tuple(given)
     except (TypeError, ValueError):
-        raise TypeError(f"{name} must be a pair such as (0, 0.1); got {given!r}.") from None
+        raise TypeError(f"{name} must be a pair such as (0, 0.1); got {shown(given)}.") from None
     low, high = (float(read_number(f"Each end of {name}", end, 0, 1)) for end in ends)
     if low >= high:
-        raise ValueError(f"{name} must run from a lower to a higher rate; got {given!r}.")
+        raise ValueError(f"{name} must run from a lower to a higher rate; got {shown(given)}.")
     return low, high
 
 
 def read_level(given: Any) -> float:
     level = float(read_number("level", given))
     if not 0 < level < 1:
-        raise ValueError(f"level must be above 0 and below 1, such as 0.95; got {given!r}.")
+        raise ValueError(f"level must be above 0 and below 1, such as 0.95; got {shown(given)}.")
     return level
 
 
@@ -114,7 +105,7 @@ def read_rng(given: Any) -> "np.random.Generator":
     except (TypeError, ValueError) as error:
         raise type(error)(
             "rng must be None, a whole number that is not negative, a SeedSequence or a "
-            f"Generator; got {given!r}."
+            f"Generator; got {shown(given)}."
         ) from None
 
 

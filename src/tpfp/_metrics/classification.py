@@ -7,6 +7,7 @@ from typing import Any, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
+from tpfp._inputs.exact import shown
 from tpfp._metrics.per_class import AverageName, Averaging, ZeroDivision, choose
 from tpfp._runtime.arrays import Array
 from tpfp._table import find_metric
@@ -272,6 +273,8 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 1, 1, 1], [0, 0, 1, 1], average="micro")
     (0.75, 0.75, 0.75, None)
     """
+    if not isinstance(warn_for, Collection):
+        raise TypeError(f"warn_for must be a tuple or a set of names; got {shown(warn_for)}.")
     wanted = {
         "precision": find_metric("precision"),
         "recall": find_metric("recall"),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._inputs.batch import Convention
 from tpfp._inputs.columns import read_column, require_numbers
-from tpfp._inputs.exact import as_floats
+from tpfp._inputs.exact import as_floats, shown
 from tpfp._inputs.labels import named_and_present, named_or_evident
 from tpfp._inputs.messages import (
     NO_POSITIVES,
@@ -136,7 +136,10 @@ def det_curve(
     check_flag("drop_intermediate", drop_intermediate)
     points = _count(y_true, y_score, sample_weight, pos_label)
     if not (points.tp[-1] and points.fp[-1]):
-        raise ValueError(f"A DET curve needs positive and negative rows, but {spell(ONE_CLASS)}.")
+        given = "" if pos_label is None else f" under pos_label={shown(pos_label)}"
+        raise ValueError(
+            f"A DET curve needs positive and negative rows, but {spell(ONE_CLASS)}{given}."
+        )
     return curves.det_curve(points, drop_intermediate)
 
 

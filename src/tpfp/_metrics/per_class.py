@@ -6,7 +6,7 @@ import numpy as np
 
 from tpfp._inputs.batch import Batch
 from tpfp._inputs.columns import require_numbers
-from tpfp._inputs.exact import read_scalar
+from tpfp._inputs.exact import read_scalar, shown
 from tpfp._inputs.labels import (
     positions,
     read_label_list,
@@ -160,4 +160,4 @@ def _read_zero_division(given: object) -> float:
         return 0.0
     if isinstance(value, int | float) and (value in (0, 1) or value != value):
         return float(value)
-    raise ValueError(f"zero_division must be 'warn', 0, 1 or nan; got {given!r}.")
+    raise ValueError(f"zero_division must be 'warn', 0, 1 or nan; got {shown(given)}.")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
+from tpfp._inputs.exact import shown
 from tpfp._inputs.messages import warn
 from tpfp._inputs.options import check_flag, read_count
 from tpfp._metrics.per_class import (
@@ -124,6 +126,8 @@ def classification_report(
 def _names(labels: Any, target_names: Any, labels_given: bool) -> list[Any]:
     if target_names is None:
         return [str(label) for label in labels]
+    if not isinstance(target_names, Iterable):
+        raise TypeError(f"target_names must be a list of names; got {shown(target_names)}.")
     names = list(target_names)
     if len(names) != len(labels):
         problem = f"target_names has {len(names)} names for {len(labels)} labels."

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._inputs.batch import Batch, Convention
-from tpfp._inputs.exact import is_text, rankable
+from tpfp._inputs.exact import is_text, rankable, shown
 from tpfp._inputs.options import DEFAULTS
 from tpfp._inputs.reader import read
 from tpfp._inputs.statistics import derive
@@ -69,7 +69,7 @@ def metric_at_thresholds(
     if not callable(metric_func):
         raise TypeError(f"metric_func must be a function, such as f1_score; got {metric_func!r}.")
     if not isinstance(metric_params, Mapping | None):
-        raise TypeError(f"metric_params must be a dict of keywords; got {metric_params!r}.")
+        raise TypeError(f"metric_params must be a dict of keywords; got {shown(metric_params)}.")
     batch = derive(read(y_true, y_score, sample_weight, None, DEFAULTS, _COLUMNS), ["order"])
     metric = partial(metric_func, **metric_params or {})  # unwraps a partial that it is given
     ours = any(metric.func is own for own in _OF_COUNTS) and not metric.args

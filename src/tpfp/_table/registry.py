@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from tpfp._inputs.exact import shown
 from tpfp._inputs.messages import argument
 from tpfp._inputs.options import read_number
 from tpfp._summaries import Aggregator, Lists, Thresholds
@@ -24,7 +25,7 @@ _KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "
 
 def find_metric(name: Any) -> Metric:
     if not isinstance(name, str):
-        raise TypeError(f"A metric is named by text, such as 'roc_auc'; got {name!r}.")
+        raise TypeError(f"A metric is named by text, such as 'roc_auc'; got {shown(name)}.")
     if len(name) > _LONGEST_NAME:
         raise ValueError(
             f"There is no metric {name[:_LONGEST_NAME]!r}...; see {argument('list_metrics()')}."
@@ -39,7 +40,7 @@ def select(
     if isinstance(names, str):
         return _select((str(names),), by_query, max_thresholds)
     if not isinstance(names, Iterable):
-        raise TypeError(f"Name a metric by text, or several in a list; got {names!r}.")
+        raise TypeError(f"Name a metric by text, or several metrics in a list; got {shown(names)}.")
     if not (wanted := tuple(dict.fromkeys(find_metric(name).name for name in names))):
         raise ValueError("Name at least one metric; list_metrics() gives every name.")
     return _select(wanted, by_query, max_thresholds)
