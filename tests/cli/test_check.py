@@ -209,7 +209,7 @@ def test_many_slices_stay_readable(check):
     ("options", "new", "message"),
     [
         ("--margin=-1", None, "'-1' is not a loss"),
-        ("--metric=positive_rate", None, "no better or worse side"),
+        ("--metric=positive_rate", None, "cannot judge a model. 'tpfp compare' of two"),
         ("--score=a --score=b --score=c", None, "one model a file"),
         ("--score=a --pred=b", None, "all as --pred"),
         ("--markdown=old", None, "old is named twice"),

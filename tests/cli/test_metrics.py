@@ -10,7 +10,6 @@ from scipy.special import expit
 from sklearn import metrics
 
 import tpfp
-from tpfp._cli.wording import reworded
 
 rng = np.random.default_rng(0)
 Y = (rng.random(200) < 0.4).astype(int)
@@ -107,10 +106,11 @@ def test_a_mistake_is_explained_in_the_commands_words(options, message, tpfp_on)
     assert not re.search(r"y_true|y_score|pos_label|=True|\(\)", refusal)
 
 
-def test_a_users_text_is_not_reworded():
-    message = "y_true's labels are ['y_true', \"it's pos_label\"]. Pass pos_label."
-    expected = "the label column's labels are ['y_true', \"it's pos_label\"]. Pass --positive."
-    assert reworded(message) == expected
+def test_a_users_text_is_not_reworded(tpfp_on):
+    content = "label,pred\ny_true,{pos_label}\n{pos_label},y_true\n"
+    refusal = tpfp_on(content, "--metric=f1").refusal
+    assert "['y_true', '{pos_label}']" in refusal
+    assert "Pass --positive" in refusal
 
 
 def test_queries_with_grades_of_relevance(tpfp_on, any_batch_size):

@@ -11,7 +11,7 @@ import tpfp
 from tpfp._cli import measuring
 from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.io.join import NEW, OLD
-from tpfp._cli.messages import counted, printable, say, shown
+from tpfp._cli.messages import counted, library_messages, printable, say, shown
 from tpfp._cli.options import Request
 from tpfp._cli.render import (
     CommandResult,
@@ -24,7 +24,6 @@ from tpfp._cli.render import (
     format_value,
     records,
 )
-from tpfp._cli.wording import library_messages
 from tpfp._runtime.arrays import Array
 
 _MOST_LISTED = 100  # so that the Markdown fits in a pull request's comment

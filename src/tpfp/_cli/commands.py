@@ -28,12 +28,26 @@ from tpfp._cli.options import (
 )
 from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_whole
 from tpfp._cli.requirements import Requirement, metrics_required, parse_requirement
-from tpfp._cli.wording import reworded
-from tpfp._inputs.messages import needs_extra
+from tpfp._inference.study import require_direction
+from tpfp._inputs.messages import needs_extra, spelling
 from tpfp._runtime import why_not_precompiled
-from tpfp._table import find_metric
+from tpfp._table import select
 
 PASSED, FAILED, BAD_INPUT = 0, 1, 2
+# What the library's messages call each of its arguments, when the command is the caller.
+_SPELLING = {
+    "y_true": "the label column",
+    "y_score": "the column",
+    "pos_label": "--positive",
+    "sample_weight": "--weight",
+    "threshold": "--threshold",
+    "logits=True": "--logits",
+    "list_metrics()": "'tpfp metrics'",
+    "compare()": "'tpfp compare' of two models, without --fail-if-worse,",
+    # Advice that no option can follow is left out.
+    ", or logits=False to rank each column as it is": "",
+    ", or predicted labels as integers or text": "",
+}
 
 
 def _metric_option(text: str) -> Callable[[Any], Any]:
@@ -175,7 +189,7 @@ def metrics(as_json: bool) -> int:
     lines = [["Name", "Better", "Meaning"]]
     for row in rows:
         name = row["name"] + " *" * row["averages"]
-        lines.append([name, better[row["higher_is_better"]], reworded(row["description"])])
+        lines.append([name, better[row["higher_is_better"]], row["description"]])
     notes = [
         "A number after @ is an example.",
         "* Also takes _macro, _micro or _weighted, before any @.",
@@ -209,11 +223,9 @@ def _of_one_kind(request: Request) -> list[ColumnKey]:
 
 
 def _require_directions(request: Request) -> None:
-    for name in request.metrics:
-        if find_metric(name).entry.higher_is_better is None:
-            raise click.UsageError(
-                f"{name} has no better or worse side, so it cannot judge a model."
-            )
+    """Refuse a metric that cannot judge a model now, rather than after a long read."""
+    if request.metrics:
+        require_direction(select(request.metrics))
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -227,7 +239,8 @@ def _run_or_explain(arguments: Sequence[str]) -> int:
     try:
         if sys.stdout is None:  # click would drop the result
             raise InputError("standard output is closed.")
-        return int(tpfp.main(arguments, "tpfp", standalone_mode=False))
+        with spelling(_SPELLING):
+            return int(tpfp.main(arguments, "tpfp", standalone_mode=False))
     except click.ClickException as error:
         if sys.stderr is not None:
             error.show()

@@ -8,7 +8,7 @@ import tpfp
 from tpfp._cli import measuring
 from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.measuring import TITLES, method_fields, method_title
-from tpfp._cli.messages import listed, quoted
+from tpfp._cli.messages import library_messages, listed, quoted
 from tpfp._cli.options import Request
 from tpfp._cli.render import (
     CommandResult,
@@ -20,7 +20,6 @@ from tpfp._cli.render import (
     format_value,
     records,
 )
-from tpfp._cli.wording import library_messages
 
 _SIGNIFICANCE = 0.05
 _CURVES: dict[Literal["roc", "pr"], str] = {"roc": "ROC", "pr": "precision-recall"}

@@ -9,9 +9,8 @@ import numpy as np
 
 import tpfp
 from tpfp._cli.io.dataset import Dataset
-from tpfp._cli.messages import InputError, counted, quoted, say
+from tpfp._cli.messages import InputError, counted, library_messages, quoted, say
 from tpfp._cli.render import Json
-from tpfp._cli.wording import library_messages
 from tpfp._inference import defaults
 from tpfp._inputs.options import read_options
 from tpfp._inputs.reader import read_models

@@ -4,11 +4,13 @@ import sys
 import time
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import ClassVar, SupportsInt
 
 import click
+
+from tpfp._inputs.messages import spelling
 
 _LONGEST_QUOTE = 60
 LONGEST_SHOWN = 200
@@ -65,12 +67,25 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def warnings_about(subject: str, reword: Callable[[str], str] = str) -> Iterator[None]:
+def warnings_about(subject: str) -> Iterator[None]:
     """Turn the libraries' warnings into messages, each said once."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         yield
     for message in dict.fromkeys(str(warning.message) for warning in caught or ()):
-        say(f"{subject}: {reword(message)}")
+        say(f"{subject}: {message}")
+
+
+@contextmanager
+def library_messages(subject: str, columns: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Report the library's errors and warnings as messages about `subject`.
+
+    Where a call takes several models, `columns` names the column behind each argument.
+    """
+    try:
+        with spelling(columns or {}), warnings_about(subject):
+            yield
+    except ValueError as error:
+        raise InputError(f"{subject}: {error}") from None
 
 
 class Progress:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from tpfp._cli.messages import InputError, listed, printable, quoted, say
-from tpfp._cli.wording import reworded
 from tpfp._inputs.messages import needs_extra
 from tpfp._table import find_metric
 
@@ -151,7 +150,7 @@ def metric_name(text: str) -> str:
     try:
         return find_metric(text.strip().lower()).name
     except (TypeError, ValueError) as error:
-        raise click.BadParameter(printable(reworded(str(error)))) from None
+        raise click.BadParameter(printable(str(error))) from None
 
 
 def _pattern(text: str) -> str:

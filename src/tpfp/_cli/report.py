@@ -13,7 +13,7 @@ from tpfp._cli import measuring, requirements
 from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.io.labels import ClassVocabulary
 from tpfp._cli.measuring import ignoring_undefined, method_fields, method_title, resampling
-from tpfp._cli.messages import counted, quoted, warnings_about
+from tpfp._cli.messages import counted, library_messages, quoted, warnings_about
 from tpfp._cli.options import Request
 from tpfp._cli.render import (
     CommandResult,
@@ -26,7 +26,6 @@ from tpfp._cli.render import (
     format_value,
     records,
 )
-from tpfp._cli.wording import library_messages
 from tpfp._inference.intervals import delong_interval
 from tpfp._summaries import Cells
 from tpfp._summaries.cells import pool_cells

@@ -10,6 +10,7 @@ from tpfp._inputs.alignment import headings_of
 from tpfp._inputs.batch import Batch
 from tpfp._inputs.containers import columns_in
 from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.messages import argument
 from tpfp._inputs.options import (
     Options,
     check_choice,
@@ -105,5 +106,5 @@ def require_direction(selection: Selection) -> None:
         if metric.entry.higher_is_better is None:
             raise ValueError(
                 f"{metric.name} is neither better nor worse for being higher, so it cannot judge "
-                "a model. compare() tests whether it differs."
+                f"a model. {argument('compare()')} tests whether it differs."
             )

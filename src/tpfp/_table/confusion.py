@@ -241,7 +241,7 @@ ENTRIES = [
         RECALL,
         HIGHER,
         SHARE,
-        "The mean recall of the classes in y_true",
+        "The mean recall of the true classes",
         classes="always averaged",
         forms=SINGLE_LABEL,
         criterion=lambda: Criterion(_mean_recall),
