@@ -70,8 +70,6 @@ class Batch:
     options: Options
     convention: Convention
 
-    weights: Array | None = None  # float64
-    query: Array | None = None  # numbered from 0
     classes: Array | None = None  # the class of each column of scores, or the option `labels`
     headings: Headings = None  # the columns' names, if those are not the classes
     holds_labels: bool = False  # the scores are predicted labels
@@ -83,8 +81,10 @@ class Batch:
 
     # Class scores stay where they lie, as they can be gigabytes. They replace `scores`.
     class_scores: ClassAxis = field(init=False)
-    row_numbers: Array | None = None  # each row's place in them, unless all are there in order
+    row_numbers: Array | None = field(init=False, default=None)  # in them, unless all, in order
 
+    weights: Array | None = field(init=False, default=None)  # float64
+    query: Array | None = field(init=False, default=None)  # numbered from 0
     target: Array = field(init=False)  # labels or numbers; beside class scores, the class's index
     scores: Array = field(init=False)  # scores or predicted labels
     positive: Array = field(init=False)  # flags, or with IGNORED; beside class scores, the target
@@ -145,14 +145,14 @@ class Batch:
             size,
             self.options,
             self.convention,
-            classes=self.classes,
-            headings=self.headings,
-            holds_labels=self.holds_labels,
-            integer_weights=self.integer_weights,
-            weightless=self.weightless,
-            graded=self.graded,
-            in_unit_range=self.in_unit_range,
-            epsilon=self.epsilon,
+            self.classes,
+            self.headings,
+            self.holds_labels,
+            self.integer_weights,
+            self.weightless,
+            self.graded,
+            self.in_unit_range,
+            self.epsilon,
         )
         for name, column in columns.items():
             setattr(batch, name, column)

@@ -1,5 +1,6 @@
 """Find the class of each column of a matrix of scores."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,13 @@ from tpfp._inputs.labels import (
 from tpfp._inputs.messages import argument, listed, warn
 from tpfp._kernels.labels import extremes
 from tpfp._kernels.rows import ClassAxis
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import Array, read_only
+
+
+@lru_cache(maxsize=16)
+def numbered_classes(count: int) -> Array:
+    """Return the classes 0, 1, 2 and so on, as the same array for each batch of a stream."""
+    return read_only(np.arange(count))
 
 
 def name_classes(batch: Batch) -> None:
@@ -47,9 +54,9 @@ def name_classes(batch: Batch) -> None:
         _require_count(batch, count, classes)
         target = class_indices(target, classes)
     elif not convention.tabular and _are_indices(target, count):
-        classes, target = np.arange(count), target.astype(np.int64, copy=False)
+        classes, target = numbered_classes(count), target.astype(np.int64, copy=False)
     elif convention.numbered:
-        classes = np.arange(count)
+        classes = numbered_classes(count)
         target = class_indices(target, classes)
     else:
         classes, target = encode(target)
@@ -77,7 +84,7 @@ def name_labels(batch: Batch, headings: list[Headings]) -> None:
         batch.classes = np.array([*map(str, named[0])], object)
         return
     else:
-        batch.classes = np.arange(count)
+        batch.classes = numbered_classes(count)
         if batch.convention.tabular:
             return
     # A matrix without names is paired by position, so then no column may move.

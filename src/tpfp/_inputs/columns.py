@@ -18,6 +18,7 @@ from tpfp._runtime.arrays import Array, layout_of
 MAX_WEIGHT = 1e300  # in total, so that the cells of a confusion matrix can still be added up
 
 _NUMBERS = (Real, Decimal, np.bool_)
+_INT64 = np.dtype(np.int64)
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
 
@@ -104,6 +105,8 @@ def checked(column: Column, find_nan: bool = True) -> Column:
     if values.ndim != 1:
         return _checked_matrix(column)
     kind = values.dtype.kind
+    if values.dtype is _INT64 and missing is None and values.flags.aligned:
+        return column
     if kind not in "biufUS":
         values, missing = _from_unusual_dtype(name, values, missing)
         kind = values.dtype.kind

@@ -85,20 +85,24 @@ def read_models(
     absent = None if options["ignore_index"] is None else _ignored(target, options["ignore_index"])
     if axes.form == "labels":
         target, scores, absent = _without_ignored_cells(batches, target, scores, absent)
-    keyed = [read_key(name, by_row(name, given[name], axes.rows)) for name in keys] if keys else []
+    key_columns, levels = [], []
+    for name in keys:
+        key, objects = read_key(name, by_row(name, given[name], axes.rows))
+        key_columns.append(key)
+        levels.append(objects)
     weights = None
     if sample_weight is not None:
         by_rows = by_row("sample_weight", given["sample_weight"], axes.rows)
         weights = as_table(read_array("sample_weight", by_rows), matrix=False)
 
-    kept = _line_up(
-        batches, target, scores, [key for key, _ in keyed] if keys else [], weights, absent
-    )
+    kept = _line_up(batches, target, scores, key_columns, weights, absent)
     if kept is not None:
         batches = [batch.take(kept) for batch in batches]
     groupings = []
-    for key, levels in keyed:
-        groupings.append(grouping_of(key.values if kept is None else key.values[kept], levels))
+    for place, key in enumerate(key_columns):
+        groupings.append(
+            grouping_of(key.values if kept is None else key.values[kept], levels[place])
+        )
     queries = None if query is None else groupings.pop().codes
     for batch in batches:
         batch.query = queries
@@ -136,7 +140,9 @@ def plain_area_of(precision: bool, y_true: Any, y_score: Any, sample_weight: Any
 
 
 def _read_target(y_true: Any, convention: Convention) -> Column:
-    if type(y_true) is not np.ndarray and not convention.predicts_labels and is_sparse(y_true):
+    if type(y_true) is np.ndarray and y_true.ndim == 1:
+        return Column(argument(convention.target), y_true, None)
+    if not convention.predicts_labels and is_sparse(y_true):
         y_true = y_true.toarray()  # no larger than the scores
     target = read_array(convention.target, y_true, _may_be_sparse(convention))
     if convention.tabular and convention.forms != ("labels",):
@@ -169,7 +175,7 @@ def _read_output(
     if options["task"] == "multiclass" and axes.form == "column" and target.values.ndim == 2:
         _warn_of_one_hot(target.values, column.name, column.values)
 
-    batch = Batch(column.name, axes.form, 0, options, convention, classes=options["labels"])
+    batch = Batch(column.name, axes.form, 0, options, convention, options["labels"])
     if axes.form == "classes":
         assert axes.classes is not None
         batch.class_scores, missing = _read_class_scores(column, axes.classes, options)
@@ -279,13 +285,15 @@ def _line_up(
 ) -> Array | None:
     """Give the batches their columns. Return the rows that count, or None if all do."""
     first, size = batches[0], target.values.shape[0]
-    for batch, column in zip(batches, scores, strict=True):
-        _require_length(target, column.name, batch.size)
+    for place, batch in enumerate(batches):
+        if batch.size != size:
+            raise _other_length(target, batch.name, batch.size)
         batch.target = target.values
         if batch.form != "classes":
-            batch.scores = column.values
+            batch.scores = scores[place].values
     for column in keys if weights is None else (*keys, weights):
-        _require_length(target, column.name, len(column.values))
+        if len(column.values) != size:
+            raise _other_length(target, column.name, len(column.values))
     if not size:
         raise NoRowsError(f"{target.name} and {first.name} are empty; at least one row is needed.")
 
@@ -316,12 +324,11 @@ def _line_up(
     return kept
 
 
-def _require_length(target: Column, name: str, length: int) -> None:
-    if length != (size := target.values.shape[0]):
-        raise ValueError(
-            f"{target.name} has length {size:,} but {name} has length {length:,}; they must "
-            "describe the same rows."
-        )
+def _other_length(target: Column, name: str, length: int) -> ValueError:
+    return ValueError(
+        f"{target.name} has length {target.values.shape[0]:,} but {name} has length {length:,}; "
+        "they must describe the same rows."
+    )
 
 
 def _with_missing(absent: Array | None, column: Column, batch: Batch) -> Array | None:

@@ -21,13 +21,15 @@ def axes_of(
     true: Shape, name: str, scores: Shape, options: Options, forms: tuple[Form, ...] = tuple(FORMS)
 ) -> Axes:
     """Find the form among `forms`, and require that the shapes suit it."""
+    if len(true) == len(scores) == 1 and forms[0] == "column" and options["task"] != "multilabel":
+        return Axes("column", true, None)
     form = forms[0] if len(forms) == 1 else _form_of(true, name, scores, options["task"], forms)
     if form == "labels":
         axis = _label_axis(true, name, scores, options["class_axis"])
         return Axes(form, true[:axis] + true[axis + 1 :] or (1,), axis)
     if form == "classes":
         return Axes(form, true, _class_axis(true, name, scores, options["class_axis"]))
-    if not len(true) == len(scores) == 1 and _long(true) != _long(scores):
+    if _long(true) != _long(scores):
         raise ValueError(
             f"y_true's shape is {true} but {name}'s shape is {scores}; "
             "they must describe the same rows."
@@ -38,6 +40,8 @@ def axes_of(
 def table_axes(target: Column, scores: Column, forms: tuple[Form, ...]) -> tuple[Column, Axes]:
     """The same for scikit-learn's shapes. Also return the scores, of which one column is flat."""
     lists = forms == ("labels",)
+    if target.values.ndim == scores.values.ndim == 1 and not lists:
+        return scores, Axes("column", target.values.shape, None)
     for name, values, _ in (target, scores) if lists else ():
         if values.ndim != 2:
             raise ValueError(
@@ -81,15 +85,13 @@ def by_row(name: str, given: Any, rows: Shape) -> Any:
 def _form_of(
     true: Shape, name: str, scores: Shape, task: Task | None, forms: tuple[Form, ...]
 ) -> Form:
-    if len(true) == 1 and len(scores) == 1 and task != "multilabel":
-        return "column"
     if not (true and scores):
         raise TypeError(
             f"{name if true else 'y_true'} must be an array or a list, not a single value."
         )
     if task == "multilabel":
         return "labels"
-    if _long(true) != _long(scores):
+    if math.prod(true) < math.prod(scores) or _long(true) != _long(scores):
         return "classes"
     if task is None and "labels" in forms and true == scores and _long(true[1:]):
         raise ValueError(
@@ -103,6 +105,8 @@ def _form_of(
 def _class_axis(true: Shape, name: str, scores: Shape, named: int | None) -> int:
     """Unless it is `named`, take the second axis or the last, whichever makes the shapes match."""
     ndim = len(scores)
+    if ndim == 2 and named in (None, 1, -1) and true == scores[:1] and scores[1] > 1:
+        return 1
     tried = {
         axis % ndim for axis in ([1, -1] if named is None else [named]) if -ndim <= axis < ndim
     }

@@ -100,13 +100,17 @@ def _predictions(batch: Batch) -> None:
 
 def _comparable_labels(batch: Batch) -> tuple[Array, Array]:
     name = argument(batch.convention.target)
-    require_discrete(name, batch.target)
-    require_discrete(batch.name, batch.scores)
+    integers = batch.target.dtype is batch.scores.dtype and batch.target.dtype.kind in "biu"
+    if not integers:
+        require_discrete(name, batch.target)
+        require_discrete(batch.name, batch.scores)
     if batch.options["task"] == "binary" and len(present := distinct(batch.target)) > 2:
         raise ValueError(
             f"task is 'binary', but {name} holds {listed(present.tolist())}. Pass "
             "task='multiclass', or ignore_index for rows that should not count."
         )
+    if integers:
+        return batch.target, batch.scores
     return same_kind(name, batch.target, batch.name, batch.scores)
 
 

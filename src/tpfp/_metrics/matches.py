@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._inputs.options import check_flag
 from tpfp._metrics.per_class import read_predictions
 from tpfp._summaries import Confusion
-from tpfp._summaries.confusion import pool_classes
 from tpfp._table import find_metric
-from tpfp._table.search import criterion_of
+from tpfp._table.confusion import share
 
 
 def accuracy_score(
@@ -94,12 +94,10 @@ def hamming_loss(
     0.25
     """
     batch = read_predictions(y_true, y_pred, sample_weight, multilabel=True)
-    metric = find_metric("error_rate")
     if batch.form == "column":
-        return float(metric.summary.of(batch, None).mean().item())
-    return float(
-        criterion_of(metric).rounded(pool_classes(Confusion().of(batch, None).outcomes)).item()
-    )
+        return float(find_metric("error_rate").summary.of(batch, None).mean().item())
+    tp, fp, fn, tn = np.sum(Confusion().of(batch, None).outcomes, axis=(1, 2)).tolist()
+    return float(share(fp + fn, tp + tn))
 
 
 def _share_of_rows(name: str, y_true: Any, y_pred: Any, weights: Any, normalize: bool) -> float:

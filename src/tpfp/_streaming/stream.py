@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tpfp._inputs.batch import FORMS, Batch, Convention, Form, Headings
+from tpfp._inputs.classes import numbered_classes
 from tpfp._inputs.labels import same_kind
 from tpfp._inputs.messages import listed
 from tpfp._inputs.options import Options
@@ -40,7 +41,7 @@ class Layout(NamedTuple):
 
     @property
     def classes(self) -> Array:
-        return np.arange(self.width) if self.names is None else self.names
+        return numbered_classes(self.width) if self.names is None else self.names
 
     def joined(self, other: "Layout", predicts: bool) -> "Layout":
         """Return the layout of both, or raise. With `predicts`, labels and scores do not mix."""
@@ -86,7 +87,8 @@ class Layout(NamedTuple):
 
 def are_numbers(classes: Array) -> bool:
     """Tell whether the classes are 0, 1, 2 and so on, which a batch shows by its shape alone."""
-    return classes.dtype.kind == "i" and bool((classes == np.arange(len(classes))).all())
+    numbers = numbered_classes(len(classes))
+    return classes is numbers or (classes.dtype.kind == "i" and bool((classes == numbers).all()))
 
 
 class _Pending(NamedTuple):
