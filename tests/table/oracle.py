@@ -232,8 +232,8 @@ def mean_at_each_place(ties, gain):
 
 @defines(OF_A_LIST, "ndcg")
 @defines(OF_A_LIST, "ndcg@")
-def ndcg(ties, k=None, gain=float):
-    found = mean_at_each_place(ties, gain)
+def ndcg(ties, k=None, gain=float, retrieved=None):
+    found = mean_at_each_place(ties, gain)[:retrieved]
     ideal = sorted((gain(grade) for tie in ties for grade in tie), reverse=True)
     dcg = [sum(g / math.log2(i + 2) for i, g in enumerate(gains[:k])) for gains in (found, ideal)]
     return dcg[0] / dcg[1]
@@ -249,8 +249,8 @@ def none_in_top(ties, k):
     return chance
 
 
-def mrr(ties):
-    places = range(1, sum(map(len, ties)) + 1)
+def mrr(ties, cut_off=None):
+    places = range(1, sum(map(len, ties)) + 1)[:cut_off]
     return sum((none_in_top(ties, k - 1) - none_in_top(ties, k)) / k for k in places)
 
 
@@ -258,7 +258,26 @@ def hits(ties, k=None):
     return sum(mean_at_each_place(ties, bool)[:k])
 
 
+@defines(OF_A_LIST, "average_precision@")
+def cut_average_precision(ties, k):
+    """Go through the places, with the chance of each number of relevant rows so far in a tie."""
+    total = place = earlier = 0
+    for tie in ties:
+        relevant, chances = sum(map(bool, tie)), {0: Fraction(1)}
+        for left in range(len(tie), 0, -1)[: max(k - place, 0)]:
+            place, following = place + 1, dict.fromkeys(range(len(chances) + 1), 0)
+            for seen, chance in chances.items():
+                hit = chance * Fraction(relevant - seen, left)
+                total += hit * (earlier + seen + 1) / place
+                following[seen] += chance - hit
+                following[seen + 1] += hit
+            chances = following
+        earlier += relevant
+    return total / hits(ties)
+
+
 OF_A_LIST |= {
+    "mrr@": mrr,
     "ndcg_exp@": lambda ties, k: ndcg(ties, k, lambda grade: 2.0**grade - 1),
     "mrr": mrr,
     "precision@": lambda ties, k: hits(ties, k) / k,
@@ -271,6 +290,11 @@ def of_list(name, grades, scores):
     stem, at, digits = name.partition("@")
     rows = sorted(zip(scores.tolist(), grades.tolist(), strict=True), reverse=True)
     ties = [[grade for _, grade in tie] for _, tie in groupby(rows, lambda row: row[0])]
+    if rows[-1][0] == -math.inf:  # not retrieved, so beyond every cut-off
+        if not at and any(grades):
+            depth = len(rows) - len(ties[-1])
+            return OF_A_LIST[stem](ties, depth) if stem == "mrr" else ndcg(ties, None, float, depth)
+        ties.insert(-1, [0] * int(digits or 0))
     return OF_A_LIST[stem + at](ties, *[int(digits)] if at else []) if any(grades) else math.nan
 
 

@@ -13,7 +13,8 @@ from tests.table.cases import near, quietly
 from tpfp._inputs.reader import read
 from tpfp._table import select
 
-CUT_OFF = ["ndcg@3", "ndcg_exp@3", "precision@3", "recall@2", "hit@1"]
+CUT_OFF = ["ndcg@3", "ndcg_exp@3", "precision@3", "recall@2", "hit@1", "mrr@3"]
+CUT_OFF += ["average_precision@3"]
 NAMES = ["ndcg", "mrr", *CUT_OFF]
 
 

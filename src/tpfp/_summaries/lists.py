@@ -20,7 +20,7 @@ class Ranking(NamedTuple):
 
     starts: Array  # where each list begins; one extra for the end
     scores: Array  # descending within a list
-    grades: Array
+    grades: Array  # 0 for a row that was not retrieved
     ideal_starts: Array
     ideal: Array  # the highest grades above 0, descending
     relevant: Array  # the rows with a grade above 0, in each whole list
@@ -47,7 +47,7 @@ class Lists(Aggregator[Ranking]):
             order, starts = rows_by_list(groups.codes, count_groups(groups))
         weights = weights_of_lists(batch.weights, groups)
         scores, grades = gathered(batch.order, order), gathered(batch.relevance, order)
-        return self.rank(starts, scores, grades, weights)
+        return _of_retrieved(self.rank(starts, scores, grades, weights))
 
     def rank(self, starts: Array, scores: Array, grades: Array, weights: Array) -> Ranking:
         top = top_of(starts, scores, grades, self.depth)
@@ -92,11 +92,17 @@ class Lists(Aggregator[Ranking]):
         )
         ends = [starts.tolist(), ideal_starts.tolist()] == [[0, len(scores)], [0, len(ideal)]]
         require(ends and len(scores), "a summary contradicts itself")
-        return summary
+        return _of_retrieved(summary)
 
     def _ideal(self, starts: Array, grades: Array) -> tuple[Array, Array, Array]:
         rows, starts, relevant = best_rows(grades, starts, self.depth, grades=True)
         return starts, gathered(grades, rows, np.float64), relevant
+
+
+def _of_retrieved(lists: Ranking) -> Ranking:
+    """A row that scores -inf was not retrieved. It counts only toward the best possible list."""
+    missed = lists.scores == -np.inf
+    return lists._replace(grades=np.where(missed, 0.0, lists.grades)) if missed.any() else lists
 
 
 def top_of(

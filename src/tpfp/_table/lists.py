@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from tpfp._inputs.options import read_count
+from tpfp._kernels.labels import sum_by
 from tpfp._kernels.lists import discounted_sums, first_hits
+from tpfp._kernels.sums import running_total
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Lists, Ranking
 from tpfp._table.metric import HIGHER, SHARE, Entry
@@ -37,9 +39,32 @@ def _ndcg_exp(lists: Ranking, k: int) -> Array:
     return _ndcg(lists._replace(grades=grades, ideal=ideal), k)
 
 
-def _reciprocal_rank(lists: Ranking) -> Array:
-    discounts = 1 / _places(lists.starts, None)
+def _reciprocal_rank(lists: Ranking, k: int | None = None) -> Array:
+    discounts = 1 / _places(lists.starts, k)
     return _if_relevant(lists, first_hits(lists.starts, lists.scores, lists.grades > 0, discounts))
+
+
+def _average_precision(lists: Ranking, k: int) -> Array:
+    """Add up, for each place, the chance that its row is relevant times the precision if it is."""
+    starts, scores = lists.starts, lists.scores
+    lengths = np.minimum(np.diff(starts), min(k, len(scores)))
+    owners = np.arange(len(lengths), dtype=np.int64).repeat(lengths)
+    places = np.arange(len(owners)) - running_total(lengths)[owners]
+    rows = starts[owners] + places
+    is_edge = np.ones(len(scores) + 1, np.bool_)
+    is_edge[1:-1] = scores[1:] != scores[:-1]
+    is_edge[starts] = True
+    edges = np.flatnonzero(is_edge)
+    ties = edges.searchsorted(rows, "right")
+    first = edges[ties - 1]  # of each row's tie
+    size = edges[ties] - first
+    hits = running_total((lists.grades > 0).astype(np.int64))
+    tied_hits = hits[first + size] - hits[first]
+    earlier = hits[first] - hits[starts[owners]]
+    so_far = earlier + 1 + (rows - first) * (tied_hits - 1) / np.maximum(size - 1, 1)
+    total = sum_by(owners, tied_hits / size * so_far / (places + 1), len(lengths))
+    shares: Array = np.minimum(total / lists.relevant, 1)
+    return shares
 
 
 def _hit(lists: Ranking, k: int) -> Array:
@@ -82,6 +107,12 @@ ENTRIES = [
     _of_list("ndcg@10", _ndcg, "The NDCG of this many top rows"),
     _of_list("ndcg_exp@10", _ndcg_exp, "The NDCG of this many top rows, with gain 2^rel - 1"),
     _of_list("mrr", _reciprocal_rank, "One over the rank of the first relevant row"),
+    _of_list("mrr@10", _reciprocal_rank, "The reciprocal rank within this many top rows, or 0"),
+    _of_list(
+        "average_precision@10",
+        _average_precision,
+        "The precisions at the relevant rows in this many top places, over all relevant rows",
+    ),
     _of_list("precision@10", _precision, "The share of this many top places that is relevant"),
     _of_list("recall@10", _recall, "The share of the relevant rows in this many top places"),
     _of_list("hit@10", _hit, "1 if one of this many top rows is relevant, otherwise 0"),

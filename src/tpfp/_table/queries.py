@@ -9,8 +9,9 @@ from tpfp._inputs.batch import Batch
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import encode
 from tpfp._inputs.messages import warn_undefined
+from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Sums, Terms, Totals
+from tpfp._summaries import Stack, Sums, Terms, Totals
 from tpfp._summaries.lists import weights_of_lists
 from tpfp._summaries.sums import totals_of
 from tpfp._table.metric import Metric
@@ -46,7 +47,11 @@ class QuerySelection(Selection):
         A query whose rows lie in several groups is a list of its own in each.
         """
         queries, groups = _queries(batch, groups)
-        return self._within.measure(batch, queries, warn=False), groups
+        self.prepare(batch)
+        within = self._within
+        if any(map(_is_map, self.metrics)) and (batch.order == -np.inf).any():
+            within = Selection([*map(_of_retrieved, self.metrics)])
+        return within.measure(batch, queries, warn=False), groups
 
     def query_weights(self, batch: Batch, groups: Grouping | None = None) -> list[Array | None]:
         """Return the weights by which each metric averages its `per_query` values, if any."""
@@ -75,6 +80,25 @@ class QuerySelection(Selection):
         self, batch: Batch, groups: Grouping | None = None, warn: bool = True
     ) -> list[Array]:
         return self.values(self.summarise(batch, groups), warn)
+
+
+def _is_map(metric: Metric) -> bool:
+    return metric.entry.name == "average_precision"
+
+
+def _of_retrieved(metric: Metric) -> Metric:
+    """Make average precision take the score -inf for a row that was not retrieved."""
+    if not _is_map(metric):
+        return metric
+    return metric._replace(entry=metric.entry._replace(function=_retrieved_precision, area=None))
+
+
+def _retrieved_precision(counts: Points | Stack) -> Array:
+    stack = Stack.of(counts)
+    tp, fp, _, _ = stack.outcomes()
+    found = np.where(stack.thresholds == -np.inf, 0.0, stack.positives * (tp / (tp + fp)))
+    shares: Array = np.minimum(stack.total(found) / stack.total(stack.positives), 1)
+    return shares
 
 
 def _queries(batch: Batch, groups: Grouping | None) -> tuple[Grouping, Grouping | None]:
