@@ -43,6 +43,7 @@ def meta(*shape, dtype=torch.float32):
 @pytest.mark.parametrize("of_logits", [False, True])
 def test_every_metric_is_as_on_the_host(form, by_query, of_logits, put):
     cases = [case for case in CASES if case.form == form.partition(",")[0]]
+    cases = [case for case in cases if case.takes_query or not by_query]
     names = [c.name for c in cases if "," not in form or "order" not in statistics_of(c.name)]
     options = {"logits": of_logits, **cases[0].options}
     y, z, p = cases[0].data(120, seed=1)

@@ -23,7 +23,11 @@ class Case(NamedTuple):
 
     @property
     def graded(self):
-        return find_metric(self.name).is_ranked
+        return find_metric(self.name).is_ranked and self.form == "column"
+
+    @property
+    def takes_query(self):
+        return self.graded or not find_metric(self.name).is_ranked
 
     def weights(self, by_row, lists=None):
         """Return weights that the metric takes: the rows of a ranked list share their first's."""

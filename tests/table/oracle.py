@@ -344,6 +344,10 @@ def value(name, form, y, p, weights=None):
     stem, _, average = head.rpartition("_")
     stem, average = (stem, average) if average in ("macro", "micro", "weighted") else (head, None)
     key, numbers, rows = stem + at, [Fraction(digits)] if at else [], rows_of(form, y, p, weights)
+    if key in OF_A_LIST and form == "classes":
+        lists = zip(rows.y, map(np.array, rows.p), strict=True)
+        each = [of_list(name, np.arange(len(scores)) == true, scores) for true, scores in lists]
+        return float(mean(map(Fraction, each), rows.w))
     if key in OF_A_LIST:
         return float(of_list(name, y, p))
     if key in OF_ROWS:

@@ -43,6 +43,8 @@ def test_the_direction_is_right(case):
     y, z, _ = case.data(400)
     sure = 9.0 * (np.eye(z.shape[1])[y] if case.form == "classes" else 2 * y - 1)
     poor = -sure if case.graded else 3 * z[::-1]  # chance would put a relevant row near the top
+    if not case.takes_query:  # there are fewer items than the cut-off
+        poor = np.where(sure > 0, -np.inf, 0)
     right, wrong = (case.measure(y, s, logits=True) for s in (sure, poor))
     assert right > wrong if better else right < wrong
 
@@ -90,6 +92,10 @@ def test_groups_are_measured_as_if_alone(case, small, monkeypatch):
                 for at in np.split(np.arange(60), 2)
             ]
             assert selection.values(selection.add(*halves), warn=False)[0] == near(alone)
+        if not case.takes_query:
+            with pytest.raises(ValueError, match="query cannot apply"):
+                case.measure(y, p, query=groups)
+            continue
         by_query = case.measure(y, p, sample_weight=w, query=groups)
         counts = ~np.isnan(alone) * (w[[1, 2, 3, 4, 0]] if case.graded and w is not None else 1)
         assert by_query == near(np.average(np.nan_to_num(alone), weights=counts))

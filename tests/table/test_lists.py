@@ -142,3 +142,33 @@ def test_batches_of_one_list_share_one_weight():
     light, heavy = (selection.summarise(read([0, 1], [2, 1], [w, w])) for w in (1, 2))
     with pytest.raises(ValueError, match="weight of a whole query"):
         selection.add(light, heavy)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float16])
+def test_the_true_item_beside_a_score_for_every_item(dtype):
+    rng = np.random.default_rng(0)
+    items, scores = rng.integers(0, 6, 50), rng.choice([-np.inf, -1, 0, 2, 3], (50, 6))
+    expected = tpfp.measure(np.eye(6)[items], scores, NAMES, query=range(50), task="binary")
+    assert tpfp.measure(items, scores.astype(dtype), NAMES) == near(expected)
+    by_step = items.reshape(5, 10), scores.reshape(5, 10, 6).transpose(0, 2, 1)
+    assert tpfp.measure(*by_step, NAMES, logits=True) == near(expected)
+    scores[7, 2] = np.nan
+    with pytest.raises(ValueError, match="missing"):
+        tpfp.measure(items, scores, "mrr")
+
+
+def test_a_classifiers_probabilities_are_not_taken_for_items_in_silence():
+    y, probabilities = [0, 1], [[0.8, 0.2], [0.3, 0.7]]
+    with pytest.raises(ValueError, match="positive class's"):
+        tpfp.measure(y, probabilities, "mrr", query=[1, 1])
+    with pytest.warns(UserWarning, match="only two items"):
+        tpfp.measure(y, probabilities, "mrr")
+
+
+def test_a_matrix_that_is_ranked_as_one_list_warns():
+    grades, scores = [[0, 1, 0], [1, 0, 0]], [[0.3, 0.1, 0.2], [0.5, 0.9, 0.4]]
+    with pytest.warns(UserWarning, match="pass query"):
+        assert tpfp.measure(grades, scores, "mrr", task="binary") == 0.5
+    with pytest.warns(UserWarning, match="pass query"):
+        tpfp.MetricSet("mrr", task="binary").update(grades, scores)
+    assert tpfp.measure(grades[:1], scores[:1], "mrr", task="binary") == 1 / 3

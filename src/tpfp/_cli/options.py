@@ -79,7 +79,8 @@ class Request:
     @property
     def is_graded(self) -> bool:
         """Whether the labels may be grades of relevance."""
-        return self.query is not None or any(find_metric(one).is_ranked for one in self.metrics)
+        ranks = any(find_metric(one).is_ranked for one in self.metrics)
+        return self.query is not None or (ranks and not self.class_scores)
 
     @property
     def effective_threshold(self) -> float:

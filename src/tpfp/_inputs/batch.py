@@ -25,6 +25,7 @@ FORMS: dict[Form, str] = {
 Statistic: TypeAlias = Literal[
     "positive",
     "relevance",
+    "position",
     "actual",
     "predicted",
     "order",
@@ -85,10 +86,13 @@ class Batch:
 
     weights: Array | None = field(init=False, default=None)  # float64
     query: Array | None = field(init=False, default=None)  # numbered from 0
+    query_ids: Array | None = field(init=False, default=None)  # what those numbers stand for
+    from_matrix: bool = field(init=False, default=False)  # the rows were the cells of a matrix
     target: Array = field(init=False)  # labels or numbers; beside class scores, the class's index
     scores: Array = field(init=False)  # scores or predicted labels
     positive: Array = field(init=False)  # flags, or with IGNORED; beside class scores, the target
     relevance: Array = field(init=False)
+    position: Array = field(init=False)  # the score, or the classes above and at the true one's
     actual: Array = field(init=False)  # the true labels, in a form that compares with `predicted`
     predicted: Array = field(init=False)
     order: Array = field(init=False)  # numbers that rank the rows; a column for each class

@@ -22,6 +22,8 @@ _SUM_REFUSES = 0.1
 
 
 def derive_in_one_pass(batch: Batch, statistics: Collection[Statistic]) -> None:
+    if "position" in statistics and not batch.has("position"):
+        _derive_positions(batch)
     wanted: set[Statistic] = {
         n for n in statistics if n in _FROM_ONE_PASS and not hasattr(batch, n)
     }
@@ -53,10 +55,41 @@ def adopt(batch: Batch, found: Columns, ends: Extremes | None, missing: Array | 
             f"{argument('threshold')} cannot apply: {batch.name} has a score per class, and the "
             "highest wins. To cut at a threshold, pass the positive class's column."
         )
+    if "position" in found:
+        _check_items(batch)
     if ends is not None:
         _check_probabilities(batch, ends, required=not OF_PROBABILITIES.isdisjoint(found))
     for name, values in found.items():
         setattr(batch, name, values)
+
+
+def _derive_positions(batch: Batch) -> None:
+    """Count the classes that outscore the true one, and those that tie, unless it scores -inf."""
+    scores, size = batch.class_scores, len(batch)
+    positions, missing = np.empty((size, 2), np.int64), np.empty(size, np.bool_)
+
+    def fill(at: slice, picked: RowIndex) -> None:
+        block = scores.matrix(picked)
+        own = np.take_along_axis(block, batch.target[at, None], axis=1)
+        positions[at, 0] = (block > own).sum(axis=1, dtype=np.int32)
+        positions[at, 1] = (block == own).sum(axis=1, dtype=np.int32) * (own[:, 0] != -np.inf)
+        missing[at] = (block != block).any(axis=1)
+
+    scores.each_block(fill, batch.row_numbers, sizes.BLOCK_ROWS)
+    adopt(batch, {"position": positions}, None, missing)
+
+
+def _check_items(batch: Batch) -> None:
+    """A classifier's probabilities of each grade look like the scores of items."""
+    reading = (
+        f"{batch.name} has a score per class, so each row is a ranked list of its own, and "
+        f"{argument('y_true')} names its true item."
+    )
+    remedy = "To rank the rows, pass one score for each, such as the positive class's."
+    if batch.query is not None:
+        raise ValueError(f"{reading} So {argument('query')} cannot apply. {remedy}")
+    if batch.class_scores.classes == 2:
+        warn(f"{reading} But there are only two items. {remedy}", UserWarning)
 
 
 def _one_pass(

@@ -103,9 +103,10 @@ def read_models(
         groupings.append(
             grouping_of(key.values if kept is None else key.values[kept], levels[place])
         )
-    queries = None if query is None else groupings.pop().codes
+    queries = (None, None) if query is None else groupings.pop()
     for batch in batches:
-        batch.query = queries
+        batch.query_ids, batch.query = queries
+        batch.from_matrix = len(axes.rows) - axes.rows.count(1) > 1
         if batch.form == "classes":
             name_classes(batch)
         elif batch.form == "labels":

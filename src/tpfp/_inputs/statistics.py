@@ -20,7 +20,7 @@ from tpfp._inputs.labels import (
     require_listed,
     same_kind,
 )
-from tpfp._inputs.messages import argument, listed, spell
+from tpfp._inputs.messages import argument, listed, spell, warn
 from tpfp._kernels.labels import extremes
 from tpfp._kernels.rows import rowwise, sigmoid, sigmoid_losses
 from tpfp._runtime import sizes, threads
@@ -47,6 +47,16 @@ def _has_grades(batch: Batch) -> bool:
 def _relevance(batch: Batch) -> None:
     grades = batch.target if _has_grades(batch) else derive(batch, ["positive"]).positive
     batch.relevance = read_grades(grades)
+    if batch.from_matrix and batch.query is None:
+        warn(
+            f"All the cells of {batch.name} are ranked as one list. If each of its rows is a list, "
+            + spell("pass {query} with an id for each row; if not, flatten both arrays."),
+            UserWarning,
+        )
+
+
+def _position(batch: Batch) -> None:
+    batch.position = derive(batch, ["order"]).order
 
 
 def _positive(batch: Batch) -> None:
@@ -179,6 +189,7 @@ def _in_blocks(batch: Batch, function: Callable[[Array, Array], Array]) -> Array
 _DERIVE: dict[Statistic, Callable[[Batch], None]] = {
     "positive": _positive,
     "relevance": _relevance,
+    "position": _position,
     "actual": _predictions,
     "predicted": _predictions,
     "order": _order,

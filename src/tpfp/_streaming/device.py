@@ -198,7 +198,10 @@ def _reduce_block(
     best, top = scores.max(-1, keepdim=True)  # the first of equals, and NaN if there is one
     found = {"best": best, "predicted": top} if "predicted" in statistics else {"best": best}
     shares = not OF_PROBABILITIES.isdisjoint(statistics)
-    own = scores.gather(-1, true) if shares or "rank" in statistics else None
+    own = scores.gather(-1, true) if shares or {"rank", "position"} & {*statistics} else None
+    if "position" in statistics:
+        found["ahead"] = (scores > own).sum(-1, dtype=torch.int32)
+        found["tied"] = (scores == own).sum(-1, keepdim=True, dtype=torch.int32) * (own != -inf)
     if "rank" in statistics:
         earlier = torch.arange(scores.shape[-1], device=scores.device) < true
         ahead = torch.where(earlier, scores >= own, scores > own)
@@ -223,6 +226,8 @@ def _finish(batch: Batch, reduced: dict[str, Array]) -> None:
     if batch.row_numbers is not None:
         reduced = {name: values[batch.row_numbers] for name, values in reduced.items()}
     found: Columns = {name: reduced[name].astype(np.int64) for name in OF_RANKS if name in reduced}
+    if "ahead" in reduced:
+        found["position"] = np.stack([reduced["ahead"], reduced["tied"]], axis=1, dtype=np.int64)
     ends = None
     if "own" in reduced:
         best, own, total = (reduced[name].astype(np.float64) for name in ("best", "own", "sum"))

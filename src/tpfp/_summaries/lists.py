@@ -12,6 +12,7 @@ from tpfp._inputs.messages import spell
 from tpfp._kernels.lists import best_rows, gathered, rows_by_list
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import Aggregator, count_groups
+from tpfp._summaries.positions import Positions
 from tpfp._summaries.stored import require, stored_array, stored_fields
 
 
@@ -28,32 +29,42 @@ class Ranking(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lists(Aggregator[Ranking]):
-    """Each group of rows is one list."""
+class Lists(Aggregator[Any]):
+    """Each group of rows is one list, and the summary is a `Ranking`.
+
+    Beside class scores each row is a list, and the summary is the true items' `Positions`.
+    """
 
     name = "lists"
     depth: int | None = None  # the cut-off
 
     def needs(self) -> tuple[Statistic, ...]:
-        return ("relevance", "order")
+        return ("relevance", "position")
 
     def given(self, number: int | None, average: str | None) -> "Lists":
         return Lists(number)
 
-    def of(self, batch: Batch, groups: Grouping | None) -> Ranking:
+    def of(self, batch: Batch, groups: Grouping | None) -> Ranking | Positions:
+        if batch.form == "classes":
+            return self._positions(batch, groups)
+        return self.ranking(batch, groups)
+
+    def ranking(self, batch: Batch, groups: Grouping | None) -> Ranking:
         order: Array | slice = slice(None)
         starts = np.array([0, len(batch)], np.int64)
         if groups is not None:
             order, starts = rows_by_list(groups.codes, count_groups(groups))
         weights = weights_of_lists(batch.weights, groups)
-        scores, grades = gathered(batch.order, order), gathered(batch.relevance, order)
+        scores, grades = gathered(batch.position, order), gathered(batch.relevance, order)
         return _of_retrieved(self.rank(starts, scores, grades, weights))
 
     def rank(self, starts: Array, scores: Array, grades: Array, weights: Array) -> Ranking:
         top = top_of(starts, scores, grades, self.depth)
         return Ranking(*top, *self._ideal(starts, grades), weights)
 
-    def add(self, first: Ranking, second: Ranking) -> Ranking:
+    def add(self, first: Any, second: Any) -> Any:
+        if isinstance(first, Positions):
+            return first.joined(second)
         self.require_addable(first, second)
         weights = np.maximum(first.weights, second.weights)
         order, starts = _interleaved(first.starts, second.starts)
@@ -63,23 +74,34 @@ class Lists(Aggregator[Ranking]):
         starts, ideal, _ = self._ideal(starts, np.append(first.ideal, second.ideal)[order])
         return Ranking(*top, starts, ideal, first.relevant + second.relevant, weights)
 
-    def size(self, summary: Ranking) -> int:
-        return len(summary.scores)
+    def size(self, summary: Ranking | Positions) -> int:
+        return len(summary.rows if isinstance(summary, Positions) else summary.scores)
+
+    def weight(self, summary: Ranking | Positions) -> float:
+        return float(summary.rows.sum()) if isinstance(summary, Positions) else 0
 
     def can_defer(self, batch: Batch, total: Ranking | None) -> bool:
         """All the rows of a list must have one weight."""
+        if batch.form == "classes":
+            return True
         return batch.weights is None and total is not None and total.weights.item() == 1
 
-    def require_addable(self, first: Ranking, second: Ranking) -> None:
+    def require_addable(self, first: Any, second: Any) -> None:
+        if isinstance(first, Positions):
+            return
         weights = np.maximum(first.weights, second.weights)
         for own in (first.weights, second.weights):
             _require_equal(np.where(own > 0, own, weights), weights)
 
-    def encode(self, summary: Ranking) -> list[Any]:
+    def encode(self, summary: Ranking | Positions) -> list[Any]:
+        if isinstance(summary, Positions):
+            return [summary.ahead, summary.tied, summary.rows]
         found = [summary.starts, summary.scores, summary.grades]
         return [*found, summary.ideal_starts, summary.ideal, summary.relevant, summary.weights]
 
-    def decode(self, saved: Any, like: Ranking) -> Ranking:
+    def decode(self, saved: Any, like: Ranking | Positions) -> Ranking | Positions:
+        if isinstance(like, Positions):
+            return Positions.decode(saved)
         starts, scores, grades, ideal_starts, ideal, relevant, weights = stored_fields(saved, 7)
         summary = Ranking(
             starts=stored_array(starts),
@@ -93,6 +115,13 @@ class Lists(Aggregator[Ranking]):
         ends = [starts.tolist(), ideal_starts.tolist()] == [[0, len(scores)], [0, len(ideal)]]
         require(ends and len(scores), "a summary contradicts itself")
         return _of_retrieved(summary)
+
+    def _positions(self, batch: Batch, groups: Grouping | None) -> Positions:
+        ahead, tied = batch.position.T
+        counts = ahead < (self.depth or np.inf)
+        codes = np.zeros(len(batch), np.int64) if groups is None else groups.codes
+        rows = np.ones(len(batch), np.int64) if batch.weights is None else batch.weights
+        return Positions(count_groups(groups), codes, ahead * counts, tied * counts, rows).pooled()
 
     def _ideal(self, starts: Array, grades: Array) -> tuple[Array, Array, Array]:
         rows, starts, relevant = best_rows(grades, starts, self.depth, grades=True)

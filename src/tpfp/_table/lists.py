@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from tpfp._kernels.lists import discounted_sums, first_hits
 from tpfp._kernels.sums import running_total
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Lists, Ranking
-from tpfp._table.metric import HIGHER, SHARE, Entry
+from tpfp._summaries.positions import Positions
+from tpfp._table.metric import HIGHER, SHARE, SINGLE_LABEL, Entry
 
 
 def dcg(starts: Array, scores: Array, gains: Array, k: int | None) -> Array:
@@ -96,24 +96,81 @@ def _if_relevant(lists: Ranking, values: Array) -> Array:
     return np.where(lists.relevant > 0, values, np.nan)
 
 
-def _of_list(name: str, function: Callable[..., Any], about: str) -> Entry:
+# What each place is worth to a list with a single relevant item.
+
+
+def _logarithmic(places: Array, _: int | None) -> Array:
+    return 1 / np.log2(places + 1)
+
+
+def _reciprocal(places: Array, _: int | None) -> Array:
+    return 1 / places
+
+
+def _whole(places: Array, _: int | None) -> Array:
+    return np.ones_like(places)
+
+
+def _share(places: Array, k: int) -> Array:
+    return np.full_like(places, 1 / k)
+
+
+def _of_true_items(positions: Positions, worth: Callable[..., Array], k: int | None) -> Array:
+    """Return each group's mean worth of the true item's place, or of the places of its tie."""
+    groups, codes, ahead, tied, rows = positions
+    deepest = int((ahead + tied).max())
+    deepest = min(deepest, k or deepest)
+    worths = np.append(worth(np.arange(1.0, deepest + 1), k), 0)
+    totals = running_total(worths)
+    first, last = np.minimum([ahead, ahead + tied], deepest)
+    shared = (totals[last] - totals[first]) / np.maximum(tied, 1)
+    values = np.where(tied == 1, worths[first], shared)
+    means = sum_by(codes, values * rows, groups) / sum_by(codes, rows, groups)
+    return np.asarray(np.minimum(means, 1))
+
+
+def _of_list(
+    name: str, of_ranking: Callable[..., Array], worth: Callable[..., Array], about: str
+) -> Entry:
+    def function(summary: Ranking | Positions, k: int | None = None) -> Array:
+        if isinstance(summary, Positions):
+            return _of_true_items(summary, worth, k)
+        return of_ranking(summary, k)
+
     entry = Entry(name, Lists(), function, HIGHER, SHARE, about, "no row is relevant")
     number = partial(read_count, least=1) if "@" in name else None
-    return entry._replace(number=number, forms=("column",))
+    return entry._replace(number=number, forms=SINGLE_LABEL)
 
 
 ENTRIES = [
-    _of_list("ndcg", _ndcg, "A list's discounted relevance, over that of its best order"),
-    _of_list("ndcg@10", _ndcg, "The NDCG of this many top rows"),
-    _of_list("ndcg_exp@10", _ndcg_exp, "The NDCG of this many top rows, with gain 2^rel - 1"),
-    _of_list("mrr", _reciprocal_rank, "One over the rank of the first relevant row"),
-    _of_list("mrr@10", _reciprocal_rank, "The reciprocal rank within this many top rows, or 0"),
+    _of_list(
+        "ndcg", _ndcg, _logarithmic, "A list's discounted relevance, over that of its best order"
+    ),
+    _of_list("ndcg@10", _ndcg, _logarithmic, "The NDCG of this many top rows"),
+    _of_list(
+        "ndcg_exp@10",
+        _ndcg_exp,
+        _logarithmic,
+        "The NDCG of this many top rows, with gain 2^rel - 1",
+    ),
+    _of_list("mrr", _reciprocal_rank, _reciprocal, "One over the rank of the first relevant row"),
+    _of_list(
+        "mrr@10",
+        _reciprocal_rank,
+        _reciprocal,
+        "The reciprocal rank within this many top rows, or 0",
+    ),
     _of_list(
         "average_precision@10",
         _average_precision,
+        _reciprocal,
         "The precisions at the relevant rows in this many top places, over all relevant rows",
     ),
-    _of_list("precision@10", _precision, "The share of this many top places that is relevant"),
-    _of_list("recall@10", _recall, "The share of the relevant rows in this many top places"),
-    _of_list("hit@10", _hit, "1 if one of this many top rows is relevant, otherwise 0"),
+    _of_list(
+        "precision@10", _precision, _share, "The share of this many top places that is relevant"
+    ),
+    _of_list(
+        "recall@10", _recall, _whole, "The share of the relevant rows in this many top places"
+    ),
+    _of_list("hit@10", _hit, _whole, "1 if one of this many top rows is relevant, otherwise 0"),
 ]

@@ -113,7 +113,8 @@ class Metric(NamedTuple):
         statistics = {*self.statistics} - {"actual", "positive"}
         if statistics <= {"predicted"}:
             return "labels"
-        return "scores" if statistics <= {"order", "rank", "relevance"} else "probabilities"
+        of_order = {"order", "rank", "relevance", "position"}
+        return "scores" if statistics <= of_order else "probabilities"
 
     @property
     def is_ranked(self) -> bool:
