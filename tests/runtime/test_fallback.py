@@ -1,5 +1,7 @@
 """If an internal of Numba, llvmlite or NumPy is gone or has changed, we are slower, never wrong."""
 
+import json
+
 import pytest
 
 from tests.runtime.processes import run
@@ -18,6 +20,8 @@ CHANGES = {
         "linker.EntryPoint._box = lambda e, *_, box=linker.EntryPoint._box: box(e, 0, None)"
     ),
 }
+LOG = "import logging, sys; logging.basicConfig(stream=sys.stdout, format='%(message)s')\n"
+WARNING = "fall back to plain numba.njit"
 PROGRAM = """
 import sys, types, numba.extending, llvmlite.binding as llvm
 from numba.core import cpu
@@ -43,23 +47,43 @@ print(example(np.arange(20), 9), isinstance(example.run, types.BuiltinFunctionTy
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_internal_leads_to_plain_compilation(change):
-    assert run(PROGRAM.format(change=CHANGES[change])) == f"(7, 4, True) {change == 'none'}"
+    lines = run(LOG + PROGRAM.format(change=CHANGES[change])).splitlines()
+    if change == "none":
+        assert lines == ["(7, 4, True) True"]
+    else:
+        warning, result = lines
+        assert result == "(7, 4, True) False"
+        assert WARNING in warning
 
 
-def test_plain_compilation_gives_the_same_bits():
+def test_plain_compilation_gives_the_same_bits_and_one_warning():
     program = """
-    from tpfp._runtime import loader
-    {}
-    weight = np.linspace(0.1, 3, len(big_y))
-    print(tpfp.roc_auc_score(big_y, big_score, sample_weight=weight).hex())
-    """
-    assert run(program.format("loader.FLAGS += 8")) == run(program.format(""))
+from tpfp._runtime import jit, loader
+{}
+weight = np.linspace(0.1, 3, len(big_y))
+print(tpfp.roc_auc_score(big_y, big_score, sample_weight=weight).hex())
+print(jit.status())
+"""
+    warning, value, status = run(LOG + program.format("loader.FLAGS += 8")).splitlines()
+    assert value == run(LOG + program.format(""))
+    assert WARNING in warning
+    assert status == warning
 
 
 def test_a_kernel_that_needs_numba_at_run_time_is_left_to_it():
     program = """
-    import math
-    from tpfp._runtime.jit import kernel
-    print(kernel(lambda x: math.gamma(x))(5.0))
-    """
-    assert run(program) == "24.0"
+import math
+from tpfp._runtime.jit import kernel
+print(kernel(lambda x: math.gamma(x))(5.0))
+"""
+    warning, value = run(LOG + program).splitlines()
+    assert value == "24.0"
+    assert WARNING in warning
+
+
+def test_each_kernel_with_an_intrinsic_is_right_when_it_alone_is_refused():
+    """Numba does not optimise here, which saves most of the time."""
+    output = run("from tests.runtime import refusals; refusals.main()", NUMBA_OPT=0)
+    outcomes = json.loads(output)
+    assert "areas.from_sorted._count_rows" in outcomes
+    assert outcomes == dict.fromkeys(outcomes, "same")

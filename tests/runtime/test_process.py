@@ -19,6 +19,30 @@ def test_import_leaves_numba_for_the_first_call():
     assert run("import sys; print({'numba', 'scipy', 'sklearn'} & set(sys.modules))") == "set()"
 
 
+def test_forbidden_executable_memory_is_an_error_and_its_advice_works():
+    program = """
+    import ctypes, sys
+    from tpfp._runtime import jit
+
+    PR_SET_MDWE = 65  # what systemd's MemoryDenyWriteExecute sets, since Linux 6.3
+    if sys.platform != "linux" or ctypes.CDLL(None).prctl(PR_SET_MDWE, 1, 0, 0, 0):
+        sys.exit()
+    try:
+        print(tpfp.roc_auc_score(y, score))
+    except OSError as error:
+        print(error)
+    print(jit.status())
+    """
+    if not (output := run(program)):
+        pytest.skip("this system cannot forbid executable memory")
+    error, status = output.splitlines()
+    assert "MemoryDenyWriteExecute" in error
+    assert status == error
+    value, status = run(program, NUMBA_DISABLE_JIT=1).splitlines()
+    assert float(value) == 8 / 9
+    assert "plain Python" in status
+
+
 def test_kernels_are_right_as_plain_python():
     """Users turn the JIT off for their own coverage runs."""
     program = """

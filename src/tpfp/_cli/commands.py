@@ -30,7 +30,7 @@ from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_w
 from tpfp._cli.requirements import Requirement, metrics_required, parse_requirement
 from tpfp._inference.study import require_direction
 from tpfp._inputs.messages import needs_extra, spelling
-from tpfp._runtime import why_not_precompiled
+from tpfp._runtime import jit
 from tpfp._table import select
 
 PASSED, FAILED, BAD_INPUT = 0, 1, 2
@@ -54,8 +54,21 @@ def _metric_option(text: str) -> Callable[[Any], Any]:
     return repeated_option("--metric", "metrics", type=metric_name, metavar="NAME", help=text)
 
 
+def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(f"tpfp, version {__version__}\n{jit.status()}".strip())
+        context.exit()
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(f"{__version__}\n{why_not_precompiled()}".strip(), prog_name="tpfp")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version, and anything that slows this installation, and exit.",
+)
 def tpfp() -> None:
     """Exact classification metrics from files of predictions.
 

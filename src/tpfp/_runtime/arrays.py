@@ -10,7 +10,8 @@ Widening: TypeAlias = dict[np.dtype[Any], np.dtype[Any]]
 PLAIN_LABELS = frozenset(map(np.dtype, "?bBhiqlfd"))
 
 # glibc returns freed scratch memory to the system until it has seen one large block freed, and the
-# page faults double the time of an AUC of 30,000 rows. So free one now, untouched.
+# page faults triple the time of a curve of 100,000 rows. So free one now, untouched.
+# docs/performance.md says what that does to the process.
 np.empty(16 << 20, np.uint8)
 
 

@@ -5,16 +5,14 @@ code is never found and processes cannot race. Whatever fails here only costs a 
 """
 
 import hashlib
-import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tpfp._runtime import FOLDER, SOURCES, loader, targets, why_not_precompiled
+from tpfp._runtime import FOLDER, SOURCES, loader, targets
 from tpfp._runtime.jit import Signature
 
 PRECOMPILED = Path(FOLDER, "precompiled")  # only a wheel has this folder
@@ -44,6 +42,11 @@ def _name(stem: str, kernel: tuple[Any, ...], target: targets.Target) -> str:
     return f"{stem}_{digest[:32]}"
 
 
+def is_precompiled(target: targets.Target) -> bool:
+    """Tell whether the package came with code for this source and this target."""
+    return (PRECOMPILED / f"{name_of_routines(target)}.kernel").exists()
+
+
 def load(name: str) -> bytes | None:
     for folder in (PRECOMPILED, *_folders()):
         with suppress(OSError):
@@ -70,13 +73,6 @@ def write(folder: Path, name: str, code: bytes) -> None:
         draft.replace(folder / f"{name}.kernel")
     finally:
         draft.unlink(missing_ok=True)
-
-
-@cache
-def explain_compiling() -> None:
-    """Repeat once what the build said, since pip hides that."""
-    if reason := why_not_precompiled():
-        logging.getLogger("tpfp").warning(reason)
 
 
 def _checksum(name: str, code: bytes) -> bytes:

@@ -17,7 +17,7 @@ from numba import extending, types
 
 from tpfp._runtime import intrinsics, linker, loader, routines, targets
 from tpfp._runtime.intrinsics import LANES, bit_length, count_below, prefetch, vector_bytes
-from tpfp._runtime.jit import Signature, example_of, type_of, unregistered_helpers
+from tpfp._runtime.jit import Signature, example_of, load_routines, type_of, unregistered_helpers
 from tpfp._runtime.linker import INT32, INT64, POINTER, EntryPoint, ReturnType
 from tpfp._runtime.targets import Target
 
@@ -117,6 +117,7 @@ def makes_object_files() -> bool:
     with suppress(Exception):
         _define_intrinsics()
         if loader.works():
+            _publish_routines(target)
             (code,) = _object_files(_probe, signature, {target: "tpfp_probe"})
             probe = loader.load(code, "tpfp_probe", signature, lambda *args: None)
             if probe(*args) == (True, 9, 8.0, target.vector_bytes):
@@ -191,11 +192,10 @@ def _routine(context: Any, builder: Any, name: str, arrays: list[Any], *argument
             builder.ret(INT32(1))
     bits = arguments[0].type.pointee.width
     if (function := builder.module.globals.get(f"tpfp_{name}{bits}")) is None:
+        # Only declared: `_target_functions` defines it, and `_publish_routines` does for Numba.
         function = ir.Function(
             builder.module, routines.function_types(bits)[name], f"tpfp_{name}{bits}"
         )
-        ir.IRBuilder(function.append_basic_block()).ret(INT64(0))
-        function.linkage = "weak"  # for `_target_functions` to replace
     return builder.call(function, arguments)
 
 
@@ -235,7 +235,7 @@ def _if_contiguous(result: Any, *arrays: Any) -> Any:
 
 
 def _target_functions(target: Target) -> Any:
-    """Return the functions that differ by target. Numba sees only their weak, portable forms."""
+    """Return the functions that differ by target, which Numba must therefore not inline."""
     module = ir.Module()
     _define_vector_bytes(module, target)
     for name, bits, symbol in routines.exported(target):
@@ -244,6 +244,13 @@ def _target_functions(target: Target) -> Any:
         builder = ir.IRBuilder(function.append_basic_block())
         builder.ret(builder.call(ir.Function(module, kind, symbol), function.args))
     return module
+
+
+def _publish_routines(target: Target) -> None:
+    """Give Numba's own copy of a kernel the real routines. It runs if the linker refuses ours."""
+    load_routines(target)
+    for name, bits, symbol in routines.exported(target):
+        loader.publish(symbol, f"tpfp_{name}{bits}")
 
 
 def _define(

@@ -5,7 +5,7 @@ first call loads llvmlite. Numba is imported only if the code is not on disk.
 """
 
 import functools
-import logging  # noqa: F401  (see below)
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +14,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
+from tpfp._runtime import why_not_precompiled
 from tpfp._runtime.arrays import Array
 
 P = ParamSpec("P")
@@ -22,6 +23,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 unregistered_helpers: list[Callable[..., Any]] = []
 _compiling = threading.RLock()
+_PLAIN_NUMBA = (
+    "This Numba, llvmlite or NumPy does not work as tpfp assumes, so kernels fall back to plain "
+    "numba.njit. Results are the same, but can take many times as long, and each process compiles "
+    "again. Upgrade tpfp, or install an earlier Numba and NumPy."
+)
 
 if hasattr(os, "register_at_fork"):
     # A child forked in mid-compilation would inherit locks that nobody will ever release.
@@ -146,28 +152,58 @@ class Kernel(Generic[P, R]):
 
     def _specialise(self, signature: Signature) -> Callable[..., R]:
         """Return the kernel for one signature: from disk, newly compiled, or as plain Python."""
-        if os.environ.get("NUMBA_DISABLE_JIT", "").strip("0"):
+        if _jit_is_off():
             return np.errstate(all="ignore")(self.function)
         from tpfp._runtime import cache, loader, targets
 
+        loader.require_executable_memory()
         name = cache.name_of(self.function, signature, targets.chosen())
         code = cache.load(name) if loader.works() else None
         if code is None:
             from tpfp._runtime import compiler
 
-            cache.explain_compiling()
+            if reason := why_not_precompiled():  # pip hides what the build said
+                _warn_once(reason)
             code = compiler.try_object_file(self.function, signature, name)
             if code is None:
+                _warn_once(_PLAIN_NUMBA)
                 return compiler.plain(self.function, _compiling)
             cache.save(name, code)
         if loader.ROUTINE.encode() in code:
-            _load_routines(targets.chosen())
+            load_routines(targets.chosen())
         self.run = loader.load(code, name, signature, self.run)
         return self.run
 
 
+def _jit_is_off() -> bool:
+    return bool(os.environ.get("NUMBA_DISABLE_JIT", "").strip("0"))
+
+
 @functools.cache
-def _load_routines(target: Any) -> None:
+def _warn_once(message: str) -> None:
+    logging.getLogger("tpfp").warning(message)
+
+
+def status() -> str:
+    """Say what keeps kernels from starting at once or running at full speed, if anything does."""
+    if _jit_is_off():
+        return "NUMBA_DISABLE_JIT is set, so tpfp's kernels run as plain Python, which is slow."
+    from tpfp._runtime import cache, loader, targets
+
+    with _compiling:
+        try:
+            loader.require_executable_memory()
+        except OSError as error:
+            return str(error)
+        if loader.works() and cache.is_precompiled(targets.chosen()):
+            return ""
+        from tpfp._runtime import compiler
+
+        return why_not_precompiled() if compiler.makes_object_files() else _PLAIN_NUMBA
+
+
+@functools.cache
+def load_routines(target: Any) -> None:
     from tpfp._runtime import cache, loader
 
     name = cache.name_of_routines(target)

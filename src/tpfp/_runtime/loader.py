@@ -69,6 +69,18 @@ def _engine() -> Any:
     return engine
 
 
+def require_executable_memory() -> None:
+    """Refuse to go on where LLVM would load the code in silence, and the first call would crash."""
+    try:
+        llvm.check_jit_execution()
+    except OSError as error:
+        raise OSError(
+            "This process may not make memory executable, which tpfp's kernels need. Allow it "
+            "(systemd: MemoryDenyWriteExecute=no; SELinux: execmem), or set NUMBA_DISABLE_JIT=1 to "
+            "run them as plain Python, which is slow."
+        ) from error
+
+
 @cache
 def works() -> bool:
     """Tell whether object files can run here. LLVM would end the process on a missing symbol."""
@@ -87,6 +99,11 @@ def classes_for(signature: Signature) -> list[type]:
 def add(code: bytes) -> None:
     _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
     _engine().finalize_object()
+
+
+def publish(symbol: str, name: str) -> None:
+    """Let code that Numba itself loads call one of our functions by this name."""
+    llvm.add_symbol(name, _engine().get_function_address(symbol))
 
 
 def load(

@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tpfp._kernels.labels import row_blocks
-from tpfp._kernels.sums import exact_sum
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import SCORES, Array, for_kernel
 from tpfp._runtime.jit import kernel
@@ -28,20 +26,14 @@ def computable(block: Array) -> Array:
     return for_kernel(block, SCORES)
 
 
-def range_and_sum(scores: Array) -> tuple[float, float, float]:
-    """Return the least and the greatest score of a matrix, and the row sum furthest from 1."""
-    return merge_ranges_and_sums(
-        _each_block(lambda _, block: range_and_sum_of_block(block), scores)
-    )
-
-
 def furthest_sum(scores: Array) -> float:
-    """Return the last value of `range_and_sum` alone."""
+    """Return the row sum that is furthest from 1."""
     sums = _each_block(lambda _, block: _furthest_sum(block), scores)
     return max(sums, key=lambda total: abs(total - 1))
 
 
 def range_and_sum_of_block(scores: Array) -> tuple[Any, Any, float]:
+    """Return the least and the greatest score, and the row sum furthest from 1."""
     scores = computable(scores)
     return scores.min(), scores.max(), _furthest_sum(scores)
 
@@ -62,18 +54,6 @@ def _furthest_sum(scores: Array) -> float:
         if not abs(total - 1) <= abs(furthest - 1):
             furthest = total if total == total else math.inf  # inf - inf gives NaN
     return furthest
-
-
-def total_loss(
-    losses: Callable[[Array, Array], Array], truth: Array, scores: Array, weights: Array | None
-) -> Fraction:
-    """Sum what `losses` gives for each block exactly, so that the rows' order cannot matter."""
-
-    def add(at: slice, block: Array) -> Fraction:
-        terms = losses(for_kernel(truth[at]), block)
-        return exact_sum(terms if weights is None else terms * weights[at])
-
-    return sum(_each_block(add, scores), Fraction(0))
 
 
 def log_losses(truth: Array, scores: Array, least: float) -> Array:
