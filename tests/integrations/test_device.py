@@ -2,6 +2,8 @@
 values to wait for. CPU tensors, sent down the same path, show that it is right."""
 
 import pickle
+from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -209,3 +211,39 @@ def test_cuda_sees_no_synchronisation():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert metrics.result() == close(tpfp.measure(y, z, STEP, logits=True), 1e-6)
+
+
+def test_only_what_is_safe_on_mps_is_asked_of_a_device():
+    """No such device is needed: the calls themselves are watched."""
+    calls = []
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            calls.append((function.__name__, arguments, options or {}))
+            return function(*arguments, **options or {})
+
+    for of_logits in (False, True):
+        with Watch():
+            metrics = tpfp.MetricSet(STEP, logits=of_logits)
+            metrics.update(torch.zeros(2, 4, 5, dtype=torch.int64), meta(2, 3, 4, 5))
+    scattered = [a for name, given, _ in calls if name == "scatter_" for a in (given[0], given[2])]
+    assert scattered
+    assert all(tensor.is_contiguous() for tensor in scattered)
+    assert not any(options.get("non_blocking") for *_, options in calls)
+
+
+def test_a_fetch_waits_for_each_stream_that_an_update_used(monkeypatch):
+    """The CPU stands in for a device with streams."""
+    steps, streams = [], [Mock(), Mock()]
+    monkeypatch.setattr(device, "is_remote", torch.is_tensor)
+    monkeypatch.setattr(device, "_HAVE_STREAMS", {"cpu"})
+    metrics = tpfp.MetricSet("accuracy")
+    for stream in streams:
+        stream.record_event.return_value.synchronize = partial(steps.append, stream)
+        monkeypatch.setattr(torch.cpu, "current_stream", Mock(return_value=stream))
+        metrics.update(torch.tensor([0, 1, 2, 2]), torch.tensor(PROBA))
+    assert not steps
+    copy = device._bring_to_host
+    monkeypatch.setattr(device, "_bring_to_host", lambda b: (steps.append("copy"), copy(b)))
+    assert metrics.result() == {"accuracy": 0.75}
+    assert steps == [*streams, "copy"]

@@ -23,6 +23,7 @@ from tpfp._streaming.stream import are_numbers
 BLOCK_CELLS = 1 << 25  # bounds the scratch memory, which is up to 16 bytes a cell
 FETCH_BYTES = 64 << 20
 _TENSOR_BYTES = 512  # the least that CUDA's allocator hands out
+_HAVE_STREAMS = {"cuda", "xpu"}
 _ARGUMENTS = "y_true", "y_score", "sample_weight", "query"
 
 
@@ -111,16 +112,24 @@ class Queue:
     def __init__(self) -> None:
         self._waiting: list[Deferred] = []
         self._fetched: deque[Deferred] = deque()
+        self._events: dict[Any, Any] = {}  # by stream: the end of the last update's work on it
         self._bytes = 0
 
     def add(self, batch: Deferred) -> bool:
         """Return whether it is time to fetch."""
+        for device in {column.device for column in batch.columns.values() if is_tensor(column)}:
+            if device.type in _HAVE_STREAMS:
+                stream = getattr(sys.modules["torch"], device.type).current_stream(device)
+                self._events[stream] = stream.record_event()
         self._waiting.append(batch)
         self._bytes += sum(column.nbytes + _TENSOR_BYTES for column in batch.columns.values())
         return self._bytes >= FETCH_BYTES
 
     def fetch(self) -> Iterator[Deferred]:
         """Yield the batches with arrays for tensors. One whose use fails comes again next time."""
+        for event in self._events.values():  # a copy waits only for the current stream
+            event.synchronize()
+        self._events.clear()
         _bring_to_host(self._waiting)
         self._fetched.extend(self._waiting)
         self._waiting, self._bytes = [], 0
@@ -172,7 +181,8 @@ def _reduce(
     """
     torch = sys.modules["torch"]
     true = true if is_tensor(true) else torch.from_numpy(true)
-    true = true.to(scores.device, torch.int64, non_blocking=not scores.is_cpu)
+    # MPS may read the source after it is freed (pytorch 189690). CUDA stages it before returning.
+    true = true.to(scores.device, torch.int64, non_blocking=scores.is_cuda)
     true = true.clamp(0, scores.shape[-1] - 1).view(*scores.shape[:-1], 1)
     parts = [_reduce_block(*block, statistics, logits) for block in _blocks(true, scores)]
     if len(parts) == 1:
@@ -209,7 +219,10 @@ def _reduce_block(
     if not shares:
         return found
     found["own"] = own
-    work = scores.to(torch.promote_types(scores.dtype, torch.float32), copy=True)
+    # On MPS, `scatter_` is wrong unless its tensors are contiguous (pytorch 115152 and 175191).
+    dtype = torch.promote_types(scores.dtype, torch.float32)
+    work = scores.to(dtype, copy=True, memory_format=torch.contiguous_format)
+    top = top.contiguous()
     if logits:  # as in `Softmax`; the difference of equal infinities is 0
         found["second"] = second = work.scatter_(-1, top, -inf).amax(-1, keepdim=True)
         found["sum"] = work.sub_(second).nan_to_num_(0).exp_().scatter_(-1, top, 0).sum(-1)
