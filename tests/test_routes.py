@@ -19,6 +19,7 @@ import pytest
 
 import tpfp
 from tpfp._cli.commands import run
+from tpfp._table import find_metric
 
 pytestmark = pytest.mark.filterwarnings("ignore::tpfp.UndefinedMetricWarning")
 
@@ -117,7 +118,7 @@ def reference(form_name):
     """Return the value of each name that `measure` takes in this form."""
     form, values = FORMS[form_name], {}
     for name in NAMES:
-        with suppress(ValueError):
+        with suppress(ValueError, UserWarning):
             values[name] = tpfp.measure(form.y, form.score, name, **form.keywords)
     return values
 
@@ -344,7 +345,8 @@ def scorer(form, names):
     directions = zip(TABLE["name"], TABLE["higher_is_better"], strict=True)
     losses = {parse(name)[0] for name, higher in directions if higher is False}
     values = {}
-    for name in names:
+    # As in scikit-learn, a metric of a continuous target takes `predict`, not probabilities.
+    for name in filter(lambda name: find_metric(name).uses_classes, names):
         value = integration("sklearn").scorer(name)(Model(form), None, form.y, **form.columns)
         values[name] = -value if parse(name)[0] in losses else value
     return values
@@ -406,7 +408,7 @@ def test_every_metric_is_asked_and_has_a_value_in_some_form():
 def test_a_metric_set_refuses_what_measure_refuses(form_name):
     form = FORMS[form_name]
     for name in sorted({*NAMES} - {*reference(form_name)}):
-        with pytest.raises(ValueError, match=r"\w"):
+        with pytest.raises((ValueError, UserWarning), match=r"\w"):
             form.feed(tpfp.MetricSet(name, **form.options)).result()
 
 

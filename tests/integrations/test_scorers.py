@@ -160,3 +160,16 @@ def test_a_scorer_pickled_by_the_release():
     model = LogisticRegression().fit(x, y)
     expected = metrics.average_precision_score(1 - y, -model.decision_function(x))
     assert pickle.loads(RELEASED["scorer"])(model, x, y) == near(expected)
+
+
+def test_a_regressor_is_scored_on_what_it_predicts():
+    from sklearn.linear_model import LinearRegression
+
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((50, 2))
+    for target in (rows[:, 0] + rng.standard_normal(50), 3.0 * (rows[:, 0] > 0)):
+        model = LinearRegression().fit(rows, target)
+        assert scorer("r2")(model, rows, target) == near(model.score(rows, target))
+        assert scorer("mae")(model, rows, target) == near(
+            -np.abs(model.predict(rows) - target).mean()
+        )

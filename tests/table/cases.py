@@ -71,11 +71,13 @@ def near(expected):
 def _cases(entry):
     stem, at, number = entry.name.partition("@")
     for form in entry.forms:
+        if (stem, form) == ("calibration_ratio", "classes"):  # it needs a positive class
+            continue
         if form == "column" or entry.classes != "need an average":
             yield Case(entry.name, form)
         for average in ("macro", "micro", "weighted") if entry.takes_average else ():
             yield Case(f"{stem}_{average}{at}{number}", form)
 
 
-CASES = [case for entry in ENTRIES for case in _cases(entry)]
+CASES = [case for entry in ENTRIES for case in _cases(entry) if find_metric(case.name).uses_classes]
 every_case = pytest.mark.parametrize("case", CASES, ids=" of ".join)

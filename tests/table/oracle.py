@@ -91,6 +91,30 @@ def recall_at_precision(column, least):
     return max(tp for tp, fp in points if tp >= least * (tp + fp)) / points[-1][0]
 
 
+@defines(OF_A_COLUMN, "fpr_at_recall@")
+def fpr_at_recall(column, least):
+    return min(fpr for fpr, tpr in roc(column) if tpr >= least)
+
+
+@defines(OF_A_COLUMN, "precision_at_recall@")
+def precision_at_recall(column, least):
+    points = cuts(column)
+    return max(tp / (tp + fp) for tp, fp in points[1:] if tp / points[-1][0] >= least)
+
+
+@defines(OF_A_COLUMN)
+def eer(column):
+    for (x0, y0), (x1, y1) in pairwise(roc(column)):
+        if x1 + y1 >= 1:
+            return x0 + (x1 - x0) * (1 - x0 - y0) / (x1 + y1 - x0 - y0)
+    raise AssertionError("the curve ends at (1, 1)")
+
+
+@defines(OF_A_COLUMN)
+def gini(column):
+    return 2 * roc_auc(column) - 1
+
+
 # One class against the rest, from its predicted labels.
 
 OF_OUTCOMES |= {
@@ -157,6 +181,16 @@ def kappa(rows):
     return (accuracy(rows) - chance) / (1 - chance)
 
 
+@defines(OF_ROWS)
+def quadratic_kappa(rows):
+    def cost(predicted):
+        return mean([(y - c) ** 2 for y, c in zip(rows.y, predicted, strict=True)], rows.w)
+
+    return 1 - cost(rows.predicted) / mean(
+        [cost([c] * len(rows.y)) for c in rows.predicted], rows.w
+    )
+
+
 def as_classes(rows):
     """Return each true class, the probabilities of all, and the weight; by cell if multilabel."""
     cells = list(zip(rows.y, rows.p, rows.w, strict=True))
@@ -182,6 +216,18 @@ def brier(rows):
 @defines(OF_ROWS)
 def perplexity(rows):
     return math.exp(log_loss(rows))
+
+
+@defines(OF_ROWS)
+def calibration_ratio(rows):
+    cells = as_classes(rows)
+    return sum(Fraction(p[1]) * w for _, p, w in cells) / sum(w for y, _, w in cells if y)
+
+
+@defines(OF_A_COLUMN, "normalized_entropy")
+def normalized_entropy_of_label(column):
+    y, p = [*map(int, column.positive)], [[1 - share, share] for share in column.p]
+    return normalized_entropy(SimpleNamespace(form="column", y=y, p=p, w=column.w))
 
 
 @defines(OF_ROWS)
@@ -350,7 +396,7 @@ def value(name, form, y, p, weights=None):
         return float(mean(map(Fraction, each), rows.w))
     if key in OF_A_LIST:
         return float(of_list(name, y, p))
-    if key in OF_ROWS:
+    if key in OF_ROWS and not (key in OF_A_COLUMN and form == "labels"):
         return or_nan(OF_ROWS[key], rows, *numbers)
 
     def of(*classes):

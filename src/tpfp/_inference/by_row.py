@@ -34,8 +34,8 @@ def as_mean(metric: Metric, batch: Batch) -> Mean | None:
         return Mean(np.bincount(rows, values, len(batch)), np.bincount(rows, None, len(batch)))
     if not (isinstance(kind, Confusion) and isinstance(function, Rate) and function.is_proportion):
         return None
-    labels, pos_label, form, _ = kind.of(batch, None)
-    if (column := metric.positive(labels, pos_label, form)) is None:
+    labels, pos_label, form, _, options = kind.of(batch, None)
+    if (column := metric.column(labels, pos_label, form, options)) is None:
         return None
     label = column if form == "classes" else labels[column]
     true, called = ((side == label) & (column >= 0) for side in (batch.actual, batch.predicted))
@@ -49,10 +49,10 @@ def columns_of(metric: Metric, batch: Batch) -> range:
     """Return the columns of scores that a metric of their order averages."""
     kind = metric.summary
     assert isinstance(kind, Thresholds)
-    labels, pos_label, form = classes_of(batch)
+    labels, pos_label, form, options = classes_of(batch)
     if kind.pooled or len(labels) == 1:
         return range(1)
-    column = metric.positive(labels, pos_label, form)
+    column = metric.column(labels, pos_label, form, options)
     return range(len(labels)) if column is None else range(len(labels))[column:][:1]
 
 

@@ -181,6 +181,7 @@ def scarce_class(sizes: tuple[int, int], clustered: bool) -> str | None:
 def _is_macro(subject: Subject) -> bool:
     metric = subject.metric
     by_default = metric.average is None and metric.entry.classes == "macro by default"
+    by_default = by_default and isinstance(metric.summary, Thresholds)
     by_default = by_default and len(columns_of(metric, subject.batches[0])) > 1
     return by_default or metric.average == "macro" or metric.entry.classes == "always averaged"
 

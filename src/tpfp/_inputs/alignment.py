@@ -224,10 +224,10 @@ def is_numbering(headings: Sequence[Any]) -> bool:
 
 def _as_numbers(names: Sequence[Any]) -> list[Any]:
     """Polars, Arrow and files have only text for names, whatever the labels are."""
-    return [*map(_as_number, names)]
+    return [*map(as_number, names)]
 
 
-def _as_number(name: Any) -> Any:
+def as_number(name: Any) -> Any:
     if isinstance(name, bytes):
         name = name.decode(errors="surrogateescape")
     if not isinstance(name, str):

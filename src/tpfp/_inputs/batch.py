@@ -1,5 +1,6 @@
 """The batch: one model's checked rows, as declared columns."""
 
+import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -34,8 +35,12 @@ Statistic: TypeAlias = Literal[
     "confidence",
     "log_loss",
     "squared_error",
+    "probability",
+    "value",
+    "response",
 ]
 _COLUMNS = ("target", "scores", "row_numbers", "weights", "query", *get_args(Statistic))
+_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 Headings: TypeAlias = list[Any] | None  # the names of a frame's columns
 
 
@@ -50,6 +55,7 @@ class Convention(NamedTuple):
     keeps_weightless: bool = False  # rows of weight zero stay, so that their labels are classes
     sorts: bool = False  # the scores go only to the engine, which finds NaN and skips zero weights
     numbered: bool = False  # columns are the classes 0, 1, 2 and so on, unless something names them
+    flattens: bool = False  # y_true is None, and each cell of a matrix of scores became a row
     offers_omit: bool = True  # the function has `nan_policy`
     positive_rule: PositiveRule = named_and_present
     class_rule: Callable[[Headings], Array | None] | None = None  # in place of the option `labels`
@@ -88,6 +94,7 @@ class Batch:
     query: Array | None = field(init=False, default=None)  # numbered from 0
     query_ids: Array | None = field(init=False, default=None)  # what those numbers stand for
     from_matrix: bool = field(init=False, default=False)  # the rows were the cells of a matrix
+    labelled: bool = field(init=False, default=True)  # or else y_true was None
     target: Array = field(init=False)  # labels or numbers; beside class scores, the class's index
     scores: Array = field(init=False)  # scores or predicted labels
     positive: Array = field(init=False)  # flags, or with IGNORED; beside class scores, the target
@@ -100,6 +107,9 @@ class Batch:
     confidence: Array = field(init=False)  # the probability of the positive, or of the top class
     log_loss: Array = field(init=False)
     squared_error: Array = field(init=False)
+    probability: Array = field(init=False)  # of the positive class
+    value: Array = field(init=False)  # the score, as a finite float64
+    response: Array = field(init=False)  # and a continuous target
 
     def __len__(self) -> int:
         return self.size
@@ -158,9 +168,19 @@ class Batch:
             self.in_unit_range,
             self.epsilon,
         )
+        batch.labelled = self.labelled
         for name, column in columns.items():
             setattr(batch, name, column)
         return batch
+
+    def positive_column(self) -> int | None:
+        """Return the column of class scores that `pos_label` names, if it was given."""
+        if self.options["pos_label"] is None or self.convention.tabular:
+            return None
+        if self.form != "classes" or self.classes is None:
+            return None
+        column: int = self.classes.tolist().index(self.options["pos_label"])
+        return column
 
     def missing_scores(self, rows: Array) -> ValueError:
         """Return the error for NaN in these rows, which it numbers as the user's were."""
@@ -177,6 +197,14 @@ class Batch:
 
 def _take(rows: Array, column: Array) -> Array:
     return column[rows] if is_sparse(column) else column.take(rows, axis=0)
+
+
+def epsilon_of(dtype: np.dtype[Any]) -> float:
+    """Return how far the log loss keeps probabilities from 0 and 1.
+
+    float16 takes float32's, as its own 0.001 is larger than many a token's probability.
+    """
+    return _FLOAT32_EPSILON if dtype.char in "ef" else sys.float_info.epsilon
 
 
 def outside_unit_range(least: Any, most: Any) -> Any:

@@ -16,10 +16,12 @@ from tpfp._inputs.alignment import (
 from tpfp._inputs.batch import Batch, Headings
 from tpfp._inputs.exact import is_text
 from tpfp._inputs.labels import (
+    VOID,
     class_indices,
     distinct,
     encode,
     read_label_list,
+    refuse_padding,
     require_discrete,
     require_present,
 )
@@ -60,11 +62,14 @@ def name_classes(batch: Batch) -> None:
         target = class_indices(target, classes)
     else:
         classes, target = encode(target)
+        if not convention.tabular:
+            _refuse_markers(classes.tolist(), count)
         if len(classes) != count:
             raise _unlike_the_labels(batch, count, classes)
     if batch.options["pos_label"] is not None and not convention.tabular:
         require_present(batch.options["pos_label"], classes.tolist())
     batch.classes = classes
+    require_excluded(batch)
     batch.target = batch.actual = batch.positive = target
     if headings is not None and (order := _column_order(batch, headings, classes, True)):
         batch.class_scores = ClassAxis(in_order(batch.class_scores.values, order))
@@ -72,6 +77,22 @@ def name_classes(batch: Batch) -> None:
 
 def name_labels(batch: Batch, headings: list[Headings]) -> None:
     """Set `classes` for multilabel rows, given the column names of each matrix."""
+    _name_labels(batch, headings)
+    require_excluded(batch)
+
+
+def require_excluded(batch: Batch) -> None:
+    """Check `exclude_classes` against classes that are known in full."""
+    if (excluded := batch.options["exclude_classes"]) is None or batch.classes is None:
+        return
+    name, classes = argument("exclude_classes"), batch.classes.tolist()
+    if unknown := [label for label in excluded.tolist() if label not in classes]:
+        raise ValueError(f"{name} has {listed(unknown)}, but the classes are {listed(classes)}.")
+    if len(excluded) == len(classes):
+        raise ValueError(f"{name} has every class, so none is left to measure.")
+
+
+def _name_labels(batch: Batch, headings: list[Headings]) -> None:
     if batch.options["pos_label"] is not None and not batch.convention.tabular:
         raise ValueError(
             f"{argument('pos_label')} cannot apply: with several labels per row, 1 is positive."
@@ -126,6 +147,16 @@ def _column_order(
         return column_order(batch.name, headings, wanted)
     warn_if_moved(batch.name, headings, wanted)
     return None
+
+
+def _refuse_markers(present: list[Any], count: int) -> None:
+    """A mark for ignored rows must not take the column of a class that these rows lack."""
+    refuse_padding(present, None)
+    if present[-1] == VOID >= count > 2 and all(label in range(count) for label in present[:-1]):
+        raise ValueError(
+            f"{argument('y_true')} holds {VOID}, but the scores are for {count} classes. If it "
+            f"marks rows that do not count, pass ignore_index={VOID}; if a class, pass labels."
+        )
 
 
 def _require_count(batch: Batch, count: int, labels: Array) -> None:

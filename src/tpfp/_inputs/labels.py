@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tpfp._inputs.alignment import as_number
 from tpfp._inputs.columns import read_column, require_numbers
 from tpfp._inputs.containers import is_sparse
 from tpfp._inputs.exact import comparable, is_text, read_scalar, shown
@@ -25,6 +26,8 @@ from tpfp._runtime.arrays import Array, compiles, layout_of
 # Given the sorted labels present and the user's pos_label, name the positive label or raise.
 PositiveRule: TypeAlias = Callable[[list[Any], Any], Any]
 IGNORED = 2  # a cell that does not count, in a multilabel matrix of 0 and 1
+PADDING = -100  # PyTorch's default `ignore_index`
+VOID = 255  # in a mask, the foreground or the pixels that do not count
 _MAX_GRADE = 1e200  # so that no sum of gains overflows
 
 
@@ -174,17 +177,42 @@ def join_labels(earlier: list[Any], later: list[Any]) -> list[Any]:
     return sorted({*earlier, *later[:SHOWN]})[:SHOWN]
 
 
-def read_label_list(given: Any) -> Array:
-    """Read a `labels` argument."""
-    _, labels, missing = read_column("labels", given)
+def read_label_list(given: Any, name: str = "labels") -> Array:
+    """Read an argument that lists classes."""
+    name, labels, missing = read_column(name, given)
     if not len(labels) or missing is not None:
         raise ValueError(
-            f"labels must list at least one label and no missing value; got {given!r}."
+            f"{name} must list at least one label and no missing value; got "
+            f"{listed(labels.tolist())}."
         )
-    require_discrete("labels", labels)
+    require_discrete(name, labels)
     if len(set(labels.tolist())) < len(labels):
-        raise ValueError(f"labels must name each class once; got {listed(labels.tolist())}.")
+        raise ValueError(f"{name} must name each class once; got {listed(labels.tolist())}.")
     return labels
+
+
+def class_name(label: Any) -> str:
+    """Spell a class as the names of metrics do, after the slash."""
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    return str(int(label) if isinstance(label, float) else label)
+
+
+def find_class(name: str, labels: Sequence[Any]) -> int | None:
+    """Return the place of the class that is spelt so. 1, 1.0 and True are one class."""
+    if labels and not isinstance(labels[0], str | bytes):
+        return labels.index(number) if (number := as_number(name)) in labels else None
+    names = [*map(class_name, labels)]
+    return names.index(name) if name in names else None
+
+
+def refuse_padding(present: Sequence[Any], listed_classes: Array | None) -> None:
+    """Refuse PyTorch's mark for rows that do not count, unless it was listed as a class."""
+    if PADDING in present and listed_classes is None:
+        raise ValueError(
+            f"{argument('y_true')} holds {PADDING}, which marks rows that do not count. Pass "
+            f"{argument('ignore_index')}={PADDING} or, if it is a class, list it in labels."
+        )
 
 
 def flag_positives(labels: Array, pos_label: Any, rule: PositiveRule) -> Array:

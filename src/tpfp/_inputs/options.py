@@ -26,6 +26,7 @@ import numpy as np
 from tpfp._inputs.exact import is_nan, read_scalar, shown
 from tpfp._inputs.labels import read_label_list, read_pos_label
 from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array
 
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 NanPolicy: TypeAlias = Literal["raise", "omit"]
@@ -119,6 +120,12 @@ def _read_flag(name: str, given: Any) -> bool:
     return bool(given)
 
 
+def _read_classes(name: str, given: Any) -> Array | None:
+    if isinstance(read_scalar(given), Real | str | bytes):
+        given = [given]
+    return None if isinstance(given, list | tuple) and not given else read_label_list(given, name)
+
+
 class Option(NamedTuple):
     read: Callable[[str, Any], Any]  # checks a value other than the default, given the name
     kind: str  # for the docstring, as is `about`
@@ -158,7 +165,7 @@ class Options(TypedDict, total=False):
     labels: Annotated[
         Any,
         Option(
-            lambda _, given: read_label_list(given),
+            lambda name, given: read_label_list(given, name),
             "array-like, optional",
             "The class of each column. By default the columns' names, or 0, 1, 2 and so on, or "
             "else the labels in `y_true`, sorted.",
@@ -186,6 +193,15 @@ class Options(TypedDict, total=False):
             lambda name, given: read_pos_label(given, name),
             "label, optional",
             "Rows with this true label are absent; with several labels per row, cells are.",
+        ),
+    ]
+    exclude_classes: Annotated[
+        Any,
+        Option(
+            _read_classes,
+            "array-like, optional",
+            "Classes that are left out of every average and of `_per_class`, such as a background. "
+            "Their rows still count against the others.",
         ),
     ]
     nan_policy: Annotated[

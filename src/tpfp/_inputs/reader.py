@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tpfp._inputs.alignment import align, headings_of
-from tpfp._inputs.batch import Batch, Convention, Form
+from tpfp._inputs.batch import Batch, Convention, Form, epsilon_of
 from tpfp._inputs.classes import name_classes, name_labels
 from tpfp._inputs.columns import (
     Column,
@@ -21,7 +21,7 @@ from tpfp._inputs.columns import (
     read_weights,
     require_numbers,
 )
-from tpfp._inputs.containers import bfloat16_bits, is_sparse, unwrapped
+from tpfp._inputs.containers import bfloat16_bits, is_sparse, shape_of, unwrapped
 from tpfp._inputs.exact import is_text
 from tpfp._inputs.grouping import Grouping, grouping_of, read_key
 from tpfp._inputs.labels import IGNORED, flag_indicators
@@ -36,7 +36,6 @@ from tpfp._runtime.arrays import PLAIN_LABELS, Array
 
 MEASURE = Convention()
 _FLOATS = frozenset(map(np.dtype, "fd"))
-_EPSILON = {code: float(np.finfo(code).eps) for code in "efd"}
 _NO_VALUES = np.empty(0)
 
 
@@ -75,7 +74,11 @@ def read_models(
         keys = {**keys, "query": query}
     given = {convention.target: y_true, **outputs, **keys, "sample_weight": sample_weight}
     given = align(given, options["class_axis"])
-    target = _read_target(given[convention.target], convention)
+    labelled = y_true is not None or convention.tabular
+    if labelled:
+        target = _read_target(given[convention.target], convention)
+    else:
+        target, convention = _stand_in(given[next(iter(outputs))], options, convention)
     batches, scores = [], []
     for name in outputs:
         batch, column, axes = _read_output(name, given[name], target, options, convention)
@@ -107,6 +110,7 @@ def read_models(
     for batch in batches:
         batch.query_ids, batch.query = queries
         batch.from_matrix = len(axes.rows) - axes.rows.count(1) > 1
+        batch.labelled = labelled
         if batch.form == "classes":
             name_classes(batch)
         elif batch.form == "labels":
@@ -151,6 +155,17 @@ def _read_target(y_true: Any, convention: Convention) -> Column:
     return target
 
 
+def _stand_in(scores: Any, options: Options, convention: Convention) -> tuple[Column, Convention]:
+    """Without true labels, each score is a row. Zeros of that shape stand in for the labels."""
+    if options["ignore_index"] is not None:
+        raise ValueError(f"{argument('ignore_index')} needs true labels, but y_true is None.")
+    if not (shape := shape_of(scores)):
+        raise TypeError("The scores must be an array or a list, not a single value.")
+    zeros = Column(argument(convention.output), np.broadcast_to(False, shape), None)
+    may_be_by_class = math.prod(shape[1:]) > 1 and options["task"] != "binary"
+    return zeros, convention._replace(forms=("column",), flattens=may_be_by_class)
+
+
 def _may_be_sparse(convention: Convention) -> bool:
     return convention.predicts_labels and "labels" in convention.forms
 
@@ -173,9 +188,6 @@ def _read_output(
             target.values.shape, column.name, column.values.shape, options, convention.forms
         )
 
-    if options["task"] == "multiclass" and axes.form == "column" and target.values.ndim == 2:
-        _warn_of_one_hot(target.values, column.name, column.values)
-
     batch = Batch(column.name, axes.form, 0, options, convention, options["labels"])
     if axes.form == "classes":
         assert axes.classes is not None
@@ -187,24 +199,40 @@ def _read_output(
         column = _flat(column, axes, not convention.sorts or options["nan_policy"] == "omit")
         dtype, batch.size = column.values.dtype, column.values.shape[0]
         batch.holds_labels = convention.predicts_labels or _holds_labels(column, axes.form, options)
-    batch.epsilon = _EPSILON.get(dtype.char) or _EPSILON["d"]
+    if axes.form == "column" and target.values.ndim > 1 and options["task"] is not None:
+        _warn_of_one_hot(target.values, batch)
+    like_sklearn = convention.tabular and dtype.char == "e"
+    batch.epsilon = float(np.finfo(dtype).eps) if like_sklearn else epsilon_of(dtype)
     return batch, column, axes
 
 
-def _warn_of_one_hot(true: Array, name: str, predicted: Array) -> None:
-    matrices = true, predicted
-    if min(true.shape) > 1 and all(m.dtype.kind in "biu" and is_one_hot(m) for m in matrices):
-        warn(
-            f"y_true and {name} look one-hot, but each of their cells counts as a row. To count "
-            "classes, pass y_true.argmax(-1).",
-            UserWarning,
-        )
+def _warn_of_one_hot(true: Array, batch: Batch) -> None:
+    """A binary matrix may well have one positive in each row, and so may a tiny mask."""
+    is_mask = true.ndim > 2 and true.size >= 16
+    suspect = is_mask if batch.options["task"] == "binary" else batch.holds_labels
+    if not (suspect and true.size and true.dtype.kind in "biuf"):
+        return
+    for axis in (1, -1):
+        cells = np.moveaxis(true, axis, -1)
+        corner = cells[(0,) * (cells.ndim - 1)]  # which mostly settles it
+        if 1 < len(corner) < true.size and np.count_nonzero(corner) == 1 and is_one_hot(cells):
+            warn(
+                "y_true looks one-hot, but each of its cells counts as a row. To count classes, "
+                f"take argmax({axis}) of both arrays, or pass task='multilabel' and "
+                f"class_axis={axis}.",
+                UserWarning,
+            )
+            return
 
 
 def _holds_labels(scores: Column, form: Form, options: Options) -> bool:
     kind = scores.values.dtype.kind
-    if kind == "f" or options["logits"] or options["threshold"] is not None:
+    if options["logits"] or options["threshold"] is not None:
         return False
+    if kind == "f":  # label maps are often kept as floats
+        values = scores.values
+        parts = (values[:64], values) if options["task"] == "multiclass" else ()
+        return bool(parts) and all(((p == np.floor(p)) | np.isnan(p)).all() for p in parts)
     if kind in "biu":
         return True
     # An object array of numbers holds those that no dtype holds exactly.

@@ -97,7 +97,8 @@ def _form_of(
         raise ValueError(
             f"y_true and {name} both have the shape {true}, which can mean several things. Pass "
             "task='multilabel' for a column per label, or task='binary' or 'multiclass' to count "
-            "every cell as a row, as for masks. If y_true is one-hot, pass y_true.argmax(-1)."
+            "every cell as a row, as for masks. If y_true is one-hot, take its argmax over the "
+            "classes."
         )
     return "column"
 
@@ -118,7 +119,7 @@ def _class_axis(true: Shape, name: str, scores: Shape, named: int | None) -> int
     if len(fits) != 1:
         remedy = "Pass class_axis." if fits else "It needs the same rows, and one axis of classes."
         if ndim <= len(true):
-            remedy += " If y_true is one-hot, pass y_true.argmax(-1)."
+            remedy += " If y_true is one-hot, take its argmax over the classes."
         raise ValueError(
             f"y_true's shape is {true}, and {name}'s shape {scores} does not show which axis "
             f"holds the classes. {remedy}"

@@ -8,14 +8,19 @@ import numpy as np
 
 from tpfp._inputs import class_scores
 from tpfp._inputs.batch import Batch, Statistic, outside_unit_range
+from tpfp._inputs.classes import require_excluded
 from tpfp._inputs.columns import require_numbers
 from tpfp._inputs.containers import is_sparse
-from tpfp._inputs.exact import as_floats, at_or_above, is_text
+from tpfp._inputs.exact import as_floats, at_or_above, is_text, shown
 from tpfp._inputs.labels import (
+    PADDING,
+    VOID,
     distinct,
     flag_indicators,
     flag_positives,
+    named_or_evident,
     read_grades,
+    refuse_padding,
     require_discrete,
     require_listed,
     same_kind,
@@ -26,11 +31,14 @@ from tpfp._kernels.rows import rowwise, sigmoid, sigmoid_losses
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel, layout_of
 
+_PROBES = 4096
+_MAX_VALUE = 1e150  # so that no square overflows
+
 
 def derive(batch: Batch, statistics: Collection[Statistic]) -> Batch:
     """Add the statistics that the batch lacks, and return it. Raise if its rows cannot give one."""
     if batch.form == "classes":
-        class_scores.derive_in_one_pass(batch, statistics)
+        _of_class_scores(batch, statistics)
         return batch
     if "relevance" in statistics:
         batch.graded = True
@@ -38,6 +46,28 @@ def derive(batch: Batch, statistics: Collection[Statistic]) -> Batch:
         if not hasattr(batch, name):
             _DERIVE[name](batch)
     return batch
+
+
+def _of_class_scores(batch: Batch, statistics: Collection[Statistic]) -> None:
+    """With `pos_label`, the statistics of probabilities are of that class against the rest."""
+    column = batch.positive_column()
+    of_one_class = {"probability", *(() if column is None else class_scores.OF_PROBABILITIES)}
+    wanted = [name for name in statistics if name in of_one_class and not batch.has(name)]
+    if not wanted:
+        class_scores.derive_in_one_pass(batch, statistics)
+        return
+    if column is None:
+        assert batch.classes is not None
+        classes = batch.classes.tolist()
+        column = classes.index(named_or_evident(classes, None))
+    others = [name for name in statistics if name not in wanted]
+    class_scores.derive_in_one_pass(batch, [*others, "order", "probabilities"])
+    single = Batch(batch.name, "column", len(batch), batch.options, batch.convention)
+    single.epsilon = batch.epsilon
+    single.positive = batch.target == column
+    single.scores = batch.order[:, column]  # for logits these are log-odds, and so logits too
+    for name in wanted:
+        setattr(batch, name, getattr(derive(single, [name]), name))
 
 
 def _has_grades(batch: Batch) -> bool:
@@ -64,22 +94,46 @@ def _positive(batch: Batch) -> None:
     if batch.form == "labels":
         batch.positive = flag_indicators(argument(convention.target), batch.target)
     elif (batch.graded or batch.query is not None) and _has_grades(batch):
+        if not batch.graded:
+            _refuse_markers(batch)
         batch.positive = np.asarray(batch.target > 0)
     else:
-        shapes_decide = not convention.tabular and "classes" in convention.forms
-        rule = partial(_positive_label, batch) if shapes_decide else convention.positive_rule
+        rule = convention.positive_rule if convention.tabular else partial(_positive_label, batch)
         batch.positive = flag_positives(batch.target, batch.options["pos_label"], rule)
 
 
+def _refuse_markers(batch: Batch, any_third: bool = False) -> None:
+    """By query, every label above 0 is positive. A mask's void label must not become so."""
+    least, most = extremes(batch.target)
+    if least == PADDING or most == VOID or (any_third and most > 1):
+        present = distinct(batch.target).tolist()
+        refuse_padding(present, batch.classes)
+        if len(present) > 2:
+            raise _more_than_two(batch, present)
+
+
+def _more_than_two(batch: Batch, present: list[Any]) -> ValueError:
+    return ValueError(
+        f"The rows have two classes, but {argument(batch.convention.target)} holds "
+        f"{listed(present)}. For rows that should not count, pass ignore_index. For more classes, "
+        "pass task='multiclass' with predicted labels, or a score per class."
+    )
+
+
 def _positive_label(batch: Batch, present: list[Any], pos_label: Any) -> Any:
-    """Apply the convention's rule, unless one score per row seems to be a mistake."""
+    """Apply the convention's rule, unless the labels or the one score per row seem a mistake."""
+    refuse_padding(present, batch.classes)
+    if "classes" not in batch.convention.forms:
+        return batch.convention.positive_rule(present, pos_label)
     if batch.classes is not None:
         require_listed(present, batch.classes.tolist())
     if batch.options["task"] == "multiclass":
         raise ValueError(
             f"task is 'multiclass', but {batch.name} has one score for each true label. "
-            "Pass a score per class. If y_true is one-hot, pass y_true.argmax(-1)."
+            "Pass a score per class. If y_true is one-hot, take its argmax over the classes."
         )
+    if present == [0, 1, VOID] and pos_label != VOID and batch.classes is None:
+        raise _more_than_two(batch, present)
     if len(present) > 2 and pos_label is None:
         raise ValueError(
             f"{argument('y_true')} is multiclass, with the labels {listed(present)}, but "
@@ -92,6 +146,12 @@ def _positive_label(batch: Batch, present: list[Any], pos_label: Any) -> Any:
 
 def _predictions(batch: Batch) -> None:
     """Set `actual` and `predicted`."""
+    if not batch.labelled:
+        _predictions_alone(batch)
+        return
+    masks_by_image = batch.query is not None and batch.options["task"] == "binary"
+    if masks_by_image and batch.form == "column" and not batch.graded and _has_grades(batch):
+        _refuse_markers(batch, any_third=True)
     if batch.holds_labels and batch.form == "column":
         batch.actual, batch.predicted = _comparable_labels(batch)
         return
@@ -108,12 +168,50 @@ def _predictions(batch: Batch) -> None:
     batch.predicted = predicted
 
 
+def _predictions_alone(batch: Batch) -> None:
+    """Without true labels, the predictions stand in for them."""
+    if batch.convention.flattens:
+        raise ValueError(
+            f"Without y_true, the shape of {batch.name} does not show what its rows are. Pass "
+            "one score or predicted label per row, or task='binary' to count every cell as a row."
+        )
+    if batch.holds_labels:
+        batch.actual = batch.predicted = batch.scores
+    else:
+        scores = derive(batch, ["order"]).order
+        batch.actual = batch.predicted = at_or_above(scores, _threshold(batch))
+
+
+def _refuse_miscoding(batch: Batch) -> None:
+    """Look for padding, and for masks of which one is coded 0/255 and the other 0/1."""
+    both = batch.target, batch.scores
+    if batch.classes is not None or any(labels.dtype.kind not in "biuf" for labels in both):
+        return
+    # Two more passes would triple the time, so long columns of wide labels are sampled first.
+    step = len(batch) // _PROBES | 1 if len(batch) > sizes.CACHE_ROWS else 1  # odd, unlike widths
+    least, most = extremes(batch.target[:: step if batch.target.itemsize > 1 else 1])
+    refuse_padding([least], None)
+    if most <= 1:
+        most = extremes(batch.scores[:: step if batch.scores.itemsize > 1 else 1])[1]
+    if most == VOID:
+        true, predicted = ({*distinct(labels).tolist()} - {0} for labels in both)
+        if (true, predicted) in (({VOID}, {1}), ({1}, {VOID})):
+            raise ValueError(
+                f"{argument('y_true')} is coded 0 and {max(true):g}, but {batch.name} 0 and "
+                f"{max(predicted):g}. If both mark the foreground, compare each with 0 first; if "
+                f"{VOID} marks rows that do not count, pass ignore_index={VOID}."
+            )
+
+
 def _comparable_labels(batch: Batch) -> tuple[Array, Array]:
     name = argument(batch.convention.target)
     integers = batch.target.dtype is batch.scores.dtype and batch.target.dtype.kind in "biu"
     if not integers:
         require_discrete(name, batch.target)
         require_discrete(batch.name, batch.scores)
+    if not batch.convention.tabular:
+        _refuse_miscoding(batch)
+        require_excluded(batch)
     if batch.options["task"] == "binary" and len(present := distinct(batch.target)) > 2:
         raise ValueError(
             f"task is 'binary', but {name} holds {listed(present.tolist())}. Pass "
@@ -172,6 +270,28 @@ def _squared_error(batch: Batch) -> None:
     batch.squared_error = _in_blocks(batch, errors)
 
 
+def _probability(batch: Batch) -> None:
+    batch.probability = derive(batch, ["confidence"]).confidence
+
+
+def _value(batch: Batch) -> None:
+    batch.value = _finite(batch.name, batch.scores)
+
+
+def _response(batch: Batch) -> None:
+    batch.response = _finite(argument(batch.convention.target), batch.target)
+
+
+def _finite(name: str, numbers: Array) -> Array:
+    require_numbers(name, numbers)
+    least, most = extremes(numbers if numbers.dtype.kind != "b" else numbers[:1])
+    if max(most, -least) > _MAX_VALUE:
+        raise ValueError(
+            f"{name} holds {shown(max(least, most, key=abs))}, but values must be within 1e150."
+        )
+    return numbers.astype(np.float64, copy=False)
+
+
 def _in_blocks(batch: Batch, function: Callable[[Array, Array], Array]) -> Array:
     """Apply a function of the flags and the scores to blocks that stay in cache."""
     derive(batch, ["positive", "order", "probabilities"])
@@ -198,4 +318,7 @@ _DERIVE: dict[Statistic, Callable[[Batch], None]] = {
     "confidence": _confidence,
     "log_loss": _log_loss,
     "squared_error": _squared_error,
+    "probability": _probability,
+    "value": _value,
+    "response": _response,
 }

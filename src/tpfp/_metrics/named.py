@@ -19,7 +19,7 @@ _SORTED = Convention(sorts=True)
 
 @overload
 def measure(  # type: ignore[overload-overlap]
-    y_true: ArrayLike,
+    y_true: ArrayLike | None,
     y_score: ArrayLike,
     metrics: str,
     *,
@@ -29,7 +29,7 @@ def measure(  # type: ignore[overload-overlap]
 ) -> float: ...
 @overload
 def measure(
-    y_true: ArrayLike,
+    y_true: ArrayLike | None,
     y_score: ArrayLike,
     metrics: Iterable[str],
     *,
@@ -39,7 +39,7 @@ def measure(
 ) -> dict[str, float]: ...
 @shows_options
 def measure(
-    y_true: ArrayLike,
+    y_true: ArrayLike | None,
     y_score: ArrayLike,
     metrics: str | Iterable[str],
     *,
@@ -53,10 +53,12 @@ def measure(
     ----------
     y_true : array-like
         Class labels in any shape, or for several labels per row a matrix of 0 and 1.
+        Numbers for "mae" and its like, and None if no metric needs them, as for "mean".
     y_score : array-like
         Scores or predicted labels in the same shape, or scores with one more axis for the classes.
     metrics : str or list of str
-        Names from `list_metrics`, spelt `name[_average][@number]`: "f1_macro", "accuracy@5".
+        Names from `list_metrics`, spelt `name[_average][@number][/class]`: "f1_macro",
+        "accuracy@5", "f1/cat". "f1_per_class" stands for such a name for each class.
     sample_weight : array-like, optional
         Finite and not negative, for each row or each index of the first axis.
     query : array-like, optional
@@ -67,7 +69,8 @@ def measure(
     Returns
     -------
     float or dict
-        A float for one name, and for a list a dict by name. An undefined value is NaN, and warns.
+        A float for one name, and a dict by name for a list or a `_per_class` name. An undefined
+        value is NaN, and warns.
 
     Raises
     ------
@@ -83,7 +86,8 @@ def measure(
     """
     selection = select(metrics, query is not None)
     checked = read_options(options) if options else DEFAULTS
-    area = selection.metrics[0].entry.area if isinstance(metrics, str) and query is None else None
+    plain = isinstance(metrics, str) and query is None and not selection.names_classes
+    area = selection.metrics[0].entry.area if plain else None
     if (
         area
         and checked is DEFAULTS
@@ -93,8 +97,13 @@ def measure(
     batch = read(
         y_true, y_score, sample_weight, query, checked, _SORTED if selection.sorts else MEASURE
     )
-    values = selection.as_floats(selection.measure(batch))
-    return values[metrics] if isinstance(metrics, str) else values
+    selection = selection.for_rows([batch])
+    return one_or_all(metrics, selection.as_floats(selection.measure(batch)))
+
+
+def one_or_all(metrics: str | Iterable[str], values: dict[str, float]) -> float | dict[str, float]:
+    """One name gives a float, unless it stood for several."""
+    return values.get(metrics, values) if isinstance(metrics, str) else values
 
 
 def list_metrics() -> dict[str, Array]:
@@ -105,8 +114,8 @@ def list_metrics() -> dict[str, Array]:
     dict
         "name" can be passed to `measure`; a number in it is an example. "higher_is_better" is
         None for a metric without a direction. "summary" says what is kept of the rows, "low" and
-        "high" give the range, and "averages" whether the name takes `_macro`, `_micro` or
-        `_weighted`. "description" has one line.
+        "high" give the range, and "averages" whether the name takes `_macro`, `_micro`,
+        `_weighted`, `_per_class` and `/class`. "description" has one line.
 
     Examples
     --------

@@ -139,8 +139,9 @@ def _positive_class(batch: Batch, pos_label: Any) -> Chosen:
 
 
 def _outcomes(batch: Batch) -> tuple[Array, Outcomes]:
-    labels, _, _, (tp, fp, fn, tn) = Confusion().of(batch, None)
-    return labels, Outcomes(tp[0], fp[0], fn[0], tn[0])
+    summary = Confusion().of(batch, None)
+    tp, fp, fn, tn = summary.outcomes
+    return summary.labels, Outcomes(tp[0], fp[0], fn[0], tn[0])
 
 
 def _read_columns(labels: Array, count: int) -> Array:

@@ -36,18 +36,23 @@ class ClassCounts(Frozen):
     __module__ = "tpfp"
     _labels: Array
     _columns: tuple[ThresholdCounts, ...]
+    _excluded: list[Any]  # the classes of no mean
 
-    def __init__(self, labels: Array, columns: Sequence[ThresholdCounts]) -> None:
-        vars(self).update(_labels=labels, _columns=tuple(columns))
+    def __init__(
+        self, labels: Array, columns: Sequence[ThresholdCounts], excluded: Sequence[Any] = ()
+    ) -> None:
+        excluded = [label for label in labels.tolist() if label in excluded]
+        vars(self).update(_labels=labels, _columns=tuple(columns), _excluded=excluded)
 
     def _state(self) -> dict[str, Any]:
-        return {"labels": self._labels, "columns": self._columns}
+        state = {"labels": self._labels, "columns": self._columns}
+        return state | {"excluded": self._excluded} if self._excluded else state
 
     def _restore(self, state: dict[str, Any]) -> None:
         labels, columns = stored_labels(state["labels"]), state["columns"]
         kinds = [*map(type, columns)]
         require(kinds == [ThresholdCounts] * len(labels), "its labels and counts do not match")
-        ClassCounts.__init__(self, labels, columns)
+        ClassCounts.__init__(self, labels, columns, state.get("excluded", ()))
 
     @property
     def labels(self) -> Array:
@@ -105,12 +110,15 @@ class ClassCounts(Frozen):
         """Average each of the values that `ends` makes of a class's area, counts and bins."""
         check_choice("average", average, (*AVERAGES, None))
         metric = find_metric(name)
-        columns = [_pooled(self._columns)] if average == "micro" else self._columns
+        excluded = () if average is None else self._excluded
+        labels = self._labels[[label not in excluded for label in self._labels.tolist()]]
+        columns = [self._by_label[label] for label in labels.tolist()]
+        columns = [_pooled(columns)] if average == "micro" else columns
         table = np.array([ends(metric.function(c._points), c._points, c._highs) for c in columns])
         support = _positives(columns)[None]
         return tuple(
             metric.averaged(
-                ClassValues(values[None].copy(), support, self._labels, None, "classes"),
+                ClassValues(values[None].copy(), support, labels, None, "classes"),
                 average,
                 Undefined(warns=place == 0),
             )

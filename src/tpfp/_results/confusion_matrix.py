@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -23,7 +24,7 @@ from tpfp._inputs.statistics import derive
 from tpfp._results.base import Frozen, format_table
 from tpfp._runtime.arrays import Array, read_only
 from tpfp._summaries import ByClass, Cells, Matrix, Outcomes
-from tpfp._summaries.aggregator import require_addable
+from tpfp._summaries.aggregator import excluded_labels, require_addable
 from tpfp._summaries.cells import as_square, join_cells, outcomes, relabel
 from tpfp._table import Metric, find_metric
 from tpfp._table.registry import fbeta_metric
@@ -41,24 +42,31 @@ class ConfusionMatrix(Frozen):
     `tn` are its counts; with over two classes and no positive one, they are arrays by class.
 
     The rates take `average`: "binary" (the positive class), "micro", "macro", "weighted", or None
-    for an array by class. A rate of 0 / 0 is NaN, warns, and is left out of means.
+    for an array by class. A rate of 0 / 0 is NaN, warns, and is left out of means. So is a
+    class that was ignored or excluded.
     """
 
     __module__ = "tpfp"
     _cells: Cells
     _pos_label: Any
+    _excluded: list[Any]  # the classes of no mean
 
-    def __init__(self, cells: Cells, pos_label: Any) -> None:
-        vars(self).update(_cells=cells, _pos_label=pos_label)
+    def __init__(self, cells: Cells, pos_label: Any, excluded: Sequence[Any] = ()) -> None:
+        present = cells.labels.tolist() if excluded else []
+        excluded = [label for label in present if label in excluded]
+        vars(self).update(_cells=cells, _pos_label=pos_label, _excluded=excluded)
 
     def _state(self) -> dict[str, Any]:
         labels, true, predicted, counts = Matrix().encode(self._cells)
         cells = {"labels": labels, "true": true, "predicted": predicted, "counts": counts}
-        return cells | {"pos_label": self._pos_label}
+        state = cells | {"pos_label": self._pos_label}
+        return state | {"excluded": self._excluded} if self._excluded else state
 
     def _restore(self, state: dict[str, Any]) -> None:
         cells = Matrix().decode([state[n] for n in ("labels", "true", "predicted", "counts")], None)
-        ConfusionMatrix.__init__(self, cells, read_pos_label(state["pos_label"]))
+        ConfusionMatrix.__init__(
+            self, cells, read_pos_label(state["pos_label"]), state.get("excluded", ())
+        )
 
     @property
     def labels(self) -> Array:
@@ -119,6 +127,14 @@ class ConfusionMatrix(Frozen):
         """Return (1 + beta²) P R / (beta² P + R), where recall R counts `beta` times as much."""
         return self._rate(fbeta_metric(beta), average)
 
+    def iou(self, *, average: Average | None = "binary") -> Any:
+        """Return TP / (TP + FP + FN), the intersection over the union."""
+        return self._rate(find_metric("iou"), average)
+
+    def dice(self, *, average: Average | None = "binary") -> Any:
+        """Return 2 TP / (2 TP + FP + FN), which is F1."""
+        return self._rate(find_metric("dice"), average)
+
     def mcc(self) -> float:
         """Return the Matthews correlation coefficient over all classes, from -1 to 1."""
         metric = find_metric("mcc")
@@ -150,7 +166,7 @@ class ConfusionMatrix(Frozen):
         cells = join_cells([self._cells, other._cells])
         if len(cells.labels) == len(labels):  # no class is new, so keep this matrix's order
             cells = relabel(cells, labels)
-        return ConfusionMatrix(cells, pos_label)
+        return ConfusionMatrix(cells, pos_label, self._excluded + other._excluded)
 
     def __radd__(self, other: int) -> ConfusionMatrix:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
@@ -198,6 +214,9 @@ class ConfusionMatrix(Frozen):
         labels, chosen = self.labels, np.arange(len(self.labels))
         if average == "binary":
             labels, chosen = np.array([self._positive], object), np.array([self._positive_index()])
+        elif average is not None and self._excluded:
+            chosen = np.flatnonzero([label not in self._excluded for label in labels.tolist()])
+            labels = labels[chosen]
         return metric.of_outcomes(self._outcomes.of(chosen), labels, average)
 
 
@@ -254,7 +273,7 @@ def matrix_from(cells: Cells, options: Options) -> ConfusionMatrix:
         cells = relabel(cells, options["labels"].copy())
     if (pos_label := options["pos_label"]) is not None:
         require_present(pos_label, cells.labels.tolist())
-    return ConfusionMatrix(cells, pos_label)
+    return ConfusionMatrix(cells, pos_label, excluded_labels(options, "column"))
 
 
 def matrix_of(tp: float, fp: float, fn: float, tn: float) -> ConfusionMatrix:

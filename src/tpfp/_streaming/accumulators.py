@@ -16,6 +16,7 @@ from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._streaming.base import Accumulating, stored_headings
 from tpfp._streaming.stream import Layout, Stream, are_numbers
 from tpfp._summaries import Matrix, Tables, Thresholds
+from tpfp._summaries.aggregator import excluded_labels
 from tpfp._summaries.stored import require, stored_labels
 from tpfp._table import Selection, select
 
@@ -71,7 +72,11 @@ class _OfScores(Accumulating):
 
 def counts_of(tables: Tables) -> ThresholdCounts | ClassCounts:
     columns = [ThresholdCounts(*bins_of(table)) for table in tables.binned()]
-    return columns[0] if tables.form == "column" else ClassCounts(tables.labels, columns)
+    return (
+        columns[0]
+        if tables.form == "column"
+        else ClassCounts(tables.labels, columns, excluded_labels(tables.options, tables.form))
+    )
 
 
 class Accumulator(_OfScores):

@@ -21,9 +21,13 @@ from tpfp._streaming import saved
 from tpfp._streaming.stream import Layout, Stream
 from tpfp._summaries.stored import refusing_damage, require, stored_fields, stored_labels
 from tpfp._table import Selection, select
+from tpfp._table.selection import Classes
 
 # These only say how batches are read, so accumulators that differ in them still merge.
 _READING = ("ignore_index", "class_axis", "nan_policy")
+
+
+_ADDED_LATER = ("exclude_classes",)  # options that earlier releases did not save
 
 
 class _State(NamedTuple):
@@ -60,6 +64,24 @@ class Accumulating:
 
     def _select(self, by_query: bool) -> Selection:
         raise NotImplementedError
+
+    def _selection_for(self, layout: Layout) -> Selection:
+        """By query, each class's metric has a summary of its own, so the classes must be known."""
+        selection = self._select(layout.by_query)
+        if not (layout.by_query and selection.names_classes):
+            return selection
+        if layout.form == "column" and self._options["labels"] is None:
+            if any(metric.average == "per_class" for metric in selection.metrics):
+                raise ValueError(
+                    "By query, a stream needs all its classes from the start. Pass labels."
+                )
+            return selection
+        return selection.expanded(self._classes(layout, []))
+
+    def _classes(self, layout: Layout, present: list[Any]) -> Classes:
+        if layout.form == "column":
+            return Classes.beside_one_column(present, layout.holds_labels, self._options)
+        return Classes(layout.classes.tolist(), layout.form, False, self._options)
 
     def _encode(self, stream: Stream | None) -> dict[str, Any]:
         """Return the saved form of a flushed stream."""
@@ -109,7 +131,7 @@ class Accumulating:
         except NoRowsError:
             return
         if stream is None:
-            stream = Stream(self._select(batch.query is not None), Layout.of(batch), [])
+            stream = Stream(self._selection_for(layout := Layout.of(batch)), layout, [])
         stream.selection.prepare(batch)
         stream = stream.with_batch(batch, seen)
         if staging is None or (batch.form == "column" and batch.scores.dtype != staging.dtype):
@@ -133,7 +155,11 @@ class Accumulating:
         """The buffer checks only that each label is one of two, so both must have been seen."""
         pos_label, ignored = self._options["pos_label"], self._options["ignore_index"]
         positive = 1 if pos_label is None else pos_label
-        plain = batch.form == "column" and batch.query is None and not batch.graded
+        plain = (
+            batch.form == "column"
+            and batch.query is None
+            and not (batch.graded or batch.has("response"))
+        )
         if not (plain and batch.scores.dtype.char in "fd" and len(seen) == 2 and positive in seen):
             return None
         known = seen[seen[0] == positive], positive, math.nan if ignored is None else ignored
@@ -221,6 +247,7 @@ class Accumulating:
         if kind != self._KIND:
             raise ValueError(f"The state is a {kind}'s, and this is a {self._KIND}.")
         with refusing_damage("The state"):
+            content = dict.fromkeys(_ADDED_LATER) | content
             content |= self._empty_copy(**{n: content[n] for n in self._settings})._settings
         settings = dict(self._settings)
         for name, ours in self._settings.items():
@@ -242,7 +269,7 @@ class Accumulating:
         require(type(seen) is list, "its labels and counts disagree")
         if seen:
             stored_labels(np.fromiter(seen, object))
-        selection = self._select(layout.by_query)
+        selection = self._selection_for(layout)
         convention = self._CONVENTION._replace(positive_rule=named_or_evident)
         expected = selection.summarise(layout.example(self._options_for(layout), convention))
         saved_summaries = stored_fields(summaries, len(expected))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.batch import Batch, Convention, Form, Statistic
+from tpfp._inputs.batch import Batch, Convention, Form, Statistic, epsilon_of
 from tpfp._inputs.class_scores import OF_PROBABILITIES, OF_RANKS, Columns, adopt
 from tpfp._inputs.containers import is_tensor, read_shaped
 from tpfp._inputs.messages import listed
@@ -49,12 +49,14 @@ class Deferred(NamedTuple):
         statistics: Collection[Statistic],
     ) -> "Deferred | None":
         """Return None if the batch is better read at once: it is empty, misshapen or has names."""
-        if not all(a is None or is_tensor(a) or isinstance(a, np.ndarray | list) for a in given):
+        if given[0] is None or not all(
+            a is None or is_tensor(a) or isinstance(a, np.ndarray | list) for a in given
+        ):
             return None
         columns: dict[str, Any] = {
             name: a.detach() if is_tensor(a) else read_shaped(name, a)
             for name, a in zip(_ARGUMENTS, given, strict=True)
-            if a is not None or name == "y_true"
+            if a is not None
         }
         true, scores = columns["y_true"], columns.pop("y_score")
         form, shape, axis = axes_of(tuple(true.shape), "y_score", tuple(scores.shape), options)
@@ -68,7 +70,8 @@ class Deferred(NamedTuple):
             columns["y_true"] = move(true, axis, -1)
         columns = {name: _copy(column) for name, column in columns.items()}
         numbered = options["labels"] is None or are_numbers(options["labels"])
-        if form == "classes" and numbered and _can_reduce(true, scores, statistics):
+        whole_rows = options["pos_label"] is None and "probability" not in statistics
+        if form == "classes" and numbered and whole_rows and _can_reduce(true, scores, statistics):
             columns |= _reduce(columns["y_true"], scores, statistics, options["logits"])
         else:
             columns["y_score"] = _copy(scores)
@@ -250,7 +253,7 @@ def _finish(batch: Batch, reduced: dict[str, Array]) -> None:
             found |= {"confidence": softmax.confidence(), "log_loss": softmax.losses()}
             errors = None if squares is None else softmax.squared_errors()
         else:
-            clip = float(np.finfo(reduced["own"].dtype).eps)
+            clip = epsilon_of(reduced["own"].dtype)
             found |= {"confidence": reduced["best"], "log_loss": -np.log(own.clip(clip, 1 - clip))}
             errors = None if squares is None else np.square(1 - own) + squares
             ends = reduced["least"].min(), reduced["best"].max(), total[np.abs(total - 1).argmax()]

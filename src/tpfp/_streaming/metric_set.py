@@ -15,7 +15,7 @@ from tpfp._inputs.options import Options, describes_options, read_count, read_op
 from tpfp._streaming import device
 from tpfp._streaming.base import Accumulating, stored_headings
 from tpfp._streaming.stream import Layout, Stream
-from tpfp._summaries import Aggregator, Thresholds
+from tpfp._summaries import Aggregator, ByClass, Thresholds
 from tpfp._summaries.aggregator import MAX_GROUP_CLASSES
 from tpfp._summaries.stored import require, stored_fields, stored_labels
 from tpfp._table import Selection, select
@@ -67,7 +67,7 @@ class MetricSet(Accumulating):
 
     def update(
         self,
-        y_true: ArrayLike,
+        y_true: ArrayLike | None,
         y_score: ArrayLike,
         *,
         sample_weight: ArrayLike | None = None,
@@ -104,7 +104,12 @@ class MetricSet(Accumulating):
         stream, totals = self._totals()
         if self._options["pos_label"] is not None:
             require_present(self._options["pos_label"], stream.seen)
-        return stream.selection.as_floats(stream.selection.values(totals))
+        selection = stream.selection
+        if selection.names_classes and not stream.layout.by_query:
+            counted = [t.labels.tolist() for t in totals if isinstance(t, ByClass)]
+            present = counted[0] if counted and stream.layout.holds_labels else stream.seen
+            selection = selection.expanded(self._classes(stream.layout, present))
+        return selection.as_floats(selection.values(totals))
 
     def _select(self, by_query: bool) -> Selection:
         return select(self._settings["metrics"], by_query, self._settings["max_thresholds"])
@@ -184,7 +189,7 @@ class MetricSet(Accumulating):
             holds_labels=holds_labels,
             headings=stored_headings(content.get("headings"), width),
         )
-        keys = [*map(_key_of, self._select(by_query).aggregators)]
+        keys = [*map(_key_of, self._selection_for(layout).aggregators)]
         lists = {
             key: iter(stored_fields(content[key], keys.count(key)))
             for key in ("summaries", "tables")

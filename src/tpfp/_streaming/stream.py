@@ -35,7 +35,14 @@ class Layout(NamedTuple):
     def of(cls, batch: Batch) -> Self:
         by_query, classes = batch.query is not None, batch.classes
         if batch.form == "column" or classes is None:
-            return cls(batch.form, by_query, 0, None, batch.target.item(0), batch.holds_labels)
+            return cls(
+                batch.form,
+                by_query,
+                0,
+                None,
+                batch.target.item(0) if batch.labelled else None,
+                batch.holds_labels,
+            )
         names = None if are_numbers(classes) else classes
         return cls(batch.form, by_query, len(classes), names, headings=batch.headings)
 
@@ -67,7 +74,11 @@ class Layout(NamedTuple):
                 f"{kinds[self.holds_labels]}: floats are scores, and other types are labels. Give "
                 "all batches one type or, if all are scores, pass threshold."
             )
-        if predicts and type(other.label) is not type(self.label):
+        if (
+            predicts
+            and type(other.label) is not type(self.label)
+            and None not in (self.label, other.label)
+        ):
             both = (np.array([layout.label], object) for layout in (other, self))
             same_kind("this batch", next(both), "an earlier one", next(both))
         return (
@@ -76,8 +87,8 @@ class Layout(NamedTuple):
 
     def example(self, options: Options, convention: Convention) -> Batch:
         """Return one row of this layout. Its summaries show what saved ones must look like."""
-        true: Any = [self.label]
-        scores: Any = true if self.holds_labels else [0.5]
+        true: Any = None if self.label is None else [self.label]
+        scores: Any = (true or [0]) if self.holds_labels else [0.5]
         if self.width:
             scores = np.full((1, self.width), 1 / self.width)
             true = self.classes[:1] if self.form == "classes" else scores > 0

@@ -2,7 +2,7 @@
 
 from tpfp._summaries.aggregator import Aggregator, ClassValues
 from tpfp._summaries.cells import Cells, Outcomes
-from tpfp._summaries.confusion import ByClass, Confusion, Matrix
+from tpfp._summaries.confusion import ByClass, Confusion, DenseMatrix, Matrix, Square
 from tpfp._summaries.lists import Lists, Ranking
 from tpfp._summaries.points import Stack
 from tpfp._summaries.sums import Sums, Terms, Totals
@@ -14,10 +14,12 @@ __all__ = [
     "Cells",
     "ClassValues",
     "Confusion",
+    "DenseMatrix",
     "Lists",
     "Matrix",
     "Outcomes",
     "Ranking",
+    "Square",
     "Stack",
     "Sums",
     "Tables",

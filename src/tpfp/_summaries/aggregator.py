@@ -10,6 +10,7 @@ from tpfp._inputs.batch import Batch, Form, Statistic
 from tpfp._inputs.columns import MAX_WEIGHT
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import listed
+from tpfp._inputs.options import DEFAULTS, Options
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 
@@ -25,7 +26,36 @@ class ClassValues(NamedTuple):
     labels: Array
     pos_label: Any
     form: Form
+    options: Options = DEFAULTS
     in_use: Array | bool = True  # False for a class that a group neither holds nor predicts
+
+
+def are_flags(pos_label: Any, form: Form) -> bool:
+    """Tell whether a summary's labels are False and True, for the negative and positive rows."""
+    return form == "column" and pos_label is True
+
+
+def excluded_labels(options: Options, form: Form) -> list[Any]:
+    """Return the classes of no mean: `exclude_classes`, and the label of the ignored rows."""
+    excluded = [] if options["exclude_classes"] is None else options["exclude_classes"].tolist()
+    ignored = options["ignore_index"]
+    return excluded if ignored is None or form == "labels" else [*excluded, ignored]
+
+
+def in_means(labels: Array, pos_label: Any, form: Form, options: Options) -> Array | None:
+    """Flag the columns that count in a mean, or return None if all do."""
+    if options["exclude_classes"] is options["ignore_index"] is None:
+        return None
+    excluded = excluded_labels(options, form)
+    if are_flags(pos_label, form):
+        named = excluded_labels(options, "labels")
+        excluded = [label == positive_label(options) for label in named]
+    counted = np.array([label not in excluded for label in labels.tolist()], np.bool_)
+    return None if counted.all() else counted
+
+
+def positive_label(options: Options) -> Any:
+    return 1 if options["pos_label"] is None else options["pos_label"]
 
 
 @dataclass(frozen=True)

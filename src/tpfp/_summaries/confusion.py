@@ -8,9 +8,11 @@ import numpy as np
 
 from tpfp._inputs.batch import Batch, Form, Statistic
 from tpfp._inputs.containers import is_sparse
-from tpfp._inputs.exact import concatenate
+from tpfp._inputs.exact import concatenate, is_text
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import encode, positions, require_listed
+from tpfp._inputs.messages import listed, warn
+from tpfp._inputs.options import DEFAULTS, Options
 from tpfp._kernels.labels import sum_by, tally_columns, tally_rows
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import (
@@ -18,6 +20,7 @@ from tpfp._summaries.aggregator import (
     ClassValues,
     Summary,
     count_groups,
+    in_means,
     require_addable,
     require_alike,
 )
@@ -32,6 +35,8 @@ from tpfp._summaries.cells import (
 from tpfp._summaries.stored import stored_array, stored_cells, stored_fields, stored_labels
 from tpfp._summaries.sums import counted_cells
 
+_MAX_GRADES = 2000
+
 
 class ByClass(NamedTuple):
     """Outcomes as `[group, class]`. Memory follows the number of classes, not its square."""
@@ -40,6 +45,7 @@ class ByClass(NamedTuple):
     pos_label: Any
     form: Form
     outcomes: Outcomes  # unless multilabel, with a last column that stands for any absent class
+    options: Options = DEFAULTS  # under which the rows were read; not saved
 
 
 class _OfPredictions(Aggregator[Summary]):
@@ -61,7 +67,7 @@ class Confusion(_OfPredictions[ByClass]):
     def of(self, batch: Batch, groups: Grouping | None) -> ByClass:
         if batch.form == "labels":
             assert batch.classes is not None
-            return ByClass(batch.classes, None, batch.form, _by_label(batch, groups))
+            return ByClass(batch.classes, None, batch.form, _by_label(batch, groups), batch.options)
         if groups is None:
             cells, codes = count_cells(batch.actual, batch.predicted, batch.weights), None
         else:
@@ -73,7 +79,7 @@ class Confusion(_OfPredictions[ByClass]):
             places = cells.labels if batch.form == "classes" else _places(cells.labels, classes)
             cells = Cells(classes, places[cells.true], places[cells.predicted], cells.counts)
         outcomes = outcomes_in_groups(cells, codes, count_groups(groups, len(cells.labels)))
-        return ByClass(cells.labels, pos_label, batch.form, outcomes)
+        return ByClass(cells.labels, pos_label, batch.form, outcomes, batch.options)
 
     def add(self, first: ByClass, second: ByClass) -> ByClass:
         require_alike(first, second, same_classes=first.form != "column")
@@ -87,12 +93,14 @@ class Confusion(_OfPredictions[ByClass]):
     def by_class(
         self, summary: ByClass, function: Callable[[Any], Any], pooled: bool
     ) -> ClassValues:
-        labels, pos_label, form, counts = summary
+        labels, pos_label, form, counts, options = summary
         support = counts.tp + counts.fn
         in_use: Any = form == "labels" or support + counts.fp > 0
         if pooled:
+            if (counted := in_means(labels, pos_label, form, options)) is not None:
+                in_use = in_use & np.append(counted, False)[: support.shape[1]]
             counts = pool_classes(counts, in_use)
-        return ClassValues(function(counts), support, labels, pos_label, form, in_use)
+        return ClassValues(function(counts), support, labels, pos_label, form, options, in_use)
 
     def as_sums(self, summary: ByClass) -> Array:
         return np.stack(summary.outcomes, axis=1)
@@ -115,7 +123,9 @@ class Confusion(_OfPredictions[ByClass]):
         labels, pos_label, form, outcomes = stored_fields(saved, 4)
         shape = 1, len(labels := stored_labels(labels)) + (like.form != "labels")
         tp, fp, fn, tn = (stored_array(counts, shape) for counts in stored_fields(outcomes, 4))
-        summary = ByClass(labels, pos_label, form, Outcomes(tp=tp, fp=fp, fn=fn, tn=tn))
+        summary = ByClass(
+            labels, pos_label, form, Outcomes(tp=tp, fp=fp, fn=fn, tn=tn), like.options
+        )
         require_alike(summary, like, same_classes=like.form != "column")
         return summary
 
@@ -149,6 +159,86 @@ class Matrix(_OfPredictions[Cells]):
     def decode(self, saved: Any, like: Cells | None) -> Cells:
         labels, true, predicted, counts = stored_cells(*stored_fields(saved, 4))
         return Cells(labels=labels, true=true, predicted=predicted, counts=counts)
+
+
+class Square(NamedTuple):
+    labels: Array
+    complete: bool  # the labels are all the classes there are, and not just those that occur
+    counts: Array  # [group, true, predicted]
+
+
+@dataclass(frozen=True)
+class DenseMatrix(_OfPredictions[Square]):
+    """Each group's whole confusion matrix, for the few classes of an ordinal scale."""
+
+    name = "matrix"
+
+    def of(self, batch: Batch, groups: Grouping | None) -> Square:
+        if groups is None:
+            cells, codes = count_cells(batch.actual, batch.predicted, batch.weights), 0
+        else:
+            cells, codes = _cells_in_groups(batch.actual, batch.predicted, batch.weights, groups)  # type: ignore[assignment]
+        labels, true, predicted, amounts = cells
+        classes = batch.classes if batch.holds_labels or batch.form == "classes" else None
+        if classes is not None:
+            places = labels if batch.form == "classes" else _places(labels, classes)
+            labels, true, predicted = classes, places[true], places[predicted]
+        size = _require_few(len(labels))
+        if size > 2 and is_text(labels) and batch.options["labels"] is None:
+            warn(
+                f"The classes are taken in the order {listed(labels.tolist())}. Number them, or "
+                "pass labels in their own order.",
+                UserWarning,
+            )
+        count = count_groups(groups, size * size)
+        counts = sum_by((codes * size + true) * size + predicted, amounts, count * size * size)
+        return Square(labels, classes is not None, counts.reshape(count, size, size))
+
+    def add(self, first: Square, second: Square) -> Square:
+        require_addable(first.counts, second.counts)
+        if first.complete:
+            return first._replace(counts=first.counts + second.counts)
+        labels, places = encode(concatenate([first.labels, second.labels]))
+        dtype = np.result_type(first.counts, second.counts)
+        counts = np.zeros((len(first.counts), len(labels), len(labels)), dtype)
+        for own, part in zip(np.split(places, [len(first.labels)]), (first, second), strict=True):
+            counts[:, own[:, None], own] += part.counts
+        return Square(labels, False, counts)
+
+    def can_defer(self, batch: Batch, total: Square | None) -> bool:
+        """Only counting the rows shows whether their labels are too many."""
+        return total is not None and not batch.holds_labels
+
+    def require_addable(self, first: Square, second: Square) -> None:
+        _require_few(len({*first.labels.tolist(), *second.labels.tolist()}))
+
+    def as_sums(self, summary: Square) -> Array:
+        return summary.counts
+
+    def with_sums(self, summary: Square, sums: Array) -> Square:
+        return summary._replace(counts=sums)
+
+    def size(self, summary: Square) -> int:
+        return summary.counts.size
+
+    def weight(self, summary: Square) -> float:
+        return float(summary.counts.sum())
+
+    def encode(self, summary: Square) -> list[Any]:
+        return [summary.labels, summary.counts]
+
+    def decode(self, saved: Any, like: Square) -> Square:
+        labels, counts = stored_fields(saved, 2)
+        labels = like.labels if like.complete else stored_labels(labels)
+        return Square(labels, like.complete, stored_array(counts, (1, len(labels), len(labels))))
+
+
+def _require_few(classes: int) -> int:
+    if classes > _MAX_GRADES:
+        raise ValueError(
+            f"An ordinal scale is limited to {_MAX_GRADES:,} classes, and there are {classes:,}."
+        )
+    return classes
 
 
 def pool_classes(outcomes: Outcomes, in_use: Array | bool = True) -> Outcomes:

@@ -99,7 +99,7 @@ class Stack(NamedTuple):
         return sum_by(self.codes, by_step, self.groups)
 
     def highest(self, by_step: Array) -> Array:
-        found = np.where(np.diff(self.starts), 0, math.nan)
+        found = np.where(np.diff(self.starts), -math.inf, math.nan)
         np.maximum.at(found, self.codes, by_step)
         return found
 

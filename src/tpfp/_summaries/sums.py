@@ -6,14 +6,22 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tpfp._inputs.batch import Batch, Statistic
+from tpfp._inputs.batch import Batch, Form, Statistic
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import IGNORED
+from tpfp._inputs.options import Options
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.sums import add_exactly, sum_of
 from tpfp._runtime.arrays import Array
-from tpfp._summaries.aggregator import Aggregator, count_groups, require_addable
+from tpfp._summaries.aggregator import (
+    Aggregator,
+    ClassValues,
+    count_groups,
+    in_means,
+    require_addable,
+)
 from tpfp._summaries.stored import stored_array, stored_fields
+from tpfp._summaries.thresholds import classes_of
 
 
 class Terms(NamedTuple):
@@ -28,6 +36,7 @@ class Terms(NamedTuple):
 class Totals(NamedTuple):
     sums: Array  # [0, group, bin] adds the weighted values, and [1, group, bin] the weights
     errors: Array | float = 0.0  # what adding many totals has rounded away
+    classes: tuple[Array, Any, Form, Options] | None = None  # if each label has bins; not saved
 
     @property
     def total(self) -> Array:
@@ -76,13 +85,13 @@ class Sums(Aggregator[Totals]):
         parts: Any = first.sums, first.errors + second.errors, second.sums
         with np.errstate(invalid="ignore"):  # an infinite loss stays infinite
             sums, errors = add_exactly(*parts)
-        return Totals(np.asarray(sums), np.nan_to_num(errors))
+        return Totals(np.asarray(sums), np.nan_to_num(errors), first.classes)
 
     def as_sums(self, summary: Totals) -> Array:
         return np.stack([summary.total, summary.weight], axis=1)
 
     def with_sums(self, summary: Totals, sums: Array) -> Totals:
-        return Totals(sums.swapaxes(0, 1))
+        return Totals(sums.swapaxes(0, 1), 0.0, summary.classes)
 
     def size(self, summary: Totals) -> int:
         return summary.sums.size
@@ -98,9 +107,109 @@ class Sums(Aggregator[Totals]):
         sums = stored_array(sums, like.sums.shape, counts=False)
         if not isinstance(errors, float):
             errors = stored_array(errors, sums.shape, counts=False)
-        summary = Totals(sums=sums, errors=errors)
+        summary = Totals(sums=sums, errors=errors, classes=like.classes)
         stored_array(summary.weight, sums.shape[1:])
         return summary
+
+
+@dataclass(frozen=True)
+class SumsByLabel(Sums):
+    """With several labels per row, each label has bins of its own."""
+
+    def of(self, batch: Batch, groups: Grouping | None) -> Totals:
+        labels, pos_label, form, options = classes_of(batch)
+        labels = labels[:0] if form == "classes" else labels  # no class has sums of its own
+        return super().of(batch, groups)._replace(classes=(labels, pos_label, form, options))
+
+    def by_class(
+        self, summary: Totals, function: Callable[[Any], Any], pooled: bool
+    ) -> ClassValues:
+        """`function` takes the totals and the weights, bins last. Bin 1 is the positives'."""
+        assert summary.classes is not None
+        shape = len(summary.total), max(len(summary.classes[0]), 1), -1
+        total, weight = summary.total.reshape(shape), summary.weight.reshape(shape)
+        support = weight[..., 1]
+        if pooled:
+            counted = in_means(*summary.classes) if summary.classes[2] == "labels" else None
+            columns = slice(None) if counted is None else counted
+            total, weight = (
+                sums[:, columns].sum(axis=1, keepdims=True) for sums in (total, weight)
+            )
+        return ClassValues(function((total, weight)), support, *summary.classes)
+
+
+class Moments(NamedTuple):
+    """Sums by group of a continuous target, from an origin near it so that nothing cancels."""
+
+    origin: Array
+    weight: Array
+    first: Array  # of the target minus the origin
+    second: Array  # of the squares of that
+    residual: Array  # of the squared errors
+
+    def around(self, origin: Array) -> "Moments":
+        shift = np.where(self.weight > 0, self.origin - origin, 0)
+        first = self.first + shift * self.weight
+        second = self.second + shift * (self.first + first)
+        return Moments(origin, self.weight, first, second, self.residual)
+
+
+@dataclass(frozen=True)
+class Variances(Aggregator[Moments]):
+    """The spread of a continuous target, beside that of the errors (Chan, Golub and LeVeque)."""
+
+    name = "sums"
+
+    def needs(self) -> tuple[Statistic, ...]:
+        return ("value", "response")
+
+    def of(self, batch: Batch, groups: Grouping | None) -> Moments:
+        weights = None if batch.weights is None else batch.weights / batch.weights.max()
+        origin = np.nan_to_num(_mean_of(totals_of(Terms(batch.response), weights, groups)))
+        centred = batch.response - (origin if groups is None else origin[groups.codes])
+        terms = centred, np.square(centred), np.square(batch.value - batch.response)
+        totals = [totals_of(Terms(values), batch.weights, groups) for values in terms]
+        return Moments(origin, totals[0].weight[:, 0], *(own.total[:, 0] for own in totals))
+
+    def add(self, first: Moments, second: Moments) -> Moments:
+        require_addable(first.weight, second.weight)
+        with np.errstate(invalid="ignore"):
+            share = np.nan_to_num(second.weight / (first.weight + second.weight))
+        origin = np.where(
+            share < 1, first.origin + share * (second.origin - first.origin), second.origin
+        )
+        return Moments(origin, *map(np.add, first.around(origin)[1:], second.around(origin)[1:]))
+
+    def as_sums(self, summary: Moments) -> Array:
+        origin = np.average(summary.origin, weights=summary.weight / summary.weight.max())
+        return np.column_stack(summary.around(np.full_like(summary.origin, origin))[1:])[..., None]
+
+    def with_sums(self, summary: Moments, sums: Array) -> Moments:
+        return Moments(np.zeros(len(sums)), *sums[..., 0].T)
+
+    def size(self, summary: Moments) -> int:
+        return len(summary)
+
+    def weight(self, summary: Moments) -> float:
+        return float(summary.weight.sum())
+
+    def encode(self, summary: Moments) -> list[Any]:
+        return [summary.origin, summary.weight, summary.first, summary.second, summary.residual]
+
+    def decode(self, saved: Any, like: Moments) -> Moments:
+        origin, weight, first, second, residual = stored_fields(saved, 5)
+        return Moments(
+            origin=stored_array(origin, (1,), counts=False),
+            weight=stored_array(weight, (1,)),
+            first=stored_array(first, (1,), counts=False),
+            second=stored_array(second, (1,), counts=False),
+            residual=stored_array(residual, (1,), counts=False),
+        )
+
+
+def _mean_of(totals: Totals) -> Array:
+    with np.errstate(invalid="ignore"):
+        return totals.mean()
 
 
 def counted_cells(flags: Array) -> tuple[Array | slice, Array]:

@@ -12,6 +12,7 @@ from tpfp._inputs.batch import Batch, Form, Statistic
 from tpfp._inputs.exact import rankable
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import IGNORED
+from tpfp._inputs.options import Options
 from tpfp._inputs.statistics import derive
 from tpfp._kernels import engine
 from tpfp._kernels.counts import Binned, bins_of, coarsen
@@ -22,7 +23,13 @@ from tpfp._kernels.sums import sum_of
 from tpfp._kernels.types import NanScoreError, Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles
-from tpfp._summaries.aggregator import Aggregator, ClassValues, count_groups, require_alike
+from tpfp._summaries.aggregator import (
+    Aggregator,
+    ClassValues,
+    count_groups,
+    in_means,
+    require_alike,
+)
 from tpfp._summaries.points import NO_POINTS, Stack, add_points, count_stacks
 from tpfp._summaries.stored import require
 
@@ -36,9 +43,14 @@ class Tables(NamedTuple):
     labels: Array
     pos_label: Any
     form: Form
+    options: Options  # under which the rows were read; not saved
     points: Sequence[Sequence[Points | Stack]]  # for each class, the groups singly or in stacks
-    logits: bool  # whether the thresholds are log-odds
     shifts: Sequence[int] = ()  # if the scores of a single group were pooled, as in `Binned`
+
+    @property
+    def logits(self) -> bool:
+        """Whether the thresholds are log-odds."""
+        return bool(self.options["logits"])
 
     def each(self, function: Callable[[Any], Any]) -> Array:
         """Return `[group, class]` of a function that takes `Points` and a `Stack` alike."""
@@ -86,7 +98,7 @@ class Thresholds(Aggregator[Tables]):
             return [engine.count(part) if len(part.scores) else NO_POINTS for part in parts]
 
         points = self.each_column(tabulate, batch, groups)
-        return self._coarsened(Tables(*classes_of(batch), points, bool(batch.options["logits"])))
+        return self._coarsened(Tables(*classes_of(batch), points))
 
     def add(self, first: Tables, second: Tables) -> Tables:
         require_alike(first, second, same_classes=True)
@@ -99,8 +111,8 @@ class Thresholds(Aggregator[Tables]):
     def by_class(
         self, summary: Tables, function: Callable[[Any], Any], pooled: bool
     ) -> ClassValues:
-        labels, pos_label, form = summary.labels, summary.pos_label, summary.form
-        return ClassValues(summary.each(function), summary.positives(), labels, pos_label, form)
+        classes = summary.labels, summary.pos_label, summary.form, summary.options
+        return ClassValues(summary.each(function), summary.positives(), *classes)
 
     def size(self, summary: Tables) -> int:
         return _ROWS_PER_THRESHOLD * sum(len(column[0].thresholds) for column in summary.points)
@@ -193,6 +205,8 @@ class Thresholds(Aggregator[Tables]):
             return map_columns(apply, positive, scores)
         width = scores.shape[1]
         flags = positive if batch.form == "labels" else positive[:, None] == np.arange(width)
+        if (counted := in_means(*classes_of(batch))) is not None:
+            flags, scores, width = flags[:, counted], scores[:, counted], np.count_nonzero(counted)
         weights, codes = (None if c is None else c.repeat(width) for c in (weights, codes))
         return [_of_cells(function, Rows(flags.ravel(), scores.ravel(), weights, levels), codes)]
 
@@ -202,11 +216,11 @@ class Thresholds(Aggregator[Tables]):
         return summary.with_binned([coarsen(table, self.most) for table in summary.binned()])
 
 
-def classes_of(batch: Batch) -> tuple[Array, Any, Form]:
-    """Return the labels of the batch's columns of scores, the positive one, and the form."""
+def classes_of(batch: Batch) -> tuple[Array, Any, Form, Options]:
+    """Return the labels of the columns of scores, the positive one, the form and the options."""
     if batch.form == "column" or batch.classes is None:
-        return _POSITIVE, True, batch.form
-    return batch.classes, batch.options["pos_label"], batch.form
+        return _POSITIVE, True, batch.form, batch.options
+    return batch.classes, batch.options["pos_label"], batch.form, batch.options
 
 
 def count_scores(batch: Batch) -> Points:

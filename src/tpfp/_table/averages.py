@@ -40,7 +40,7 @@ def average_classes(
 
     A single column, such as the positive class's or a micro average's, is its own mean.
     """
-    values, support, labels, _, _, in_use = by_class
+    values, support, labels, _, _, _, in_use = by_class
     is_mean = average is not None and values.shape[1] > 1
     skips = is_mean and policy.skipped and math.isnan(policy.value)
     undefined = np.isnan(values)

@@ -17,7 +17,7 @@ from tpfp._kernels.labels import sum_by
 from tpfp._kernels.sums import running_total
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Cells, Confusion, Outcomes, Sums, Terms, Totals
+from tpfp._summaries import Cells, Confusion, DenseMatrix, Outcomes, Square, Sums, Terms, Totals
 from tpfp._summaries.confusion import outcomes_by_row
 from tpfp._table.metric import HIGHER, LOWER, SHARE, SIGNED, SINGLE_LABEL, Criterion, Entry
 
@@ -164,6 +164,16 @@ def _binary_kappa(outcomes: Outcomes) -> Any:
     return 2 * (tp * tn - fn * fp) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
 
+def _quadratic_kappa(square: Square) -> Array:
+    """A class's place counts only the classes before it that occur, unless all were listed."""
+    shares = square.counts / square.counts.sum(axis=(1, 2), keepdims=True)
+    true, predicted = shares.sum(axis=2), shares.sum(axis=1)
+    places = np.cumsum((true + predicted > 0) | square.complete, axis=1)
+    costs = np.square(places[:, :, None] - places[:, None, :])
+    chance = (true[:, :, None] * costs * predicted[:, None, :]).sum(axis=(1, 2))
+    return np.asarray(np.maximum(-1.0, 1 - (shares * costs).sum(axis=(1, 2)) / chance))
+
+
 def weighted_kappa(cells: Cells, weights: Literal["linear", "quadratic"]) -> float:
     """Return 1 - the mean cost of a disagreement over its mean by chance, or NaN if that is 0.
 
@@ -272,7 +282,7 @@ ENTRIES = [
         "The share of rows predicted positive",
         "without rows",
         better=None,
-    ),
+    )._replace(needs_target=False),
     Entry(
         "youden",
         Confusion(),
@@ -303,6 +313,17 @@ ENTRIES = [
         HIGHER,
         SIGNED,
         "Cohen's agreement beyond chance",
+        "only one label is in use",
+        forms=SINGLE_LABEL,
+        criterion=lambda: Criterion(_binary_kappa, signed=True),
+    ),
+    Entry(
+        "quadratic_kappa",
+        DenseMatrix(),
+        _quadratic_kappa,
+        HIGHER,
+        SIGNED,
+        "Cohen's kappa for ordered classes: an error costs the square of its distance",
         "only one label is in use",
         forms=SINGLE_LABEL,
         criterion=lambda: Criterion(_binary_kappa, signed=True),

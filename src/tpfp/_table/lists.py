@@ -100,7 +100,7 @@ def _if_relevant(lists: Ranking, values: Array) -> Array:
 
 
 def _logarithmic(places: Array, _: int | None) -> Array:
-    return 1 / np.log2(places + 1)
+    return np.asarray(1 / np.log2(places + 1))
 
 
 def _reciprocal(places: Array, _: int | None) -> Array:

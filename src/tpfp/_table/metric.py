@@ -8,13 +8,23 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tpfp._inputs.batch import FORMS, Form, Statistic
-from tpfp._inputs.labels import ask_for_pos_label, is_plain_binary, require_present
+from tpfp._inputs.labels import (
+    PADDING,
+    ask_for_pos_label,
+    class_name,
+    find_class,
+    is_plain_binary,
+    refuse_padding,
+    require_present,
+)
 from tpfp._inputs.messages import listed, spell
+from tpfp._inputs.options import Options
 from tpfp._kernels.groups import GroupAreas
 from tpfp._kernels.resample.influence import Influence, SortedRows
 from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Aggregator, ClassValues, Outcomes
+from tpfp._summaries.aggregator import are_flags, in_means, positive_label
 from tpfp._summaries.confusion import pool_classes
 from tpfp._table.averages import SKIP, Undefined, average_classes
 
@@ -89,6 +99,7 @@ class Entry(NamedTuple):
     forms: tuple[Form, ...] = ("column", "classes", "labels")
     checks: tuple[Statistic, ...] = ()  # what the rows must give besides the summary's needs
     area: Area | None = None
+    needs_target: bool = True
     criterion: Callable[..., Criterion] | None = None  # takes the number, if the name has one
 
     @property
@@ -100,17 +111,20 @@ class Metric(NamedTuple):
     name: str  # as it was asked for
     entry: Entry
     summary: Aggregator[Any]
-    average: str | None
+    average: str | None  # "per_class" until the classes are known
     number: Any
+    class_name: str | None = None  # of the one class that is measured against the rest
 
     @property
     def statistics(self) -> tuple[Statistic, ...]:
         return self.summary.needs() + self.entry.checks
 
     @property
-    def needs(self) -> Literal["labels", "probabilities", "scores"]:
+    def needs(self) -> Literal["labels", "probabilities", "scores", "values"]:
         """What to ask a model for."""
         statistics = {*self.statistics} - {"actual", "positive"}
+        if not self.uses_classes:
+            return "values"
         if statistics <= {"predicted"}:
             return "labels"
         of_order = {"order", "rank", "relevance", "position"}
@@ -120,6 +134,21 @@ class Metric(NamedTuple):
     def is_ranked(self) -> bool:
         """Whether it is a metric of a ranked list, whose labels are grades of relevance."""
         return "relevance" in self.summary.needs()
+
+    @property
+    def uses_classes(self) -> bool:
+        """False where the targets, if there are any, are continuous."""
+        return "value" not in self.summary.needs()
+
+    @property
+    def needs_target(self) -> bool:
+        return self.entry.needs_target or self.average == "weighted"
+
+    def of_class(self, name: str) -> "Metric":
+        """Return this `_per_class` metric for one class."""
+        stem, at, number = self.name.partition("@")
+        full_name = f"{stem.removesuffix('_per_class')}{at}{number}/{name}"
+        return self._replace(name=full_name, average=None, class_name=name)
 
     @property
     def cause(self) -> str:
@@ -147,15 +176,20 @@ class Metric(NamedTuple):
             return self.combine(by_class, warn)
 
     def combine(self, by_class: ClassValues, warn: bool) -> Array:
-        """Pick the positive class's values, or average those of all classes."""
-        values, support, labels, pos_label, form, _ = by_class
-        if self.entry.classes == "always averaged":
-            by_class = by_class._replace(in_use=support > 0)
-        elif values.shape[1] == 1 and (self.average or self.entry.classes == "macro by default"):
+        """Pick one class's values, or average those of all that count."""
+        values, support, labels, pos_label, form, options, in_use = by_class
+        if form == "column" and labels.dtype.kind in "if" and labels[0] == PADDING:
+            refuse_padding([PADDING], options["labels"])  # too rare for the reader's sample
+        by_default = self.entry.classes == "macro by default" and self.class_name is None
+        if values.shape[1] == 1 and (self.average in AVERAGES or by_default):
             return values[:, 0]
-        elif (positive := self.positive(labels, pos_label, form)) is not None:
-            return values[:, positive]
-        cause = self.entry.undefined_when
+        if (column := self.column(labels, pos_label, form, options)) is not None:
+            return values[:, column]
+        if self.entry.classes == "always averaged":
+            in_use = support > 0
+        if (counted := in_means(labels, pos_label, form, options)) is not None:
+            in_use = in_use & np.append(counted, False)[: values.shape[1]]
+        by_class, cause = by_class._replace(in_use=in_use), self.entry.undefined_when
         return average_classes(by_class, self.average or "macro", self.name, cause, _QUIET[warn])
 
     def averaged(self, by_class: ClassValues, average: str | None, policy: Undefined = SKIP) -> Any:
@@ -181,25 +215,58 @@ class Metric(NamedTuple):
         entry = self.entry
         return float(policy.replace(np.array(value), entry.title, "", entry.undefined_when))
 
-    def positive(self, labels: Array, pos_label: Any, form: Form) -> int | None:
-        """Return that class's column, which is the last if it is absent; None for an average."""
+    def column(self, labels: Array, pos_label: Any, form: Form, options: Options) -> int | None:
+        """Return the column of the one class that is measured; None for an average.
+
+        A class that does not occur has the last column, -1.
+        """
+        assert self.average != "per_class"  # `Selection.expanded` replaces those
+        if self.class_name is not None:
+            return self._named_column(self.class_name, labels.tolist(), pos_label, form, options)
         if self.average is not None or self.entry.classes == "always averaged":
             return None
-        multilabel = form == "labels"
-        present = labels.tolist() if pos_label is not None or len(labels) <= 2 else None
-        if present is not None and not multilabel:
-            if pos_label is not None:
-                require_present(pos_label, present)
-                return present.index(pos_label) if pos_label in present else -1
-            if is_plain_binary(present):
-                return present.index(1) if 1 in present else -1
+        few = form != "labels" and (pos_label is not None or len(labels) <= 3)
+        present = labels.tolist() if few else []
+        if few and pos_label is not None:
+            require_present(pos_label, present)
+            return present.index(pos_label) if pos_label in present else -1
+        ignored = options["ignore_index"] if form == "column" else None  # but it may be predicted
+        classes = [label for label in present if label != ignored]
+        if few and is_plain_binary(classes):
+            return present.index(1) if 1 in present else -1
         if self.entry.classes == "macro by default":
             return None
-        if present is not None and not multilabel:
-            raise ask_for_pos_label(present)
+        if few and len(classes) <= 2:
+            raise ask_for_pos_label(classes)
         stem, at, number = self.name.partition("@")
         macro, micro, weighted = (f"{stem}_{average}{at}{number}" for average in AVERAGES)
-        seen = "several labels per row" if multilabel else f"the classes {listed(labels.tolist())}"
+        seen = (
+            "several labels per row"
+            if form == "labels"
+            else f"the classes {listed(labels.tolist())}"
+        )
         raise ValueError(
             f"With {seen}, {self.name} needs an average: ask for {macro}, {micro} or {weighted}."
+        )
+
+    def _named_column(
+        self, name: str, labels: list[Any], pos_label: Any, form: Form, options: Options
+    ) -> int:
+        if are_flags(pos_label, form):
+            flag = find_class(name, [positive_label(options)]) is not None
+            if flag or self.needs == "labels":
+                return labels.index(flag) if flag in labels else -1
+            labels = [positive_label(options)]
+        elif (column := find_class(name, labels)) is not None:
+            return column
+        elif form == "column" and options["labels"] is None:
+            return -1
+        raise self.unknown_class(labels)
+
+    def unknown_class(self, classes: list[Any]) -> ValueError:
+        if not classes:
+            return ValueError(f"{self.name} needs several labels per row to have a value for each.")
+        return ValueError(
+            f"{self.name} names no class that these rows can measure. Those are "
+            f"{listed([*map(class_name, classes)])}."
         )

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from tpfp._inputs.batch import Batch
-from tpfp._inputs.messages import ONE_CLASS
+from tpfp._inputs.messages import NO_POSITIVES, ONE_CLASS
 from tpfp._inputs.options import read_count
 from tpfp._kernels.counts import isotonic_ends, sum_pools, uniform_bins
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.rows import sigmoid
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Stack, Sums, Tables, Terms, Thresholds, Totals
-from tpfp._summaries.sums import terms_by_cell
-from tpfp._table.metric import LOWER, POSITIVE, SHARE, SINGLE_LABEL, Entry
+from tpfp._summaries.aggregator import positive_label
+from tpfp._summaries.sums import SumsByLabel, terms_by_cell
+from tpfp._table.metric import LOWER, POSITIVE, SHARE, Entry
 
 MAX_BINS = 1_000_000
 
@@ -32,14 +33,19 @@ def _squared_errors(batch: Batch) -> Terms:
 
 
 def _log_losses_by_class(batch: Batch) -> Terms:
-    count = 2 if batch.form == "column" or batch.classes is None else len(batch.classes)
-    return Terms(batch.log_loss, batch.positive.astype(np.int64, copy=False), count)
+    width = 2 if batch.form == "column" or batch.classes is None else len(batch.classes)
+    if batch.form == "labels":
+        return terms_by_cell(
+            batch, batch.log_loss, 2 * np.arange(width) + batch.positive, 2 * width
+        )
+    bins = batch.positive if batch.positive_column() is None else _outcomes(batch)
+    return Terms(batch.log_loss, bins.astype(np.int64, copy=False), width)
 
 
-def _normalized_entropy(by_class: Totals) -> Array:
-    base = _entropy(by_class.weight)
-    loss = by_class.total.sum(axis=1) / by_class.weight.sum(axis=1)
-    return np.where(base > 0, loss / base, np.nan)
+def _normalized_entropy(by_class: tuple[Array, Array]) -> Array:
+    losses, weights = by_class
+    base = _entropy(weights)
+    return np.where(base > 0, losses.sum(axis=-1) / weights.sum(axis=-1) / base, np.nan)
 
 
 def _entropy(by_class: Array) -> Array:
@@ -53,9 +59,26 @@ def _entropy(by_class: Array) -> Array:
 
 def _gaps_by_confidence(batch: Batch, bins: int = 15) -> Terms:
     """Return by how much each row's outcome exceeds its probability, and that probability's bin."""
-    outcomes = batch.rank == 0 if batch.form == "classes" else batch.positive
+    of_top_class = batch.form == "classes" and batch.positive_column() is None
+    outcomes = batch.rank == 0 if of_top_class else _outcomes(batch)
     gaps = np.subtract(outcomes, batch.confidence, dtype=np.float64)
     return terms_by_cell(batch, gaps, uniform_bins(batch.confidence.reshape(-1), bins), bins)
+
+
+def _probabilities_by_outcome(batch: Batch) -> Terms:
+    return terms_by_cell(batch, batch.probability, _outcomes(batch).astype(np.int64), 2)
+
+
+def _outcomes(batch: Batch) -> Array:
+    """Flag the rows of the positive class, which of two is the one labelled 1."""
+    if batch.form != "classes" or batch.classes is None:
+        return batch.positive
+    return np.asarray(batch.positive == batch.classes.tolist().index(positive_label(batch.options)))
+
+
+def _calibration_ratio(by_outcome: Totals) -> Array:
+    positives = by_outcome.weight[:, 1]
+    return np.where(positives > 0, by_outcome.total.sum(axis=1) / positives, np.nan)
 
 
 def _calibration_error(gaps: Totals, *_: int) -> Array:
@@ -65,6 +88,9 @@ def _calibration_error(gaps: Totals, *_: int) -> Array:
 
 def _miscalibration(tables: Tables) -> Array:
     """Recalibrate each column alone, and combine what that saves as the Brier score would."""
+    if tables.form == "classes" and tables.pos_label is not None:
+        at = slice(column := tables.labels.tolist().index(tables.pos_label), column + 1)
+        tables = tables._replace(points=tables.points[at], shifts=tables.shifts[at])
     saved = tables.each(lambda own: _squared_error_saved(Stack.of(own), tables.logits)).sum(axis=1)
     weight = (tables.positives() + tables.negatives()).sum(axis=1)
     summed = tables.form == "classes" and len(tables.points) > 2
@@ -116,13 +142,13 @@ ENTRIES = [
     ),
     Entry(
         "normalized_entropy",
-        Sums(_log_losses_by_class, ("positive", "log_loss")),
+        SumsByLabel(_log_losses_by_class, ("positive", "log_loss")),
         _normalized_entropy,
         LOWER,
         POSITIVE,
         "The log loss over that of always predicting the base rate",
         ONE_CLASS,
-        forms=SINGLE_LABEL,
+        classes="macro by default",
     ),
     _of_bins("ece", "The mean gap between probability and outcome, over 15 bins of equal width"),
     _of_bins("ece@10", "The expected calibration error with this many bins"),
@@ -134,5 +160,14 @@ ENTRIES = [
         (0.0, 2.0),
         "The part of the Brier score that isotonic recalibration would save",
         checks=("probabilities",),
+    ),
+    Entry(
+        "calibration_ratio",
+        Sums(_probabilities_by_outcome, ("positive", "probability")),
+        _calibration_ratio,
+        None,
+        POSITIVE,
+        "The sum of the probabilities over the number of positives; 1 is best",
+        NO_POSITIVES,
     ),
 ]

@@ -5,6 +5,7 @@ Between two thresholds, TP and FP grow linearly.
 """
 
 import math
+import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from functools import partial
@@ -19,14 +20,14 @@ from tpfp._inputs.reader import plain_area_of
 from tpfp._kernels import areas, engine
 from tpfp._kernels.counts import steps_of
 from tpfp._kernels.groups import GroupAreas
-from tpfp._kernels.resample.influence import of_average_precision, of_roc_auc
+from tpfp._kernels.resample.influence import Influence, of_average_precision, of_roc_auc
 from tpfp._kernels.types import Points
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Stack, Thresholds
-from tpfp._summaries.points import counts_at
-from tpfp._table.confusion import RECALL, youden
-from tpfp._table.metric import HIGHER, SHARE, Area, Criterion, Entry
+from tpfp._summaries import Outcomes, Stack, Thresholds
+from tpfp._summaries.points import counts_at, outcomes_by_cut
+from tpfp._table.confusion import FPR, PRECISION, RECALL, share, youden
+from tpfp._table.metric import HIGHER, LOWER, SHARE, SIGNED, Area, Criterion, Entry
 from tpfp._table.search import Limit, best_cut, read_limits
 
 _read_share = partial(read_number, low=0, high=1)
@@ -181,6 +182,70 @@ def _stacked_recall_at_precision(stack: Stack, least: float) -> Array:
     return _stacked_highest_recall(stack, *read_limits(None, least))
 
 
+def _fpr_at_recall(points: Points, least: float) -> float:
+    if not (points.tp[-1] and points.fp[-1]):
+        return math.nan
+    return abs(_highest(points, Criterion(FPR).negated(), read_limits(None, None, least)))
+
+
+def _stacked_fpr_at_recall(stack: Stack, least: float) -> Array:
+    lowest = np.abs(_stacked_best(stack, lambda outcomes: -FPR(outcomes), least))
+    return np.asarray(lowest * (least > 0))  # predicting nothing reaches a recall of 0
+
+
+def _precision_at_recall(points: Points, least: float) -> float:
+    if not points.tp[-1]:
+        return math.nan
+    return _highest(points, Criterion(PRECISION), read_limits(None, None, least))
+
+
+def _stacked_best(stack: Stack, rate: Callable[[Outcomes], Array], least_recall: float) -> Array:
+    outcomes, (limit,) = stack.outcomes(), read_limits(None, None, least_recall)
+    within = limit.margin(outcomes, weighted=stack.positives.dtype.kind == "f") >= 0
+    best = stack.highest(np.where(within, rate(outcomes), -math.inf))
+    return np.where(stack.total(stack.positives) > 0, best, math.nan)
+
+
+def _eer(points: Points) -> float:
+    if not (points.tp[-1] and points.fp[-1]):
+        return math.nan
+    outcomes_at = outcomes_by_cut(points)
+
+    def rates(cut: int) -> tuple[Array, Array]:
+        return _error_rates(outcomes_at(slice(cut, cut + 1)))
+
+    cut = bisect_left(range(len(points.tp)), True, key=lambda at: operator.ge(*rates(at)).item())
+    return float(_crossing(rates(cut - 1), rates(cut)).item())
+
+
+def _stacked_eer(stack: Stack) -> Array:
+    fpr, miss = _error_rates(stack.outcomes())
+    is_first = np.diff(stack.codes, prepend=-1) > 0
+    before = np.where(is_first, 0, np.roll(fpr, 1)), np.where(is_first, 1, np.roll(miss, 1))
+    crosses = (before[0] < before[1]) & (fpr >= miss)
+    found = stack.highest(np.where(crosses, _crossing(before, (fpr, miss)), -math.inf))
+    return np.where(found >= 0, found, math.nan)
+
+
+def _error_rates(outcomes: Outcomes) -> tuple[Array, Array]:
+    return FPR(outcomes), share(outcomes.fn, outcomes.tp)
+
+
+def _crossing(before: tuple[Array, Array], after: tuple[Array, Array]) -> Array:
+    """Return the FPR where it meets the miss rate, between two points that have both."""
+    ahead, behind = before[1] - before[0], after[0] - after[1]
+    return np.asarray((before[0] * behind + after[0] * ahead) / (ahead + behind))
+
+
+def _gini(auc: Any) -> Any:
+    return 2 * auc - 1
+
+
+def _gini_influence(*arguments: Any) -> Influence:
+    found = of_roc_auc(*arguments)
+    return found._replace(values=_gini(found.values), influence=2 * found.influence)
+
+
 def _highest(points: Points, criterion: Criterion, limits: list[Limit]) -> float:
     cut = best_cut(points, criterion, limits)
     return 0.0 if cut is None else criterion.value(counts_at(points, cut))
@@ -272,5 +337,40 @@ ENTRIES = [
         about="The highest recall with at least this precision; 0 if none reaches it",
         undefined_when=NO_POSITIVES,
         number=_read_share,
+    ),
+    _of_order(
+        "fpr_at_recall@0.95",
+        _fpr_at_recall,
+        _stacked_fpr_at_recall,
+        about="The lowest FPR among the thresholds that reach this recall",
+        higher_is_better=LOWER,
+        number=_read_share,
+    ),
+    _of_order(
+        "precision_at_recall@0.9",
+        _precision_at_recall,
+        lambda stack, least: _stacked_best(stack, PRECISION, least),
+        about="The highest precision among the thresholds that reach this recall",
+        undefined_when=NO_POSITIVES,
+        number=_read_share,
+    ),
+    _of_order(
+        "eer",
+        _eer,
+        _stacked_eer,
+        about="The equal error rate: the FPR where it equals the miss rate",
+        higher_is_better=LOWER,
+    ),
+    _of_order(
+        "gini",
+        lambda points: _gini(areas.roc_auc(points)),
+        about="Twice the ROC AUC, minus 1",
+        range=SIGNED,
+        area=Area(
+            lambda rows: _gini(engine.roc_auc(rows)),
+            lambda found: _gini(found.roc_auc),
+            lambda *given: _gini(plain_area_of(False, *given)),
+            _gini_influence,
+        ),
     ),
 ]

@@ -1,4 +1,4 @@
-"""Every metric that has a name, which is spelt `name[_average][@number]`."""
+"""Every metric that has a name, which is spelt `name[_average][@number][/class]`."""
 
 import math
 from collections.abc import Iterable
@@ -11,13 +11,19 @@ from tpfp._inputs.exact import shown
 from tpfp._inputs.messages import argument
 from tpfp._inputs.options import read_number
 from tpfp._summaries import Aggregator, Lists, Thresholds
-from tpfp._table import confusion, lists, probabilities, ranking
+from tpfp._table import confusion, lists, probabilities, ranking, regression
 from tpfp._table.metric import AVERAGES, Metric
 from tpfp._table.queries import QuerySelection
 from tpfp._table.selection import Selection
 
 # docs/adding-a-metric.md says how to add one.
-ENTRIES = [*ranking.ENTRIES, *confusion.ENTRIES, *probabilities.ENTRIES, *lists.ENTRIES]
+ENTRIES = [
+    *ranking.ENTRIES,
+    *confusion.ENTRIES,
+    *probabilities.ENTRIES,
+    *lists.ENTRIES,
+    *regression.ENTRIES,
+]
 
 _LONGEST_NAME = 100
 _KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "jaccard": "iou"}
@@ -26,7 +32,7 @@ _KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "
 def find_metric(name: Any) -> Metric:
     if not isinstance(name, str):
         raise TypeError(f"A metric is named by text, such as 'roc_auc'; got {shown(name)}.")
-    if len(name) > _LONGEST_NAME:
+    if len(name.partition("/")[0]) > _LONGEST_NAME:
         raise ValueError(
             f"There is no metric {name[:_LONGEST_NAME]!r}...; see {argument('list_metrics()')}."
         )
@@ -62,6 +68,16 @@ def _select(names: tuple[str, ...], by_query: bool, max_thresholds: int | None) 
     return QuerySelection(metrics) if by_query else Selection(metrics)
 
 
+def single_metric(name: Any) -> Metric:
+    """Look up a name that stands for one value."""
+    if (metric := find_metric(name)).average == "per_class":
+        raise ValueError(
+            f"{name} gives a value for each class, but one value is needed here. Name a class, as "
+            f"in {metric.of_class('1').name}."
+        )
+    return metric
+
+
 def fbeta_metric(beta: Any) -> Metric:
     """Return `fbeta@beta`, for any number that an argument can hold."""
     return _find("fbeta@1")._replace(number=read_number("beta", beta, low=0))
@@ -69,9 +85,11 @@ def fbeta_metric(beta: Any) -> Metric:
 
 @lru_cache(maxsize=1024)
 def _find(name: str) -> Metric:
+    if "/" in name:
+        return _of_one_class(name)
     head, at, digits = name.partition("@")
-    stem, _, average = head.rpartition("_")
-    stem, chosen = (stem, average) if average in AVERAGES else (head, None)
+    chosen = next((a for a in (*AVERAGES, "per_class") if head.endswith(f"_{a}")), None)
+    stem = head if chosen is None else head.removesuffix(f"_{chosen}")
     entries = [entry for entry in ENTRIES if entry.name.partition("@")[0] == stem]
     if not entries:
         raise _no_such_metric(name)
@@ -85,6 +103,16 @@ def _find(name: str) -> Metric:
         entry.number(f"The number in {name!r}", _number(name, digits)) if entry.number else None
     )
     return Metric(name, entry, entry.summary.given(number, chosen), chosen, number)
+
+
+def _of_one_class(name: str) -> Metric:
+    head, _, label = name.partition("/")
+    metric = _find(head)
+    if not metric.entry.takes_average:
+        raise ValueError(f"{metric.entry.name} has no value per class, so {name!r} names nothing.")
+    if metric.average is not None:
+        raise ValueError(f"{name!r} names both an average and a class. Leave one of them out.")
+    return metric._replace(name=name, class_name=label)
 
 
 def _number(name: str, digits: str) -> float:
@@ -102,7 +130,10 @@ def _no_such_metric(name: str) -> ValueError:
     spellings = {}
     for entry in ENTRIES:
         stem, numbered, example = entry.name.partition("@")
-        for suffix in ("", *(f"_{average}" for average in AVERAGES if entry.takes_average)):
+        for suffix in (
+            "",
+            *(f"_{average}" for average in (*AVERAGES, "per_class") if entry.takes_average),
+        ):
             if stem + suffix not in spellings or bool(numbered) == bool(at):
                 spellings[stem + suffix] = stem + suffix + (numbered and f"@{digits or example}")
     head = head.removeprefix("neg_").removesuffix("_score")  # scikit-learn's habits

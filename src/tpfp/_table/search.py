@@ -55,6 +55,10 @@ def read_limits(max_fpr: Any, min_precision: Any = None, min_recall: Any = None)
 
 def criterion_of(metric: Metric, policy: Undefined = SKIP) -> Criterion:
     """Return a metric of predicted labels as a function of the outcomes at each cut."""
+    if metric.class_name is not None or metric.average == "per_class":
+        raise ValueError(
+            f"A threshold is for the positive class, so name no class; got {metric.name}."
+        )
     if (make := metric.entry.criterion) is None:
         raise ValueError(
             f"{metric.name} does not depend on a threshold. Name a metric of predicted labels, "

@@ -1,17 +1,89 @@
 """Several metrics at once. Each summary that they need is made once."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeAlias
 
-from tpfp._inputs.batch import Batch
+import numpy as np
+
+from tpfp._inputs.batch import Batch, Form
 from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.labels import class_name, distinct, find_class, is_plain_binary
 from tpfp._inputs.messages import warn_if_nan
+from tpfp._inputs.options import Options
 from tpfp._inputs.statistics import derive
 from tpfp._kernels.groups import GroupAreas
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Aggregator, ClassValues, Thresholds
+from tpfp._summaries.aggregator import excluded_labels, positive_label
+from tpfp._summaries.sums import SumsByLabel
 from tpfp._summaries.thresholds import classes_of
 from tpfp._table.metric import Metric
+
+ByClassCache: TypeAlias = dict[tuple[str, Any], ClassValues]
+
+
+class Classes(NamedTuple):
+    """The classes that metrics can name, as the user knows them."""
+
+    labels: list[Any]
+    form: Form
+    holds_labels: bool  # or else one score per row is for the positive class
+    options: Options
+
+    @classmethod
+    def of(cls, batches: Sequence[Batch]) -> Self:
+        first, predicting = batches[0], [batch for batch in batches if batch.holds_labels]
+        if known := [batch for batch in batches if batch.form != "column"]:
+            assert known[0].classes is not None
+            return cls(known[0].classes.tolist(), known[0].form, False, first.options)
+        columns = [first.target] * first.labelled + [
+            b.predicted for b in predicting if b.has("predicted")
+        ]
+        present = {label for column in columns for label in distinct(column).tolist()}
+        return cls.beside_one_column(sorted(present), bool(predicting), first.options)
+
+    @classmethod
+    def beside_one_column(cls, present: list[Any], holds_labels: bool, options: Options) -> Self:
+        if options["labels"] is not None:
+            present = options["labels"].tolist()
+        elif not holds_labels and is_plain_binary(present) and options["pos_label"] in (None, 0, 1):
+            both = [min(*present, 0, 1), 1]  # the rows may all be of one class
+            present = (
+                [*map(bool, both)]
+                if any(label is True or label is False for label in present)
+                else both
+            )
+        return cls(present, "column", holds_labels, options)
+
+    def expand(self, metric: Metric) -> list[Metric]:
+        if metric.average != "per_class" and metric.class_name is None:
+            return [metric]
+        labels, positive = self.labels, positive_label(self.options)
+        if self.form == "classes" and isinstance(metric.summary, SumsByLabel):
+            raise metric.unknown_class([])
+        if self.form == "column" and not (self.holds_labels and metric.needs == "labels"):
+            has_other = metric.needs == "labels" and len({*labels, positive}) <= 2
+            labels = (
+                sorted({*labels, positive})
+                if has_other
+                else [label for label in labels if label == positive] or [positive]
+            )
+        if metric.class_name is not None:
+            if find_class(metric.class_name, labels) is None:
+                raise metric.unknown_class(labels)
+            return [metric]
+        excluded = excluded_labels(self.options, self.form)
+        return [metric.of_class(class_name(label)) for label in labels if label not in excluded]
+
+
+def _value(metric: Metric, summary: Any, warn: bool, cache: ByClassCache) -> Array:
+    """The names of single classes share one computation for all classes."""
+    if metric.class_name is None:
+        return metric.values(summary, warn)
+    if (key := (metric.entry.name, metric.number)) not in cache:
+        with np.errstate(all="ignore"):
+            cache[key] = metric.summary.by_class(summary, metric.function, False)
+    return metric.combine(cache[key], warn)
 
 
 class Selection:
@@ -24,17 +96,39 @@ class Selection:
         self.aggregators = [*dict.fromkeys([*(metric.summary for metric in metrics), *keep])]
         needs = [*(m.statistics for m in metrics), *(aggregator.needs() for aggregator in keep)]
         self.statistics = (*dict.fromkeys(name for own in needs for name in own),)
-        self.sorts = {*self.statistics} == {
-            "order",
-            "positive",
-        }  # the engine alone reads the scores
+        # Whether the engine alone reads the scores.
+        self.sorts = {*self.statistics} == {"order", "positive"}
+        self.names_classes = any(
+            m.average == "per_class" or m.class_name is not None for m in metrics
+        )
+        self._keep = keep
         self._places = [self.aggregators.index(metric.summary) for metric in metrics]
+
+    def expanded(self, classes: Classes) -> Self:
+        """Replace each `_per_class` name by one for each class, and check the classes named."""
+        if not self.names_classes:
+            return self
+        metrics = {m.name: m for metric in self.metrics for m in classes.expand(metric)}
+        return self._of([*metrics.values()])
+
+    def for_rows(self, batches: Sequence[Batch]) -> Self:
+        """Return `expanded` for the classes of these models' rows."""
+        if not self.names_classes:
+            return self
+        for batch in batches:
+            self.prepare(batch)
+        return self.expanded(Classes.of(batches))
+
+    def _of(self, metrics: Sequence[Metric]) -> Self:
+        return type(self)(metrics, self._keep) if self._keep else type(self)(metrics)
 
     def prepare(self, batch: Batch) -> None:
         """Check that the rows can serve every metric, and derive the statistics that they need."""
         for metric in self.metrics:
             if batch.form not in metric.entry.forms:
                 metric.require_form(batch.form)
+            if not batch.labelled and metric.needs_target:
+                raise TypeError(f"{metric.name} needs true labels, but y_true is None.")
         derive(batch, self.statistics)
 
     def summarise(self, batch: Batch, groups: Grouping | None = None) -> list[Any]:
@@ -47,8 +141,9 @@ class Selection:
 
     def values(self, summaries: list[Any], warn: bool = True) -> list[Array]:
         """Return each metric's value in each group; NaN, in silence, where it is undefined."""
+        by_class: ByClassCache = {}
         places = zip(self.metrics, self._places, strict=True)
-        return [metric.values(summaries[place], warn) for metric, place in places]
+        return [_value(metric, summaries[place], warn, by_class) for metric, place in places]
 
     def measure(
         self, batch: Batch, groups: Grouping | None = None, warn: bool = True
@@ -56,6 +151,7 @@ class Selection:
         """Return the `values` of these rows' summaries. An area that shares none keeps none."""
         self.prepare(batch)
         summaries, found = {}, []
+        cache: ByClassCache = {}
         in_groups: dict[int, GroupAreas] = {}
         for metric, place in zip(self.metrics, self._places, strict=True):
             summary, area = metric.summary, metric.entry.area
@@ -64,7 +160,7 @@ class Selection:
             ):
                 if place not in summaries:
                     summaries[place] = summary.of(batch, groups)
-                found.append(metric.values(summaries[place], warn))
+                found.append(_value(metric, summaries[place], warn, cache))
             elif groups is None:
                 by_class = summary.values_of_rows(area.of_rows, batch, metric.average == "weighted")
                 found.append(metric.combine(by_class, warn))

@@ -9,13 +9,14 @@ from tpfp._inputs.options import DEFAULTS
 from tpfp._inputs.reader import read
 from tpfp._runtime.arrays import Array
 from tpfp._table import QuerySelection, find_metric, select
+from tpfp._table.registry import single_metric
 
 _RELEASED_NAMES = {"roc_auc": "auc", "average_precision": "aucpr"}
 
 
 def log_name(metric: str) -> str:
     """Check the name, and set it apart from those of the booster's own metrics."""
-    return f"{_RELEASED_NAMES.get(metric, find_metric(metric).name)}_tpfp"
+    return f"{_RELEASED_NAMES.get(metric, single_metric(metric).name)}_tpfp"
 
 
 def is_maximised(metric: str) -> bool:

@@ -15,6 +15,7 @@ from typing import Any
 from tpfp._inputs.labels import PositiveRule, named_or_evident, one_of_two, read_pos_label
 from tpfp._inputs.messages import needs_extra
 from tpfp._kernels.counts import add_in_pairs
+from tpfp._metrics.named import one_or_all
 from tpfp._metrics.ranking import NO_POSITIVES_IS_ZERO
 from tpfp._results.confusion_matrix import ConfusionMatrix
 from tpfp._results.threshold_counts import ThresholdCounts
@@ -57,7 +58,7 @@ def measure(
         cut = partial(delayed(_batches.cut_by_query), count=len(batches))
         batches = _shuffle(batches, cut, _batches.join, 0, len(batches))
     values = _accumulate(empty._empty_copy(class_axis=None), batches).result()
-    return values[metrics] if isinstance(metrics, str) else values
+    return one_or_all(metrics, values)
 
 
 def roc_auc_score(

@@ -12,6 +12,7 @@ from tpfp._inputs.messages import listed, needs_extra, warn
 from tpfp._metrics.named import measure
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric, find_metric
+from tpfp._table.registry import single_metric
 
 with needs_extra("sklearn"):
     from sklearn.base import is_outlier_detector
@@ -36,7 +37,7 @@ def scorer(metric: str = "roc_auc", *, pos_label: Any = None) -> Scorer:
     ValueError
         If there is no such metric.
     """
-    return Scorer(find_metric(metric).name, read_pos_label(pos_label))
+    return Scorer(single_metric(metric).name, read_pos_label(pos_label))
 
 
 class Scorer:
@@ -57,9 +58,12 @@ class Scorer:
     def __call__(
         self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None, *, query: Any = None
     ) -> float:
-        true = _read_labels(y_true)
-        ask = _of_labels if true.ndim == 2 else _of_classes
-        output, options = ask(estimator, X, true, find_metric(self.metric), self.pos_label)
+        metric, true = find_metric(self.metric), _read_labels(y_true)
+        if metric.needs == "values":
+            output, options = estimator.predict(X), dict[str, Any]()
+        else:
+            ask = _of_labels if true.ndim == 2 else _of_classes
+            output, options = ask(estimator, X, true, metric, self.pos_label)
         value: float = measure(
             y_true, output, self.metric, sample_weight=sample_weight, query=query, **options
         )
@@ -93,7 +97,8 @@ def _of_predictions(
     present, predicted = distinct(np.asarray(y_true)), _as_labels(y_pred)
     positive = present.item(-1) if pos_label is None else pos_label
     both = np.asarray(y_true) == positive, predicted == positive
-    return measure(*both, metric, sample_weight=sample_weight, query=query)
+    value: float = measure(*both, metric, sample_weight=sample_weight, query=query)
+    return value
 
 
 def _of_estimator(

@@ -89,7 +89,7 @@ def _as_labels(metric: str, labels: Array, scores: Array) -> Array:
         f"{metric} needs scores, but XGBoost's predictions are all class labels. Train with the "
         "objective multi:softprob or binary:logistic, not multi:softmax or binary:hinge."
     )
-    if found.is_ranked:
+    if found.is_ranked or found.needs == "values":
         return scores
     if max(labels.max(), scores.max()) > 1:
         raise ValueError(problem)
