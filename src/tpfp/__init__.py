@@ -2,7 +2,7 @@
 
 from tpfp import _aliases
 from tpfp._inference.comparison import Comparison, compare
-from tpfp._inference.gate import Gate, check
+from tpfp._inference.gate import check
 from tpfp._inference.groups import Groups, by_group
 from tpfp._inference.intervals import Estimate, interval
 from tpfp._inference.leaderboard import Leaderboard, leaderboard
@@ -56,6 +56,7 @@ from tpfp._results.class_counts import ClassCounts
 from tpfp._results.confusion_matrix import ConfusionMatrix, confusion
 from tpfp._results.curves import PrCurve, RocCurve
 from tpfp._results.decisions import Gains, OperatingPoint
+from tpfp._results.gate import Gate
 from tpfp._results.threshold_counts import ThresholdCounts, evaluate
 from tpfp._streaming.accumulators import (
     Accumulator,

@@ -31,7 +31,7 @@ TABLE = pd.DataFrame(
         "shop": np.arange(ROWS) // 40,
     }
 )
-NUMBERS = "old", "new", "difference", "low", "high", "p_value"
+NUMBERS = "old", "new", "difference", "low", "high", "p_value", "rows", "margin"
 
 
 @pytest.fixture
@@ -54,7 +54,8 @@ def assert_same(outcome, gate):
     columns = gate.to_dict()
     for at, key in enumerate(zip(columns["metric"], columns["slice"], strict=True)):
         assert ours[key]["verdict"] == columns["verdict"][at]
-        assert [ours[key][n] for n in NUMBERS] == pytest.approx([columns[n][at] for n in NUMBERS])
+        expected = [None if np.isnan(columns[n][at]) else columns[n][at] for n in NUMBERS]
+        assert [ours[key][n] for n in NUMBERS] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,8 @@ def assert_same(outcome, gate):
     [
         ("--by=land --by=day", {"by": {"land": LAND, "day": TABLE.day}}),
         ("--margin=0.3 --by=land", {"margin": 0.3, "by": {"land": LAND}}),
+        ("--margin=1 --margin=log_loss=2%", {"margin": {"default": 1, "log_loss": "2%"}}),
+        ("--margin=5% --strict", {"margin": "5%", "strict": True}),
         ("--weight=w --cluster=user", {"sample_weight": TABLE.w, "cluster": TABLE.user}),
         ("--metric=f1 --threshold=0.3", {"metrics": ["f1"], "threshold": 0.3}),
         ("--logits", {"logits": True}),
@@ -209,6 +212,9 @@ def test_many_slices_stay_readable(check):
     ("options", "new", "message"),
     [
         ("--margin=-1", None, "'-1' is not a loss"),
+        ("--margin=log_loss=x%", None, "'x' is not a number"),
+        ("--margin=logloss=1", None, "Did you mean 'log_loss'"),
+        ("--margin=f1=1", None, "--margin names f1, but the metrics that are checked are"),
         ("--metric=positive_rate", None, "cannot judge a model. 'tpfp compare' of two"),
         ("--score=a --score=b --score=c", None, "one model a file"),
         ("--score=a --pred=b", None, "all as --pred"),
@@ -219,7 +225,7 @@ def test_many_slices_stay_readable(check):
         ("", TABLE.assign(score=NEW, prob=NEW), "any of 'score', 'prob' may be the model"),
         ("--metric=brier", TABLE.assign(score=Z), "p, column 'score' holds -"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_mistake_is_explained(options, new, message, check):
     assert message in check(*options.split(), new=new).refusal
@@ -232,3 +238,102 @@ def test_a_change_of_scale_is_mentioned(check):
 def test_files_sorted_by_label_do_not_pair_by_luck(check):
     old, new = (TABLE.assign(score=OLD).sort_values(["label", key]) for key in ("id", "w"))
     assert "Pass --id" in check("--by=land", new=new, old=old, ids=()).refusal
+
+
+@pytest.mark.parametrize("options", ["", "--cluster=user --weight=w", "--query=user"])
+@pytest.mark.parametrize("lack", ["a value", "the row"])
+def test_missing_predictions_are_tested_as_in_python(options, lack, check):
+    rows = np.arange(ROWS)
+    new = np.where((LAND == "9") | (rows < 9), np.nan, OLD)
+    old = np.where((rows > 4) & (rows < 20), np.nan, OLD)
+    files = {"new": TABLE[["id"]].assign(score=new)[::-1], "old": TABLE[["id"]].assign(score=old)}
+    if lack == "the row":
+        files = {name: table.dropna() for name, table in files.items()}
+    TABLE.to_csv("truth", index=False)
+    shared = "--truth=truth", "--by=land", "--drop-missing", "--json"
+    outcome = check(*shared, *options.split(), **files)
+    names = {"cluster": "cluster", "weight": "sample_weight", "query": "query"}
+    arguments = {names[k]: TABLE[v] for k, v in re.findall(r"--(\w+)=(\w+)", options)}
+    gate = tpfp.check(Y, new, old, by={"land": LAND}, nan_policy="omit", **arguments)
+    assert_same(outcome, gate)
+    assert (outcome.code, outcome.json["dropped_rows"]) == (1, np.isnan(new + old).sum())
+    assert "coverage in land=9 went from 1 to 0" in outcome.json["summary"]
+
+
+def test_rows_that_the_only_file_with_labels_lacks_count_overall(check):
+    files = {"new": TABLE.assign(score=OLD)[30:], "old": TABLE[["id"]].assign(score=OLD)}
+    options = "--by=land", "--drop-missing", "--metric=roc_auc", "--weight=w", "--json"
+    (failure,) = (one for one in check(*options, **files).json["checks"] if not one["passed"])
+    assert [failure[key] for key in ("metric", "slice", "new")] == ["coverage", None, 0.98]
+    assert check(*options, "--margin=coverage=3%", **files).code == 0
+    assert check(*options, new=files["old"], old=files["new"]).code == 0
+
+
+def test_missing_predicted_labels_and_class_scores(check):
+    old = TABLE.assign(pred=np.where(OLD > 0.5, "1", "0"), p_0=1 - OLD, p_1=OLD)
+    new = old.assign(pred=old.pred.mask(LAND == "9"), p_1=old.p_1.mask(LAND == "9"))
+    for model in ("--pred=pred", "--class-scores=p_*"):
+        found = check(model, "--drop-missing", "--json", new=new, old=old).json["checks"][0]
+        assert (found["metric"], found["new"]) == ("coverage", np.mean(LAND != "9"))
+
+
+def test_every_output_names_the_untested_and_counts_the_rows(check):
+    lone = np.arange(ROWS) < 30
+    old = TABLE.assign(score=OLD, part=np.where(lone, "lone", "rest"))
+    new = TABLE.assign(score=np.where(lone, 1 - OLD, OLD), label=TABLE.label.mask(TABLE.shop == 5))
+    options = ["--by=part", "--cluster=user", "--metric=roc_auc", "--margin=0.3", "--drop-missing"]
+    text = check(*options, "--markdown=m", "--junit=x", "--plot=a.svg", new=new, old=old).out
+    fields = check(*options, "--json", new=new, old=old).json
+    said = "1 check could not have failed: part=lone (roc_auc). Left out 40 rows."
+    markdown = Path("m").read_text()
+    assert all(said in one for one in (text, markdown, Path("x").read_text(), fields["summary"]))
+    assert re.search(r"unclear, untested +roc_auc +part=lone +30 ", text)
+    assert "| part=lone | 30 |" in markdown.partition("<details>")[0]
+    rows = [(one["rows"], one["tested"]) for one in fields["checks"]]
+    assert (fields["untested"], sorted(rows)) == (1, [(30, False), (1430, True), (1460, True)])
+    assert "rows 30" in ElementTree.parse("x").find(".//skipped").get("message")
+    picture = Path("a.svg").read_text()
+    assert all(one in picture for one in ("1 untested; 40 rows left out", "part=lone, n=30"))
+
+
+def test_a_lost_log_loss_says_how_to_name_the_metrics(check):
+    new = TABLE.assign(score=100 * OLD)
+    outcome = check("--plot=a.svg", new=new)
+    advice = outcome.out.rpartition("check: ")[2].strip(".\n").split()
+    assert (outcome.code, check(*advice, new=new).code) == (1, 0)
+    assert "undefined, lost" in Path("a.svg").read_text()
+
+
+def test_the_last_margin_of_a_metric_wins(check):
+    outcome = check("--margin=Log_Loss=9", "--margin=log_loss=1%", "--margin=0.2", "--json")
+    assert outcome.json["margin"] == {"log_loss": "1%", "default": 0.2}
+    assert "--margin takes one value for log_loss" in outcome.err
+    assert check("--margin=0.2", "--json").json["margin"] == 0.2
+
+
+def test_the_ends_of_a_narrow_interval_print_apart(check):
+    new = TABLE.assign(score=OLD**1.00001)
+    (found,) = check("--metric=log_loss", "--json", new=new).json["checks"]
+    ends = re.search(r"(\S+) to (\S+)", check("--metric=log_loss", new=new).out).groups()
+    width = found["high"] - found["low"]
+    assert [*map(float, ends)] == pytest.approx([found["low"], found["high"]], abs=width / 20)
+
+
+def test_clusters_in_report_and_compare(tpfp_on):
+    content = TABLE.assign(a=OLD, b=NEW).to_csv(index=False)
+    options = "--cluster=user", "--json", "--score=a"
+    report = tpfp_on(content, *options, "--metric=brier", "--by=day").json
+    model = report["models"]["a"]
+    area, brier = (
+        tpfp.interval(Y, OLD, metric=name, cluster=TABLE.user) for name in ("roc_auc", "brier")
+    )
+    assert (report["cluster"], model["method"]) == ("user", area.method)
+    assert model["roc_auc_low"] == pytest.approx(area.low, abs=0.003)
+    assert model["intervals"]["brier"]["low"] == pytest.approx(brier.low)
+    days = tpfp.by_group(Y, OLD, TABLE.day, metrics="brier", level=0.95, cluster=TABLE.user)
+    lows = [group["intervals"]["brier"]["low"] for group in model["groups"].values()]
+    assert lows == pytest.approx(days.to_dict()["brier_low"])
+    assert tpfp_on(content, *options, "--score=b", command="compare").json["metric"] == "roc_auc"
+    pair = tpfp_on(content, *options, "--score=b", "--metric=brier", command="compare").json
+    expected = tpfp.compare(Y, NEW, OLD, metric="brier", cluster=TABLE.user)
+    assert [pair["low"], pair["high"]] == pytest.approx([expected.low, expected.high])

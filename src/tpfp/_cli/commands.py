@@ -17,7 +17,8 @@ from tpfp._cli.options import (
     MODEL_KINDS,
     ColumnKey,
     Request,
-    margin_number,
+    margin_entry,
+    margin_of,
     metric_name,
     output_path,
     positive_number,
@@ -41,6 +42,8 @@ _SPELLING = {
     "pos_label": "--positive",
     "sample_weight": "--weight",
     "threshold": "--threshold",
+    "margin": "--margin",
+    "metrics": "--metric",
     "logits=True": "--logits",
     "list_metrics()": "'tpfp metrics'",
     "compare()": "'tpfp compare' of two models, without --fail-if-worse,",
@@ -151,19 +154,26 @@ def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **options: An
 @shared_options
 @_metric_option("A metric to check; by default those that suit the predictions. Repeatable.")
 @repeated_option("--by", help="Also check each slice of this column. Repeatable.")
-@single_option("--cluster", metavar="COL", help="Rows with one value here are not independent.")
-@single_option(
+@click.option(
     "--margin",
-    type=margin_number,
-    default="0",
-    metavar="X",
-    help="The loss that is tolerated, in each metric's own units; by default 0.",
+    "margins",
+    type=margin_entry,
+    metavar="[METRIC=]X",
+    multiple=True,
+    help="The loss that is tolerated: 0.002 in a metric's own units, or 1% of its old value. "
+    "By default 0. Repeat it for single metrics, as in log_loss=1%.",
+)
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Also fail unless a loss greater than the margin is ruled out on all rows.",
 )
 @single_option("--markdown", type=output_path, metavar="FILE", help="Write a summary in Markdown.")
 @single_option("--junit", type=output_path, metavar="FILE", help="Write JUnit XML.")
 def check(
     baseline: str,
-    margin: float,
+    margins: Sequence[tuple[str, float | str]],
+    strict: bool,
     as_json: bool,
     markdown: Path | None,
     junit: Path | None,
@@ -185,7 +195,8 @@ def check(
     with needs_extra("cli"):
         from tpfp._cli.check import as_junit, run_check
 
-    result = run_check(replace(request, **new), replace(request, files=(baseline,), **old), margin)
+    requests = replace(request, **new), replace(request, files=(baseline,), **old)
+    result = run_check(*requests, margin_of(margins), strict)
     if markdown is not None:
         write_whole(markdown, render.as_markdown(result, "tpfp check").encode())
     if junit is not None:

@@ -14,6 +14,7 @@ from tpfp._cli.render import (
     CommandResult,
     DisplayTable,
     Json,
+    form_for,
     format_estimate,
     format_p_value,
     format_range,
@@ -91,10 +92,12 @@ def _paired_test(
 
     titles = {metric: metric} if not counts else TITLES | {metric: TITLES.get(metric, metric)}
     values = [["", *titles.values()]]
+    form = form_for(found.high - found.low)
     for age, name in {"Old": old, "New": new}.items():
         own = models[name]["metrics"] | models[name]
-        values.append([f"{age} {quoted(name)}", *(format_value(own[key]) for key in titles)])
-    change = format_estimate(found.difference, found.low, found.high, method_title(fields), "+.4f")
+        cells = (format_value(own[key], form if key == metric else ".4f") for key in titles)
+        values.append([f"{age} {quoted(name)}", *cells])
+    change = format_estimate(found.difference, found.low, found.high, method_title(fields), "+")
     test = [f"{titles[metric]}, new minus old", change], ["p-value", format_p_value(found.p_value)]
     relation = {
         "unclear": "does not differ significantly from",
@@ -136,12 +139,14 @@ def _ranking(dataset: Dataset, board: tpfp.Leaderboard, models: Json) -> Command
     best, *others = places = records(board.to_dict() | ends)
     fields = {"leaderboard": places, **method_fields(board.method, dataset)}
     lines = [["Model", board.metric, "95% interval", "From the best", "95% interval", "p-value"]]
+    form = form_for(*(board.high - board.low), *(board.difference_high - board.difference_low))
     for one in places:
         models[one["model"]]["metrics"] = {board.metric: one["value"]}
-        own = [one["model"], format_value(one["value"]), format_range(one["low"], one["high"])]
+        ends_of_own = format_range(one["low"], one["high"], form)
+        own = [one["model"], format_value(one["value"], form), ends_of_own]
         paired = [
-            format_value(one["difference"], "+.4f"),
-            format_range(one["difference_low"], one["difference_high"], "+.4f"),
+            format_value(one["difference"], f"+{form}"),
+            format_range(one["difference_low"], one["difference_high"], f"+{form}"),
             format_p_value(one["p_value"]),
         ]
         lines.append([*own, *([""] * len(paired) if one is best else paired)])

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ from matplotlib.figure import Figure
 from tpfp import ConfusionMatrix, Gate, Leaderboard, ThresholdCounts, plot
 from tpfp._cli import measuring
 from tpfp._cli.io.dataset import Dataset
-from tpfp._cli.messages import InputError, printable, shown, warnings_about
+from tpfp._cli.messages import InputError, counted, printable, shown, warnings_about
 from tpfp._cli.render import write_whole
 from tpfp._kernels.rows import sigmoid
+from tpfp._results.gate import take
 from tpfp.plot._chart import verbatim
 from tpfp.plot._intervals import changes, figure_size
 
@@ -79,16 +79,25 @@ def leaderboards(dataset: Dataset, metrics: Iterable[str]) -> list[Panel]:
 
 def draw_changes(path: Path, gate: Gate) -> None:
     """Give each metric a panel of its own, as a loss may move far more than an area can."""
-    parts = []
-    for metric in dict.fromkeys(gate.metric):
-        lines = np.flatnonzero(gate.metric == metric)[:_MOST_CHANGES]
-        kept: dict[str, Any] = {k: v[lines] for k, v in vars(gate).items() if np.ndim(v)}
-        parts.append(replace(gate, **kept))
+    parts = [
+        take(gate, np.flatnonzero(gate.metric == metric)[:_MOST_CHANGES])
+        for metric in dict.fromkeys(gate.metric)
+    ]
     widths, heights = zip(*(figure_size(len(part)) for part in parts), strict=True)
     figure = Figure((max(widths), sum(heights)), _DPI, layout="constrained")
     for part, ax in zip(parts, figure.subplots(len(parts), squeeze=False).flat, strict=True):
         changes(part, ax=ax)
+    figure.suptitle(_heading(gate), fontsize="medium")
     _save(figure, path)
+
+
+def _heading(gate: Gate) -> str:
+    counts = [f"{gate.failed.sum():,} of {counted(len(gate), 'check')} failed"]
+    if untested := np.count_nonzero(~gate.tested & ~gate.failed):
+        counts.append(f"{untested:,} untested")
+    if gate.dropped_rows:
+        counts.append(f"{counted(gate.dropped_rows, 'row')} left out")
+    return "; ".join(counts)
 
 
 def _save(figure: Figure, path: Path) -> None:

@@ -76,6 +76,7 @@ def default_metrics(given: Arguments) -> tuple[str, ...]:
     options = dict(given.options)
     weights = options.pop("sample_weight", None)
     queries = options.pop("query", None)
+    options.pop("cluster", None)
     outputs = {f"y_score {at}": output for at, output in enumerate(given.outputs)}
     with warnings.catch_warnings(action="ignore"):  # the measuring itself warns
         batches, _ = read_models(given.true, outputs, {}, weights, queries, read_options(options))

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from tpfp._cli.messages import InputError, listed, printable, quoted, say
+from tpfp._inference.margins import DEFAULT
 from tpfp._inputs.messages import needs_extra
+from tpfp._results.gate import COVERAGE
 from tpfp._table import find_metric
 
 MODEL_KINDS = "scores", "preds", "class_scores"
@@ -110,12 +112,27 @@ def positive_number(text: str) -> float:
     return value
 
 
-def margin_number(text: str) -> float:
-    if not 0 <= (value := number(text)) < 1e300:
+def margin_entry(text: str) -> tuple[str, float | str]:
+    """Parse `[METRIC=]X` or `[METRIC=]X%` into a key and a value of the library's `margin`."""
+    name, _, amount = text.rpartition("=")
+    key = name.strip().lower() or DEFAULT
+    amount = amount.strip()
+    if not 0 <= (value := number(amount.removesuffix("%"))) < 1e300:
         raise click.BadParameter(
-            f"{_shown(text)} is not a loss, which is a finite number from 0 up."
+            f"{_shown(amount)} is not a loss, which is a finite number from 0 up."
         )
-    return value
+    key = key if key in (DEFAULT, COVERAGE) else metric_name(name)
+    return key, amount if amount.endswith("%") else value
+
+
+def margin_of(entries: Sequence[tuple[str, float | str]]) -> Any:
+    """Return the library's `margin`. Scripts override their own defaults, so the last one wins."""
+    margins = dict(entries)
+    for key in margins:
+        if len(given := [*dict.fromkeys(value for own, value in entries if own == key)]) > 1:
+            scope = "" if key == DEFAULT else f" for {key}"
+            say(f"--margin takes one value{scope}, but was given {listed(given)}. Took the last.")
+    return margins if margins.keys() - {DEFAULT} else margins.get(DEFAULT, 0)
 
 
 def _shown(text: str) -> str:
@@ -214,6 +231,7 @@ _SHARED = [
     ),
     single_option("--weight", metavar="COL", help="A column of row weights."),
     single_option("--query", metavar="COL", help="Rank the rows within each value of this column."),
+    single_option("--cluster", metavar="COL", help="Rows with one value here are not independent."),
     click.option("--drop-missing", is_flag=True, help="Leave out rows with a missing value."),
     click.option("--no-header", is_flag=True, help="Columns have no names: number them from 1."),
     single_option("--encoding", type=_encoding, metavar="NAME", help="Such as gb18030 or cp1252."),

@@ -18,6 +18,7 @@ Escape = Callable[[str], str]  # makes a name from the data safe in one format
 # names from the data must be a function, which puts each name through the escape that it is given.
 Phrase = str | Callable[[Escape], str]
 
+_ROUNDING = 1e-12  # a smaller gap is no reason for more digits
 _PLAIN_NAME = re.compile(r"(?!.*www\.)[^\W_]+([ ._-][^\W_]+)*", re.IGNORECASE)
 
 
@@ -37,6 +38,7 @@ class CommandResult(NamedTuple):
     notes: Sequence[Phrase] = ()  # how to read the body
     conclusion: Sequence[Phrase] = ()
     failures: Sequence[str] = ()  # any of these makes the exit code 1
+    caveat: str = ""  # what a heading adds to "passed" or "FAILED"
     draw: Callable[[Path], None] | None = None  # writes the figure for --plot
 
 
@@ -80,9 +82,11 @@ def _width(text: str) -> int:
 
 def as_markdown(result: CommandResult, title: str) -> str:
     """The conclusion comes first here, as it does in a pull request's comment."""
-    heading = f"### {title}: {'FAILED' if result.failures else 'passed'}"
+    heading = f"### {title}: {'FAILED' if result.failures else 'passed'}{result.caveat}"
     parts = [heading, *result.conclusion, *(part for parts in result.body for part in parts)]
-    footer = [f"{counted(result.fields['rows'], 'row')}.", *map(_markdown, result.notes)]
+    dropped = result.fields["dropped_rows"]
+    rows = counted(result.fields["rows"], "row") + f", leaving out {dropped:,}" * bool(dropped)
+    footer = [f"{rows}.", *map(_markdown, result.notes)]
     return "\n\n".join([*map(_markdown, parts), " ".join(footer)]) + "\n"
 
 
@@ -117,11 +121,19 @@ def format_value(value: float, form: str = ".4f") -> str:
     return "undefined" if math.isnan(value) else format(value, form)
 
 
-def format_range(low: float, high: float, form: str = ".4f") -> str:
+def form_for(*gaps: float, sign: str = "") -> str:
+    """Return a format of four decimals, or of as many as show two digits of each gap."""
+    needed = (1 - math.floor(math.log10(abs(gap))) for gap in gaps if _ROUNDING < abs(gap) < 1)
+    return f"{sign}.{max([4, *needed])}f"
+
+
+def format_range(low: float, high: float, form: str | None = None) -> str:
+    form = form or form_for(high - low)
     return "undefined" if math.isnan(low) else f"{low:{form}} to {high:{form}}"
 
 
-def format_estimate(value: float, low: float, high: float, method: str, form: str = ".4f") -> str:
+def format_estimate(value: float, low: float, high: float, method: str, sign: str = "") -> str:
+    form = form_for(high - low, sign=sign)
     interval = (
         "" if math.isnan(low) else f" (95% interval {format_range(low, high, form)}, {method})"
     )

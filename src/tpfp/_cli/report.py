@@ -20,6 +20,7 @@ from tpfp._cli.render import (
     DisplayTable,
     Json,
     Paragraph,
+    form_for,
     format_estimate,
     format_exactly,
     format_range,
@@ -43,7 +44,7 @@ def run_report(
 ) -> CommandResult:
     dataset = Dataset(request)
     # Without these options the rows are counted as they are read, in bounded memory.
-    if request.named("truth", "weight", "query", "by", "class_scores", "metrics"):
+    if request.named("truth", "weight", "query", "cluster", "by", "class_scores", "metrics"):
         dataset.load()
     counts, matrices = ({}, {}) if dataset.has_ranked_lists else _count(dataset)
     models = {name: _ModelReport(name, dataset, beta) for name in dataset.request.models}
@@ -151,17 +152,17 @@ class _ModelReport:
 
     def _roc_auc(self, counts: tpfp.ThresholdCounts) -> Json:
         dataset = self._dataset
-        method = "delong" if dataset.request.weight is None else "bootstrap"
+        plain = not dataset.request.named("weight", "cluster")
+        method = "delong" if plain else "bootstrap"
         value = low = high = math.nan
         if measuring.has_both_classes(self._name, counts):
             with warnings_about(quoted(self._name)):
-                if method == "delong":
+                if plain:
                     found = delong_interval(counts, measuring.LEVEL)
                 else:
                     true, (scores,), options = measuring.arguments(dataset, [self._name], ())
-                    options = {"sample_weight": options["sample_weight"], **resampling(dataset)}
-                    found = tpfp.interval(true, scores, method="bootstrap", **options)
-            value, low, high = found.value, found.low, found.high
+                    found = tpfp.interval(true, scores, **options, **resampling(dataset))
+            value, low, high, method = found.value, found.low, found.high, found.method
         fields = {"roc_auc": value, "roc_auc_low": low, "roc_auc_high": high}
         return fields | method_fields(method, dataset)
 
@@ -336,11 +337,12 @@ def _largest(
 
 
 def _with_intervals(group: Json) -> list[str]:
-    return [
-        format_value(value)
-        + ("" if math.isnan(value) else f" ({format_range(**group['intervals'][name])})")
-        for name, value in group["metrics"].items()
-    ]
+    cells = []
+    for name, value in group["metrics"].items():
+        ends = group["intervals"][name]
+        interval = "" if math.isnan(value) else f" ({format_range(**ends)})"
+        cells.append(format_value(value, form_for(ends["high"] - ends["low"])) + interval)
+    return cells
 
 
 def _cell(fields: Json, key: str) -> str:

@@ -28,6 +28,12 @@ def for_a_gate(batches: list[Batch]) -> tuple[str, ...]:
     return (*AREAS, "log_loss") if all(map(_holds_probabilities, batches)) else AREAS
 
 
+def lost_by_a_model(new: Batch, old: Batch) -> list[str]:
+    """Return the old model's default metrics that the new one cannot serve."""
+    shared = for_a_gate([new, old])
+    return [name for name in for_a_gate([old]) if name not in shared]
+
+
 def _holds_labels(batch: Batch) -> bool:
     """Whole numbers are scores, such as points from 300 to 850, if most are no label."""
     if batch.form == "column" and batch.holds_labels:

@@ -1,21 +1,23 @@
-"""`check` and its result."""
+"""`check`: which checks a gate makes, and which of them fail."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Unpack
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._inference import defaults
+from tpfp._inference.margins import Margin, by_metric, in_units, read_margin
 from tpfp._inference.methods import errors_of
 from tpfp._inference.spread import holm
 from tpfp._inference.study import (
     Method,
+    Plan,
     Seed,
+    Study,
     as_arguments,
     named_columns,
     read_plan,
@@ -23,114 +25,56 @@ from tpfp._inference.study import (
     require_direction,
 )
 from tpfp._inference.subject import Subject
+from tpfp._inputs.batch import Batch, Convention
 from tpfp._inputs.grouping import Grouping
-from tpfp._inputs.options import Options, read_number, shows_options
-from tpfp._results.base import Record, format_table
+from tpfp._inputs.labels import encode
+from tpfp._inputs.options import Options, check_flag, read_options, shows_options
+from tpfp._inputs.reader import read_models
+from tpfp._results.gate import COVERAGE, Gate, directions, is_overall, take
 from tpfp._runtime.arrays import Array
-from tpfp._table import find_metric, select
+from tpfp._table import Metric, Selection, select
 
 _VERDICTS = ("worse", "undefined", "unclear", "no worse", "better")  # in the order of the table
-_NUMBERS = ("old", "new", "difference", "low", "high", "p_value")
 _STORAGE_NOISE = 1e-7  # what writing the same scores as float32 or as text may move a metric by
+_WITH_UNSCORED = Convention(keeps_unscored=True)
+
+_Slicing = tuple[str | None, Grouping | None]  # a key and its groups; both None for all rows
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Gate(Record):
-    """Whether a new model is worse than an old one anywhere. Get one from `check`.
+class _Tests(NamedTuple):
+    """A paired test in each group, before any correction."""
 
-    Every array has an entry for each check, and the failures come first.
+    low: Array
+    high: Array
+    std_error: Array
+    of_loss: Array  # the p-value for a loss greater than the margin
+    of_gain: Array
+    least: Array  # the least p-value for a loss that the group could have given
 
-    Attributes
-    ----------
-    metric : array of str
-    key, label : array of objects
-        The slice: the key's name and its value. Both are None for all rows.
-    old, new, difference, low, high : array
-        The difference is new minus old, and its interval is not corrected for the many checks.
-    p_value : array
-        One-sided, for a loss greater than the margin, after Holm's correction.
-    verdict : array of str
-        "worse"; "undefined"; "unclear", where the interval allows a loss greater than the margin;
-        "no worse", where it does not; or "better", after the same correction as for "worse".
-    margin, level : float
-    """
 
-    __module__ = "tpfp"
+class _Checks(NamedTuple):
+    """Columns, with an entry for each check."""
+
     metric: Array
     key: Array
     label: Array
+    rows: Array
     old: Array
     new: Array
-    difference: Array
-    low: Array
-    high: Array
-    p_value: Array
-    verdict: Array
-    margin: float
-    level: float
-
-    @property
-    def failed(self) -> Array:
-        """Flag the checks that are worse, or undefined on all rows."""
-        overall = np.array([key is None for key in self.key])
-        return np.asarray((self.verdict == "worse") | (overall & (self.verdict == "undefined")))
-
-    @property
-    def passed(self) -> bool:
-        return not self.failed.any()
-
-    @property
-    def summary(self) -> str:
-        """One sentence on the outcome: the clearest failure, or the largest loss left open."""
-        names = [
-            f"{m} {f'in {s}' if s else 'overall'}"
-            for m, s in zip(self.metric, self._slices(), strict=True)
-        ]
-        checks, failures = f"{len(self):,} check{'s' * (len(self) > 1)}", int(self.failed.sum())
-        if failures:
-            change = f"went from {self.old[0]:.4g} to {self.new[0]:.4g}"
-            cause = change if self.verdict[0] == "worse" else "is undefined"
-            return f"Failed {failures:,} of {checks}: {names[0]} {cause}."
-        reach = np.where(_directions(self.metric) > 0, -self.low, self.high)
-        open_losses = np.where((self.verdict == "unclear") & (reach > 0), reach, 0)
-        if not open_losses[widest := open_losses.argmax()]:
-            return f"Passed {checks}: none shows a loss greater than {self.margin:g}."
-        return (
-            f"Passed {checks}, though the data cannot rule out a loss of "
-            f"{open_losses[widest]:.2g} in {names[widest]}."
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the columns "metric", "slice", "old", "new", "difference", "low", "high",
-        "p_value" and "verdict". A slice is text such as "country=DE", or None for all rows.
-        """
-        numbers = {name: getattr(self, name) for name in _NUMBERS}
-        return {"metric": self.metric, "slice": self._slices(), **numbers, "verdict": self.verdict}
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __len__(self) -> int:
-        return len(self.metric)
-
-    def __repr__(self) -> str:
-        columns = self.to_dict() | {"slice": [name or "overall" for name in self._slices()]}
-        return f"{format_table(f'Gate(passed={self.passed})', columns, most=20)}\n{self.summary}"
-
-    def _slices(self) -> list[str | None]:
-        pairs = zip(self.key, self.label, strict=True)
-        return [None if key is None else f"{key}={label}" for key, label in pairs]
+    margins: Array
+    tests: Array  # [check, field of `_Tests`]
 
 
 @shows_options
 def check(
-    y_true: ArrayLike,
+    y_true: ArrayLike | None,
     score_new: ArrayLike,
     score_old: ArrayLike,
     *,
     metrics: str | Iterable[str] | None = None,
     by: ArrayLike | Mapping[str, ArrayLike] | None = None,
-    margin: float = 0.0,
+    margin: float | str | Mapping[str, float | str] = 0.0,
+    strict: bool = False,
     level: float = 0.95,
     method: Method | None = None,
     n_resamples: int = 500,
@@ -148,11 +92,15 @@ def check(
         As for `compare`. The log loss clips both at the epsilon of the coarser dtype.
     metrics : str or list of str, optional
         By default the ROC AUC and average precision, with the log loss for probabilities or
-        logits; accuracy and "f1_macro" for predicted labels; "ndcg@10" with `query`.
+        logits; accuracy and "f1_macro" for predicted labels; "ndcg@10" with `query`. The old
+        model decides: one of its metrics that the new model cannot serve is a failure.
     by : array-like, dict or frame, optional
         Keys by name. Each value of each key is a slice; keys are not combined.
-    margin : float
-        The loss that is tolerated, in each metric's own units.
+    margin : float, str or dict
+        The loss that is tolerated: a number in each metric's own units, text such as "1%" of each
+        check's old value, or a dict of those by metric. Its key "default" is for all the others.
+    strict : bool
+        Also fail unless a loss greater than the margin is ruled out on all rows.
     level : float
         That of the intervals. Models that are equally good fail with a chance of at most 1 - level.
     method, n_resamples, cluster, rng, sample_weight
@@ -164,12 +112,13 @@ def check(
     Returns
     -------
     Gate
-        It has `passed`, and prints as a table: `assert gate.passed, gate`.
+        It has `passed`, and prints as a table: `assert gate.passed, gate`. If
+        `nan_policy` omits rows that only the new model lacks, the checks of "coverage" test that.
 
     Raises
     ------
     ValueError, TypeError
-        As `compare` does, or if a metric has no direction.
+        As `compare` does, or if a metric has no direction, or has a margin but is not checked.
 
     Examples
     --------
@@ -177,8 +126,10 @@ def check(
     >>> check(y, new, old, metrics="accuracy").summary
     'Failed 1 of 1 check: accuracy overall went from 1 to 0.6.'
     """
-    selection = None if metrics is None else select(metrics, query is not None)
-    margin = float(read_number("margin", margin, 0, 1e300))
+    by_query = query is not None
+    selection = None if metrics is None else select(metrics, by_query)
+    given = read_margin(margin)
+    check_flag("strict", strict)
     plan = read_plan(method, level, n_resamples, rng)
     named = {} if by is None or (isinstance(by, Mapping) and not by) else named_columns("by", by)
     keys = {"by": by} if named is None else as_arguments("by", named)
@@ -189,56 +140,202 @@ def check(
     least = max(batch.epsilon for batch in study.batches)
     for batch in study.batches:
         batch.epsilon = least
-    selection = selection or select(defaults.for_a_gate(study.batches), query is not None)
+    old = study.batches[1]
+    lost = [] if selection else defaults.lost_by_a_model(*study.batches)
+    selection = selection or select(defaults.for_a_gate(study.batches), by_query)
     require_direction(selection)
+    selection = selection.for_rows(study.batches)
+    margins = by_metric(given, [*selection.names, *lost, COVERAGE], study.batches)
 
-    places: list[tuple[str, str | None, Any]] = []
-    numbers = []
-    for key, groups in [(None, None), *zip(names, each, strict=True)]:
-        values = np.array([selection.measure(s, groups, groups is None) for s in study.batches])
-        for metric, own in zip(selection.metrics, values.swapaxes(0, 1), strict=True):
-            places += [(metric.name, key, label) for label in _labels(groups)]
-            with np.errstate(all="ignore"):
-                numbers.append(_test(Subject(study, metric, groups), own, margin))
+    checks = [*_lost_metrics(lost, old, margins)]
+    for slicing in [(None, None), *zip(names, each, strict=True)]:
+        checks += _metrics(study, selection, slicing, margins)
+    if old.options["nan_policy"] == "omit" and (old.dropped_rows or old.form == "labels"):
+        keys = keys if cluster is None else {**keys, "cluster": cluster}
+        batches, each = read_models(
+            y_true, scores, keys, sample_weight, query, read_options(options), _WITH_UNSCORED
+        )
+        units = batches[0].query if cluster is None else each.pop().codes
+        slicings = [(None, None), *zip(names, each, strict=True)]
+        checks += _coverage(batches, units, slicings, margins[COVERAGE], plan)
+    joined = _Checks(*map(np.concatenate, zip(*checks, strict=True)))
     with np.errstate(all="ignore"):
-        return _judge(places, np.hstack(numbers), margin, plan.level)
+        return _judge(joined, given, plan.level, bool(strict), old.dropped_rows)
 
 
-def _labels(groups: Grouping | None) -> list[Any]:
-    if groups is None:
-        return [None]
-    return [*groups.labels] if groups.labels.dtype.kind in "Mm" else groups.labels.tolist()
+def _metrics(
+    study: Study, selection: Selection, slicing: _Slicing, margins: Mapping[str, Margin]
+) -> Iterator[_Checks]:
+    _, groups = slicing
+    rows = _count(np.ones(len(study.batches[0]), np.bool_), groups)
+    values = np.array([selection.measure(one, groups, groups is None) for one in study.batches])
+    for metric, own in zip(selection.metrics, values.swapaxes(0, 1), strict=True):
+        new, old = own
+        allowed = in_units(margins[metric.name], old)
+        tests = _test(study, metric, groups, own, allowed)
+        # The worst value is nothing to lose: a precision of 0 means that every alert was false.
+        worst = metric.entry.range[0 if metric.entry.higher_is_better else 1]
+        if (lost := np.isnan(new) & ~np.isnan(old) & (old != worst)).any():
+            tests = _with_sign_test(tests, lost, _abandoned(study.batches, metric, groups))
+        yield _checks(metric.name, slicing, rows, own, allowed, tests)
 
 
-def _directions(metrics: Iterable[str]) -> Array:
-    return np.array([1 if find_metric(name).entry.higher_is_better else -1 for name in metrics])
+def _abandoned(batches: list[Batch], metric: Metric, groups: Grouping | None) -> Array:
+    """Count the old model's predictions of a class that the new one never predicts in the group.
+
+    Of several such classes, the largest counts. If the metric is not one of predicted classes,
+    chance does not explain its loss, and the count is infinite.
+    """
+    if "predicted" not in metric.statistics:
+        return np.array(math.inf)
+    new, old = (batch.predicted.reshape(len(batch), -1) for batch in batches)
+    classes, codes = encode(np.concatenate([new, old]).ravel())
+    cells = np.arange(new.shape[1])  # a row may have several labels
+    if groups is not None:
+        cells = cells + new.shape[1] * groups.codes.astype(np.int64)[:, None]
+    new, old = codes.reshape(2, *new.shape) + len(classes) * cells
+    abandoned, counts = np.unique(old[~np.isin(old, new)], return_counts=True)
+    most = np.zeros(1 if groups is None else len(groups.labels))
+    np.maximum.at(most, abandoned // (len(classes) * new.shape[1]), counts)
+    return most
 
 
-def _test(subject: Subject, values: Array, margin: float) -> Array:
-    """Return rows of old, new and the `Spread`, and of the p-values for a loss and for a gain."""
-    subject.values = new, old = values
-    errors, up = errors_of(subject), subject.metric.entry.higher_is_better
-    spread, if_lower = errors.between(0, 1, margin if up else 0)
-    if_higher = errors.between(1, 0, 0 if up else margin)[1]
-    return np.array([old, new, *spread, *((if_lower, if_higher) if up else (if_higher, if_lower))])
-
-
-def _judge(places: list[Any], numbers: Array, margin: float, level: float) -> Gate:
-    metric, key, label = (np.fromiter(column, object) for column in zip(*places, strict=True))
-    old, new, low, high, std_error, of_loss, of_gain = numbers
-    signs, undefined = _directions(metric), np.isnan(old) | np.isnan(new)
-    difference = np.where(new == old, 0, new - old)
-    same, gain = np.abs(difference) < _STORAGE_NOISE, signs * difference
-    of_loss, of_gain = (
-        holm(np.select([undefined, same, sign * gain == -math.inf], [math.nan, 1, 0], p_values))
-        for sign, p_values in ((1, of_loss), (-1, of_gain))
+def _with_sign_test(tests: _Tests, lost: Array, rows: Array) -> _Tests:
+    """Where the new model has nothing left, test that all of so many rows went the same way."""
+    p_values = np.where(lost, 0.5**rows, math.nan)
+    return tests._replace(
+        of_loss=np.fmin(tests.of_loss, p_values), least=np.fmin(tests.least, p_values)
     )
-    least_gain = np.where(signs > 0, low, -high)
-    cleared = (least_gain >= -margin) | (same & ~(std_error > _STORAGE_NOISE))
-    worse, better = of_loss < 1 - level, (of_gain < 1 - level) & (least_gain > 0)
-    ranks = np.select([undefined, worse, better, cleared], [1, 0, 4, 3], 2)
-    failed = worse | (undefined & np.array([name is None for name in key]))
-    order = np.lexsort((np.where(worse, of_loss, 0), ranks, ~failed))
-    columns = metric.astype(str), key, label, old, new, difference, low, high, of_loss
+
+
+def _lost_metrics(names: list[str], old: Batch, margins: Mapping[str, Margin]) -> Iterator[_Checks]:
+    """Give each metric that only the old model can serve one check, which is undefined."""
+    unknown = np.array([math.nan])
+    untested = _Tests(*[unknown] * len(_Tests._fields))
+    for name in names:
+        (value,) = select(name).measure(old, warn=False)
+        allowed = in_units(margins[name], value)
+        values = np.array([unknown, value])
+        yield _checks(name, (None, None), np.array([len(old)]), values, allowed, untested)
+
+
+def _coverage(
+    batches: list[Batch],
+    units: Array | None,
+    slicings: list[_Slicing],
+    margin: Margin,
+    plan: Plan,
+) -> Iterator[_Checks]:
+    """Test each model's share of rows with a prediction, as the accuracy of having one."""
+    either = batches[0].scored | batches[1].scored
+    has_new, has_old = (batch.scored[either] for batch in batches)
+    if has_new.all():
+        return
+    clusters = None if units is None else units[either]
+    flags = {"score_new": has_new, "score_old": has_old}
+    truth = np.ones_like(has_new)
+    study, _ = read_study(truth, flags, {}, clusters, None, None, {}, plan._replace(method=None))
+    (accuracy,) = select("accuracy").metrics
+    for key, groups in slicings:
+        if groups is not None:
+            present, codes = encode(groups.codes[either])
+            groups = Grouping(groups.labels[present], codes)
+        rows = _count(truth, groups)
+        new, old = values = np.array([_count(own, groups) / rows for own in flags.values()])
+        allowed = in_units(margin, old)
+        tests = _test(study, accuracy, groups, values, allowed)
+        tests = _with_sign_test(tests, (new == 0) & (old > allowed), rows)
+        checks = _checks(COVERAGE, (key, groups), rows, values, allowed, tests)
+        yield _Checks(*(column[np.minimum(new, old) < 1] for column in checks))
+
+
+def _count(flags: Array, groups: Grouping | None) -> Array:
+    if groups is None:
+        return np.array([np.count_nonzero(flags)])
+    return np.bincount(groups.codes[flags], minlength=len(groups.labels))
+
+
+def _checks(
+    metric: str, slicing: _Slicing, rows: Array, values: Array, margins: Array, tests: _Tests
+) -> _Checks:
+    key, groups = slicing
+    if groups is None:
+        labels = [None]
+    else:
+        labels = [*groups.labels] if groups.labels.dtype.kind in "Mm" else groups.labels.tolist()
+    new, old = values
+    places = np.full(len(rows), metric), np.full(len(rows), key, object)
+    return _Checks(*places, np.fromiter(labels, object), rows, old, new, margins, np.array(tests).T)
+
+
+def _test(
+    study: Study, metric: Metric, groups: Grouping | None, values: Array, margins: Array
+) -> _Tests:
+    """Test new minus old in each group, given `values[model, group]`."""
+    with np.errstate(all="ignore"):
+        subject = Subject(study, metric, groups)
+        subject.values = values
+        errors = errors_of(subject)
+        worse, better = (0, 1) if metric.entry.higher_is_better else (1, 0)
+        of_loss = np.empty(len(margins))
+        for margin in np.unique(margins).tolist():
+            of_loss = np.where(margins == margin, errors.between(worse, better, margin)[1], of_loss)
+        spread = errors.between(0, 1, 0)[0]
+        least = np.where(np.isnan(spread.std_error), 1.0, 0.0)
+        return _Tests(*spread, of_loss, errors.between(better, worse, 0)[1], least)
+
+
+def _judge(
+    checks: _Checks,
+    margin: Margin | dict[str, Margin],
+    level: float,
+    strict: bool,
+    dropped_rows: int,
+) -> Gate:
+    tests = _Tests(*checks.tests.T)
+    signs = directions(checks.metric)
+    overall = is_overall(checks.key)
+    difference = checks.new - checks.old
+    gain = signs * difference
+    undefined = np.isnan(difference)  # also where both values are infinite
+    lost = np.isnan(checks.new) & ~np.isnan(checks.old)
+    same = np.abs(difference) < _STORAGE_NOISE
+
+    settled = [undefined & ~lost, same, gain == -math.inf]
+    of_loss = holm(np.select(settled, [math.nan, 1, 0], tests.of_loss))
+    settled = [undefined, same, gain == math.inf]
+    of_gain = holm(np.select(settled, [math.nan, 1, 0], tests.of_gain))
+    worse = of_loss < 1 - level
+    holms_factor = max(1, np.count_nonzero(of_loss >= 1 - level))  # for the next failure
+    could_fail = np.isinf(gain) | (tests.least * holms_factor < 1 - level)
+    tested = worse | (could_fail & ~undefined)
+
+    least_gain = np.where(gain == math.inf, gain, np.where(signs > 0, tests.low, -tests.high))
+    better = (of_gain < 1 - level) & (least_gain > 0)
+    cleared = (least_gain >= -checks.margins) | (same & ~(tests.std_error > _STORAGE_NOISE))
+    ranks = np.select([undefined, worse, ~tested, better, cleared], [1, 0, 2, 4, 3], 2)
     verdict = np.array(_VERDICTS)[ranks]
-    return Gate(*(column[order] for column in (*columns, verdict)), margin, level)  # type: ignore[call-arg, arg-type]
+    failed = worse | (overall & (undefined | (strict & (verdict == "unclear"))))
+    gate = Gate(
+        checks.metric,
+        checks.key,
+        checks.label,
+        checks.old,
+        checks.new,
+        difference,
+        tests.low,
+        tests.high,
+        of_loss,
+        verdict,
+        margin,
+        level,
+        rows=checks.rows,
+        failed=failed,
+        tested=tested | (failed & lost),
+        margins=checks.margins,
+        dropped_rows=dropped_rows,
+        strict=strict,
+    )
+    # A lost metric leads the failures. Then come the clearest, and of those the largest.
+    clearest = [np.where(worse, key, 0) for key in (gain, of_loss)]
+    return take(gate, np.lexsort((*clearest, ranks, failed | tested, ~(failed & lost), ~failed)))

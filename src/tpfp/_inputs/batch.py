@@ -39,7 +39,7 @@ Statistic: TypeAlias = Literal[
     "value",
     "response",
 ]
-_COLUMNS = ("target", "scores", "row_numbers", "weights", "query", *get_args(Statistic))
+_COLUMNS = ("target", "scores", "row_numbers", "weights", "query", "scored", *get_args(Statistic))
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 Headings: TypeAlias = list[Any] | None  # the names of a frame's columns
 
@@ -53,6 +53,7 @@ class Convention(NamedTuple):
     tabular: bool = False  # as in scikit-learn: at most two dimensions, and the rows come first
     predicts_labels: bool = False  # floats too are predicted labels, and a matrix may be sparse
     keeps_weightless: bool = False  # rows of weight zero stay, so that their labels are classes
+    keeps_unscored: bool = False  # rows that lack only a score stay, and `scored` flags the others
     sorts: bool = False  # the scores go only to the engine, which finds NaN and skips zero weights
     numbered: bool = False  # columns are the classes 0, 1, 2 and so on, unless something names them
     flattens: bool = False  # y_true is None, and each cell of a matrix of scores became a row
@@ -85,6 +86,7 @@ class Batch:
     graded: bool = False  # the targets are grades of relevance
     in_unit_range: bool = False  # the scores were checked to lie in [0, 1]
     epsilon: float = 0.0  # how far the log loss keeps probabilities from 0 and 1
+    dropped_rows: int = 0  # how many the reader left out
 
     # Class scores stay where they lie, as they can be gigabytes. They replace `scores`.
     class_scores: ClassAxis = field(init=False)
@@ -97,6 +99,7 @@ class Batch:
     labelled: bool = field(init=False, default=True)  # or else y_true was None
     target: Array = field(init=False)  # labels or numbers; beside class scores, the class's index
     scores: Array = field(init=False)  # scores or predicted labels
+    scored: Array = field(init=False)  # with `keeps_unscored`, the rows that have a score
     positive: Array = field(init=False)  # flags, or with IGNORED; beside class scores, the target
     relevance: Array = field(init=False)
     position: Array = field(init=False)  # the score, or the classes above and at the true one's

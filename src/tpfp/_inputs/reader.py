@@ -86,6 +86,10 @@ def read_models(
         scores.append(column)
     target = _flat(target, axes)
     absent = None if options["ignore_index"] is None else _ignored(target, options["ignore_index"])
+    if convention.keeps_unscored:
+        for batch, column in zip(batches, scores, strict=True):
+            batch.scored = _scored(column, batch.size, absent, target.missing)
+        scores = [column._replace(missing=None) for column in scores]
     if axes.form == "labels":
         target, scores, absent = _without_ignored_cells(batches, target, scores, absent)
     key_columns, levels = [], []
@@ -101,6 +105,8 @@ def read_models(
     kept = _line_up(batches, target, scores, key_columns, weights, absent)
     if kept is not None:
         batches = [batch.take(kept) for batch in batches]
+        for batch in batches:
+            batch.dropped_rows = target.values.shape[0] - len(kept)
     groupings = []
     for place, key in enumerate(key_columns):
         groupings.append(
@@ -276,6 +282,16 @@ def _ignored(target: Column, ignore_index: Any) -> Array:
     except OverflowError:  # no value of this dtype is that large
         return np.zeros(target.values.shape, np.bool_)
     return ignored if target.missing is None else ignored & ~target.missing
+
+
+def _scored(scores: Column, size: int, *excused: Array | None) -> Array:
+    """Flag the rows that lack no score, other than in cells that are `excused`."""
+    if (missing := scores.missing) is None:
+        return np.ones(size, np.bool_)
+    for cells in excused:
+        if cells is not None and cells.shape == missing.shape:
+            missing = missing & ~cells
+    return np.asarray(~missing.reshape(size, -1).any(axis=1))
 
 
 def _without_ignored_cells(

@@ -11,6 +11,7 @@ from tpfp._runtime.arrays import Array, read_only
 from tpfp._summaries.stored import refusing_damage, require
 
 _LONGEST_CELL = 40
+_MOST_DIGITS = 13
 
 
 class Frozen:
@@ -104,6 +105,12 @@ def format_table(title: str, columns: Mapping[Any, Sequence[Any] | Any], most: i
         for first, *rest in zip(*cells, strict=True)
     ]
     return "\n".join([title, *lines, *[f"... and {size - most:,} more"] * (size > most)])
+
+
+def digits_apart(first: float, second: float, least: int = 4) -> int:
+    """Return how many significant digits tell two numbers apart, unless only rounding does."""
+    enough = (n for n in range(least, _MOST_DIGITS) if f"{first:.{n}g}" != f"{second:.{n}g}")
+    return next(enough, least)
 
 
 def _cell(value: Any) -> str:

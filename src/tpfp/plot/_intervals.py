@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tpfp._inference.gate import Gate
 from tpfp._inference.groups import Groups
 from tpfp._inference.leaderboard import Leaderboard
 from tpfp._inputs.options import check_choice
+from tpfp._results.gate import Gate, directions, outcomes
 from tpfp._runtime.arrays import Array
 from tpfp._table import find_metric
 from tpfp.plot._chart import axes_or_new, drawable, verbatim
@@ -24,8 +24,9 @@ _LONGEST_NAME = 48
 _MARGIN_INCHES = 1.5
 _WIDTH_INCHES = 7.0
 _GREY = "0.55"
-_VERDICT_STYLES = {
-    "worse": {"color": "tab:red", "marker": "X"},
+_OUTCOME_STYLES = {
+    "failed": {"color": "tab:red", "marker": "X"},
+    "untested": {"color": "tab:orange", "marker": "s"},
     "unclear": {"color": _GREY},
     "no worse": {"color": "tab:blue"},
     "better": {"color": "tab:green", "marker": "D"},
@@ -126,16 +127,36 @@ def leaderboard(board: Leaderboard, *, ax: Axes | None = None) -> Axes:
 
 
 def changes(gate: Gate, *, ax: Axes | None = None) -> Axes:
-    """Draw each check's change and its interval, in the order of the gate's table."""
-    slices = gate.to_dict()["slice"]
+    """Draw each check's change, its interval and its margin, in the order of the gate's table."""
+    table = gate.to_dict()
 
     def name(line: int) -> str:
-        return f"{gate.metric[line]}, {slices[line] or 'overall'}"
+        return f"{table['slice'][line] or 'overall'}, n={table['rows'][line]:,}"
 
-    ax = _lay_out(ax, gate.difference, name, _with_level("New minus old", gate.level))
-    for verdict, style in _VERDICT_STYLES.items():
-        lines = np.flatnonzero(gate.verdict == verdict)
-        _add(ax, lines, gate.difference[lines], gate.low[lines], gate.high[lines], verdict, **style)
+    metric = drawable(", ".join(dict.fromkeys(gate.metric)))
+    ax = _lay_out(ax, np.zeros(len(gate)), name, "")
+    ax.set_xlabel(_with_level(f"{metric}, new minus old", gate.level), **verbatim([metric]))
+    styles = np.select([gate.failed, ~gate.tested], ["failed", "untested"], gate.verdict)
+    words = outcomes(gate)
+    for label, style in _OUTCOME_STYLES.items():
+        lines = np.flatnonzero(styles == label)
+        _add(ax, lines, gate.difference[lines], gate.low[lines], gate.high[lines], label, **style)
+        for line in lines[~np.isfinite(gate.difference[lines])]:  # no dot can show these
+            change = f"from {gate.old[line]:.4g} to {gate.new[line]:.4g}".replace("nan", "no value")
+            ax.text(
+                0.02,
+                line,
+                f"{words[line]}: {change}",
+                transform=ax.get_yaxis_transform(),
+                color=style["color"],
+                backgroundcolor="white",
+                verticalalignment="center",
+                size=_NAME_POINTS,
+            )
+    if gate.margins.any():
+        limits = (-directions(gate.metric) * gate.margins).repeat(2)
+        heights = (np.arange(len(gate))[:, None] + [-0.5, 0.5]).ravel()
+        ax.plot(limits, heights, "--", color="black", linewidth=0.8, zorder=1, label="margin")
     ax.axvline(0, color="black", linewidth=0.8, zorder=1)
     _add_legend(ax)
     return ax
@@ -207,4 +228,4 @@ def _add(
 def _add_legend(ax: Axes) -> None:
     if ax.get_legend_handles_labels()[0]:
         above = (0, 1 + 18 * ax.xaxis.majorTicks[0].label2.get_visible() / ax.bbox.height)
-        ax.legend(loc="lower left", bbox_to_anchor=above, ncols=4, fontsize="small", frameon=False)
+        ax.legend(loc="lower left", bbox_to_anchor=above, ncols=6, fontsize="small", frameon=False)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._cli.io.join import Join
+from tpfp._cli.io.join import NEW, OLD, Join
 from tpfp._cli.io.labels import MISSING, ClassVocabulary
 from tpfp._cli.io.reader import Codebook, ColumnBatch, TableReader, concat_batches
 from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, listed, quoted, say
-from tpfp._cli.options import ColumnKey, Request
+from tpfp._cli.options import MODEL_KINDS, ColumnKey, Request
 from tpfp._runtime.arrays import Array
 
 
@@ -31,6 +31,14 @@ class Predictions(NamedTuple):
     clusters: Array | None
 
 
+class Unscored(NamedTuple):
+    """Rows that only one model has no prediction for."""
+
+    model: str
+    rows: int
+    codes: dict[ColumnKey, Array]  # of groups, queries and clusters, where another file has them
+
+
 class Dataset:
     """The files of a request. The attributes describe the rows of the latest pass over them."""
 
@@ -44,6 +52,7 @@ class Dataset:
         self.classes = self._codebook.classes
         self.groups = self._codebook.groups
         self.rows = self.dropped_rows = 0
+        self.unscored: list[Unscored] = []  # beside a baseline, among the dropped rows
         self.scored_classes: Array | None = None  # the class of each column of class scores
         self._places: Mapping[str, str] = {}
         self._left_out: Counter[tuple[str, str]] = Counter()  # by file and reason
@@ -80,6 +89,9 @@ class Dataset:
         self.request = table.request
         self._where = table.where
         self.whole = self._kept(batch, self._where)
+        if isinstance(table, Join) and self._baseline is not None and self.dropped_rows:
+            parts = [*table.unmatched.items(), (NEW, batch), (OLD, batch)]
+            self.unscored = [self._unscored(model, part) for model, part in parts]
         self._codebook.keys.clear()  # their text may be most of the memory
         self._finish()
         for name in self.request.class_scores:
@@ -113,6 +125,7 @@ class Dataset:
             **(sides if classes.is_binary() else dict.fromkeys(sides)),
             "weight": self.request.weight,
             "query": self.request.query,
+            "cluster": self.request.cluster,
         }
 
     def describe(self) -> list[str]:
@@ -122,11 +135,12 @@ class Dataset:
         dropped = f", leaving out {self.dropped_rows:,}" if self.dropped_rows else ""
         weight = "" if request.weight is None else f", weighted by {quoted(request.weight)}"
         query = "" if request.query is None else f", ranked within each {quoted(request.query)}"
+        cluster = "" if request.cluster is None else f", clustered by {quoted(request.cluster)}"
         label = f"Label {quoted(request.label)}"
         if self.classes.is_binary():
             positive, negative = (listed(summary[s]) or "none" for s in ("positive", "negative"))
             label += f": positive {positive}; negative {negative}"
-        return [f"{counted(self.rows, 'row')}{dropped}{weight}{query}", label]
+        return [f"{counted(self.rows, 'row')}{dropped}{weight}{query}{cluster}", label]
 
     def _kept(self, batch: ColumnBatch, file: str) -> Predictions:
         """Drop the rows of weight zero, and drop or refuse those with a missing value."""
@@ -145,7 +159,8 @@ class Dataset:
                         f"{data.place(index)}: the value is missing. Fill it in, or pass "
                         "--drop-missing."
                     )
-                self._drop(missing, file, f"with no value in {quoted(column.name)}")
+                where = self._places.get(column.name, quoted(column.name))
+                self._drop(missing, file, f"with no value in {where}")
                 absent |= missing
         kept = ~absent if absent.any() else slice(None)
 
@@ -164,6 +179,22 @@ class Dataset:
         return Predictions(
             labels, *models, of("by"), weights, numbered("query"), numbered("cluster")
         )
+
+    def _unscored(self, model: str, batch: ColumnBatch) -> Unscored:
+        """Find the rows that would count if they had this model's prediction."""
+        chosen: Any = True
+        for (kind, name), data in batch.items():
+            is_own = kind in MODEL_KINDS and name == model
+            chosen = chosen & (data.missing if is_own else ~data.missing)
+            if kind == "weight":
+                chosen &= data.values != 0
+        codes = {}
+        for key, data in batch.items():
+            if key.kind == "by":
+                codes[key] = data.values[chosen]
+            elif key.kind in ("query", "cluster"):
+                codes[key] = self._codebook.keys[key].codes().take(data.values[chosen])
+        return Unscored(model, int(np.count_nonzero(chosen)), codes)
 
     def _drop(self, marks: Array, file: str, reason: str) -> None:
         count = int(np.count_nonzero(marks))

@@ -36,6 +36,7 @@ class _JoinedRows(NamedTuple):
     rows: list[Array]  # of each table, in the order of the first
     dropped: int
     id_of: Callable[[int], str]
+    ids: "_IdCodes"
 
 
 class _IdCodes(NamedTuple):
@@ -55,6 +56,7 @@ class Join:
     def __init__(self, request: Request, baseline: Request | None, codebook: Codebook) -> None:
         self._codebook = codebook
         self.dropped_rows = 0
+        self.unmatched: dict[str, ColumnBatch] = {}  # the rows that only one model's file lacks
         self.places: dict[str, str] = {}  # how messages name each column
         self.headings: dict[str, list[str] | int] = {}
         self._readers: list[TableReader] = []
@@ -69,9 +71,12 @@ class Join:
         self.request = replace(request, label=self._label(), **self._models(baseline is not None))
         self._require_columns()
         if request.ids:
-            rows, self.dropped_rows, id_of = _join_by_id(
+            rows, self.dropped_rows, id_of, ids = _join_by_id(
                 tables, codebook.keys, request.drop_missing
             )
+            if baseline is not None and self.dropped_rows:
+                self.unmatched[NEW] = _lacked_only_by(-2, tables, ids)
+                self.unmatched[OLD] = _lacked_only_by(-1, tables, ids)
             for table, own in zip(tables, rows, strict=True):
                 for column in [column for column in table.columns if column.kind != "ids"]:
                     table.columns[column] = table.columns[column].take(own)
@@ -249,7 +254,21 @@ def _join_by_id(
         row_of[own] = np.arange(len(own))
         rows.append(row_of[order])
     dropped += len(shared) - len(order)
-    return _JoinedRows(rows, int(dropped), lambda at: id_of(tables[0], rows[0].item(at)))
+    return _JoinedRows(
+        rows, int(dropped), lambda at: id_of(tables[0], rows[0].item(at)), _IdCodes(ids, uses)
+    )
+
+
+def _lacked_only_by(place: int, tables: Sequence[_JoinInput], codes: _IdCodes) -> ColumnBatch:
+    """Return the other tables' columns, in the rows whose ids only this table lacks."""
+    wanted = (codes.uses[place] == 0) & (codes.uses.sum(axis=0) == len(tables) - 1)
+    columns: ColumnBatch = {}
+    for table, ids in zip(tables, codes.ids, strict=True):
+        if table is not tables[place]:
+            rows = np.flatnonzero(wanted[ids] & (ids >= 0))
+            rows = rows[ids[rows].argsort()]
+            columns = {key: data.take(rows) for key, data in table.columns.items()} | columns
+    return columns
 
 
 def _best_id_codes(tables: Sequence[_JoinInput], keys: Mapping[ColumnKey, KeyStore]) -> _IdCodes:
