@@ -337,3 +337,31 @@ def test_clusters_in_report_and_compare(tpfp_on):
     pair = tpfp_on(content, *options, "--score=b", "--metric=brier", command="compare").json
     expected = tpfp.compare(Y, NEW, OLD, metric="brier", cluster=TABLE.user)
     assert [pair["low"], pair["high"]] == pytest.approx([expected.low, expected.high])
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [(["<Cat>", "dog", "eel"], ()), (["1", "2"], ["--positive=2"]), (["0", "1"], ())],
+)
+def test_classes_keep_their_names_in_metrics(names, options, check, tpfp_on):
+    true = np.resize(names, ROWS)
+    pred = np.where(np.arange(ROWS) < 300, names[-1], true)
+    old, new = (TABLE.assign(label=true, pred=own) for own in (true, pred))
+    expected = {f"recall/{name}": np.mean(pred[true == name] == name) for name in names}
+    first = f"recall/{names[0]}"
+    shared = *options, "--metric=recall_per_class", "--json"
+    margins = "--margin=recall_per_class=0.5", f"--margin={first}=1%"
+    outcome = check(*shared, *margins, "--markdown=m", new=new, old=old)
+    assert {one["metric"]: one["new"] for one in outcome.json["checks"]} == pytest.approx(expected)
+    assert [one["metric"] for one in outcome.json["checks"] if not one["passed"]] == [first]
+    assert "<Cat>" not in Path("m").read_text()
+    report = tpfp_on(None, *shared, f"--require={first}>=0.9", "--by=day")
+    assert (report.code, report.json["models"]["pred"]["metrics"]) == (1, pytest.approx(expected))
+
+
+def test_compare_takes_one_class(tpfp_on):
+    content = TABLE.assign(a=OLD, b=NEW).to_csv(index=False)
+    models = "--score=a", "--score=b"
+    found = tpfp_on(content, *models, "--metric=recall/0", "--json", command="compare").json
+    assert found["models"]["b"]["metrics"] == {"recall/0": np.mean(NEW[Y == 0] < 0.5)}
+    assert "f1/" in tpfp_on(None, *models, "--metric=f1_per_class", command="compare").refusal

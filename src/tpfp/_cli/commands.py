@@ -33,6 +33,7 @@ from tpfp._inference.study import require_direction
 from tpfp._inputs.messages import needs_extra, spelling
 from tpfp._runtime import jit
 from tpfp._table import select
+from tpfp._table.registry import single_metric
 
 PASSED, FAILED, BAD_INPUT = 0, 1, 2
 # What the library's messages call each of its arguments, when the command is the caller.
@@ -139,6 +140,8 @@ def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **options: An
         raise click.UsageError("Give --score twice: the old model's column, then the new one's.")
     if len(request.metrics) > 1:
         raise click.UsageError("compare takes one --metric. 'tpfp check' tests several at once.")
+    for name in request.metrics:
+        single_metric(name)
     if fail_if_worse and len(request.models) > 2:
         raise click.UsageError("--fail-if-worse needs two models: the old one, then the new one.")
     if fail_if_worse or len(request.models) > 2:
@@ -217,6 +220,7 @@ def metrics(as_json: bool) -> int:
     notes = [
         "A number after @ is an example.",
         "* Also takes _macro, _micro or _weighted, before any @.",
+        "  A name such as f1/cat is for one class, and f1_per_class gives those of all classes.",
     ]
     body = [[DisplayTable(lines, left=3)]]
     return _deliver(CommandResult({"metrics": rows}, body=body, notes=notes), as_json)

@@ -32,8 +32,9 @@ def run_compare(request: Request, fail_if_worse: bool) -> CommandResult:
     measuring.metrics_by_model(dataset)
     given = measuring.arguments(dataset, request.models, request.metrics)
     metric, *_ = request.metrics or measuring.default_metrics(given)
+    true = dataset.classes.as_counted(rows.labels)
     counts = {
-        name: tpfp.evaluate(given.true, scores, sample_weight=rows.weights)
+        name: tpfp.evaluate(true, scores, sample_weight=rows.weights)
         for name, scores in rows.scores.items()
         if not dataset.has_ranked_lists
     }

@@ -1,7 +1,7 @@
 """Turn a dataset into the arguments of the library's functions."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
@@ -12,10 +12,11 @@ from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.messages import InputError, counted, library_messages, quoted, say
 from tpfp._cli.render import Json
 from tpfp._inference import defaults
+from tpfp._inputs.batch import Batch
 from tpfp._inputs.options import read_options
 from tpfp._inputs.reader import read_models
 from tpfp._runtime.arrays import Array
-from tpfp._table import find_metric
+from tpfp._table import find_metric, select
 
 LEVEL = 0.95
 TITLES = {"roc_auc": "ROC AUC", "average_precision": "Average precision"}
@@ -47,14 +48,19 @@ def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -
         "cluster": rows.clusters,
         "logits": request.logits or None,
     }
+    as_values: Callable[..., Array] = classes.as_values
+    if metrics and select(metrics).names_classes and classes.is_binary():
+        sides = _sides(dataset)
+        as_values = sides.take(classes.is_positive()).take
+        options["pos_label"] = sides[1]
     kind = request.kind_of(models[0])
     if kind == "preds":
-        outputs = [classes.as_values(rows.preds[name]) for name in models]
+        outputs = [as_values(rows.preds[name]) for name in models]
         options["logits"] = None
     elif kind == "class_scores":
         assert dataset.scored_classes is not None
         outputs = [rows.class_scores[name] for name in models]
-        options["labels"] = classes.as_values(dataset.scored_classes)
+        options["labels"] = as_values(dataset.scored_classes)
     else:
         # The library takes integers for predicted labels, unless it is given a threshold.
         outputs = [rows.scores[name] for name in models]
@@ -64,7 +70,15 @@ def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -
         else:
             options["threshold"] = request.effective_threshold
     given = {key: value for key, value in options.items() if value is not None}
-    return Arguments(classes.as_values(rows.labels), outputs, given)
+    return Arguments(as_values(rows.labels), outputs, given)
+
+
+def _sides(dataset: Dataset) -> Array:
+    """Name the negative and the positive class, which are otherwise passed as False and True."""
+    summary = dataset.summary()
+    negative = summary["negative"]
+    positive = next(iter(summary["positive"]), dataset.request.positive or "1")
+    return np.array([negative[0] if len(negative) == 1 else f"not {positive}", positive], object)
 
 
 def _as_floats(scores: Array) -> Array:
@@ -73,14 +87,25 @@ def _as_floats(scores: Array) -> Array:
 
 def default_metrics(given: Arguments) -> tuple[str, ...]:
     """Return the metrics that `tpfp.check` would choose for these rows."""
+    with warnings.catch_warnings(action="ignore"):  # the measuring itself warns
+        return defaults.for_a_gate(_batches(given))
+
+
+def expanded(given: Arguments, metrics: Sequence[str]) -> Sequence[str]:
+    """Replace each name such as f1_per_class by one for each class."""
+    if not (selection := select(metrics, "query" in given.options)).names_classes:
+        return metrics
+    with warnings.catch_warnings(action="ignore"):
+        return selection.for_rows(_batches(given)).names
+
+
+def _batches(given: Arguments) -> list[Batch]:
     options = dict(given.options)
     weights = options.pop("sample_weight", None)
     queries = options.pop("query", None)
     options.pop("cluster", None)
     outputs = {f"y_score {at}": output for at, output in enumerate(given.outputs)}
-    with warnings.catch_warnings(action="ignore"):  # the measuring itself warns
-        batches, _ = read_models(given.true, outputs, {}, weights, queries, read_options(options))
-        return defaults.for_a_gate(batches)
+    return read_models(given.true, outputs, {}, weights, queries, read_options(options))[0]
 
 
 def metrics_by_model(dataset: Dataset) -> dict[str, list[str]]:

@@ -115,7 +115,7 @@ def positive_number(text: str) -> float:
 def margin_entry(text: str) -> tuple[str, float | str]:
     """Parse `[METRIC=]X` or `[METRIC=]X%` into a key and a value of the library's `margin`."""
     name, _, amount = text.rpartition("=")
-    key = name.strip().lower() or DEFAULT
+    key = folded_name(name) or DEFAULT
     amount = amount.strip()
     if not 0 <= (value := number(amount.removesuffix("%"))) < 1e300:
         raise click.BadParameter(
@@ -164,9 +164,15 @@ def _encoding(name: str) -> str:
     return name
 
 
+def folded_name(text: str) -> str:
+    """Put a metric's name in lower case, but not the class in a name such as f1/Cat."""
+    stem, slash, label = text.strip().partition("/")
+    return stem.lower() + slash + label
+
+
 def metric_name(text: str) -> str:
     try:
-        return find_metric(text.strip().lower()).name
+        return find_metric(folded_name(text)).name
     except (TypeError, ValueError) as error:
         raise click.BadParameter(printable(str(error))) from None
 

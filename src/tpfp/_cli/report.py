@@ -218,7 +218,7 @@ class _ModelReport:
             return
         true, (output,), options = given = measuring.arguments(dataset, [self._name], metrics)
         with library_messages(place := dataset.place(self._name)):
-            metrics = metrics or measuring.default_metrics(given)
+            metrics = measuring.expanded(given, metrics or measuring.default_metrics(given))
         lines = []
         for metric in metrics:
             with library_messages(f"{place}, {metric}"):

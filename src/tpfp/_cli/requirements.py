@@ -9,7 +9,7 @@ from typing import NamedTuple
 import click
 
 from tpfp._cli.messages import InputError, quoted
-from tpfp._cli.options import Request, metric_name, number
+from tpfp._cli.options import Request, folded_name, metric_name, number
 from tpfp._cli.render import Json, format_exactly
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -30,12 +30,12 @@ class Requirement(NamedTuple):
 
 
 def parse_requirement(text: str) -> Requirement:
-    if not (parts := re.fullmatch(r"\s*([\w.]+(?:@[\w.+-]+)?)\s*([<>]=?)(.+)", text)):
+    if not (parts := re.fullmatch(r"\s*([\w.]+(?:@[\w.+-]+)?(?:/.+?)?)\s*([<>]=?)([^<>]+)", text)):
         raise click.BadParameter(
             f"{text!r} is not a rule such as 'roc_auc>=0.8'. Put it in quotes, or the shell takes "
             "> for a redirection."
         )
-    if (metric := parts[1].lower()) not in REPORT_KEYS:
+    if (metric := folded_name(parts[1])) not in REPORT_KEYS:
         try:
             metric_name(_END.sub("", metric))
         except click.BadParameter as error:
