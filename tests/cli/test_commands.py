@@ -268,3 +268,16 @@ def test_names_stay_text_in_an_svg(tpfp_on):
     assert tpfp_on(content, "--pred=p", "--pred=_$x^$", "--plot=a.svg").code == 0
     assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
     assert "_$x^$" in Path("a.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("option", "ending"),
+    [
+        ("--lable", "Did you mean --label?"),
+        ("--drop_missing", "Did you mean --drop-missing?"),
+        ("--quarter", "No such option '--quarter'."),
+        ("--junit", "It belongs to 'tpfp check'."),
+    ],
+)
+def test_an_unknown_option_gets_only_advice_that_works(option, ending, tpfp_on):
+    assert tpfp_on("", option).refusal.strip().endswith(ending)

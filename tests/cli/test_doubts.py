@@ -31,7 +31,9 @@ def table(**columns):
 )
 def test_the_confidence_of_the_predicted_class(score, doubted, form, tpfp_on):
     outcome = tpfp_on(SAVE[form](pd.DataFrame({"label": Y, "prediction": GUESS, "score": score})))
-    assert (outcome.code, bool(outcome.err), "confidence" in outcome.err) == (0, doubted, doubted)
+    messages = doubted + (np.corrcoef(score, Y)[0, 1] < -0.3)  # a reversed score gets its own
+    assert (outcome.code, "confidence" in outcome.err) == (0, doubted)
+    assert len(outcome.err.splitlines()) == messages
 
 
 @pytest.mark.parametrize(

@@ -71,3 +71,18 @@ def test_a_stream_that_cannot_be_written_is_an_error(arguments, code):
     done = subprocess.run(command, input=csv(), capture_output=True, text=True, env=buffered)
     assert (done.returncode, "Usage" in done.stdout) == (code, False)
     assert len(done.stderr.splitlines()) == ("2" not in arguments)
+
+
+def test_a_steps_summary_is_added_to(tmp_path, monkeypatch):
+    summary, other = tmp_path / "summary", tmp_path / "other"
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
+    for content in (b"first", b"second"):
+        write_whole(summary, content)
+        write_whole(other, content)
+    assert (summary.read_bytes(), other.read_bytes()) == (b"first\n\nsecond", b"second")
+
+
+def test_a_file_behind_standard_output_is_not_replaced(capfd):
+    os.write(1, b"before ")
+    write_whole(Path("/dev/stdout"), b"after")
+    assert capfd.readouterr().out == "before after"

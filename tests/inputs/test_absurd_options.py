@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tpfp
@@ -142,3 +143,17 @@ def test_a_refusal_names_the_limit_before_any_allocation(call, message):
 
 def test_a_number_that_is_only_compared_may_have_any_size():
     assert COUNTS.at(-(10**400)) == COUNTS.top(10**400) == COUNTS.at(0)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("name", "call", "option"), CASES, ids=[f"{n}-{o}" for n, _, o in CASES])
+def test_a_column_in_the_wrong_place_is_not_printed_whole(name, call, option):
+    """As when pos_label=frame["label"]. pandas prints up to 60 rows, and a list prints them all."""
+    column = [*range(1000, 1059), None]
+    for value in (column, pd.Series(column), pd.DataFrame({"a": column}), dict.fromkeys(column)):
+        refusal = ""
+        try:
+            call(**{option: value})
+        except (ValueError, TypeError, KeyError) as error:
+            refusal = str(error)
+        assert "1030" not in refusal

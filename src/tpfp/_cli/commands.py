@@ -12,7 +12,7 @@ import click
 
 from tpfp import __version__, list_metrics
 from tpfp._cli import render
-from tpfp._cli.messages import InputError, say
+from tpfp._cli.messages import InputError, printable, quoted, say
 from tpfp._cli.options import (
     MODEL_KINDS,
     ColumnKey,
@@ -30,7 +30,7 @@ from tpfp._cli.options import (
 from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_whole
 from tpfp._cli.requirements import Requirement, metrics_required, parse_requirement
 from tpfp._inference.study import require_direction
-from tpfp._inputs.messages import needs_extra, spelling
+from tpfp._inputs.messages import near_misses, needs_extra, spelling
 from tpfp._runtime import jit
 from tpfp._table import select
 from tpfp._table.registry import single_metric
@@ -263,6 +263,25 @@ def run(arguments: Sequence[str]) -> int:
     return BAD_INPUT
 
 
+def _with_apt_advice(error: click.ClickException) -> click.ClickException:
+    """Offer only what a slip of the keys could explain. Click takes --cluster for --query."""
+    if not isinstance(error, click.NoSuchOption) or error.ctx is None:
+        return error
+    typed = error.option_name
+    options = {name: _option_names(command) for name, command in tpfp.commands.items()}
+    if owners := [f"'tpfp {name}'" for name, own in options.items() if typed in own]:
+        advice = f" It belongs to {' and '.join(owners)}."
+    else:
+        known = {name.lstrip("-"): name for name in _option_names(error.ctx.command)}
+        near = near_misses(typed.lstrip("-").lower().replace("_", "-"), known)
+        advice = f" Did you mean {known[near[0]]}?" if near else ""
+    return click.UsageError(f"No such option {printable(quoted(typed))}.{advice}", error.ctx)
+
+
+def _option_names(command: click.Command) -> list[str]:
+    return [name for option in command.params for name in option.opts if name.startswith("-")]
+
+
 def _run_or_explain(arguments: Sequence[str]) -> int:
     try:
         if sys.stdout is None:  # click would drop the result
@@ -271,7 +290,7 @@ def _run_or_explain(arguments: Sequence[str]) -> int:
             return int(tpfp.main(arguments, "tpfp", standalone_mode=False))
     except click.ClickException as error:
         if sys.stderr is not None:
-            error.show()
+            _with_apt_advice(error).show()
     except (InputError, ModuleNotFoundError, OSError, ValueError) as error:
         say(str(error))
     except MemoryError:

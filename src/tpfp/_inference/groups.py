@@ -25,6 +25,7 @@ from tpfp._inference.study import (
 from tpfp._inference.subject import Subject
 from tpfp._inference.units import cross
 from tpfp._inputs.batch import Batch
+from tpfp._inputs.exact import shown
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import ONE_CLASS, listed, warn_undefined
 from tpfp._inputs.options import Options, check_choice, shows_options
@@ -85,7 +86,7 @@ class Groups(Record):
     def __getitem__(self, metric: str) -> Array:
         """Return each group's value of a metric, or raise KeyError if it was not measured."""
         if not isinstance(metric, str) or metric not in self.metrics:
-            raise KeyError(f"These groups have the metrics {[*self.metrics]}; got {metric!r}.")
+            raise KeyError(f"These groups have the metrics {[*self.metrics]}; got {shown(metric)}.")
         return self._column(metric, f"their {metric} is NaN")
 
     def roc_auc(self) -> Array:

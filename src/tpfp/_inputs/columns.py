@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tpfp._inputs.containers import is_sparse, to_numpy, with_gaps
-from tpfp._inputs.exact import is_nan, is_text, narrowest_exact
+from tpfp._inputs.exact import is_nan, is_text, narrowest_exact, shown
 from tpfp._inputs.messages import argument, spell
 from tpfp._kernels.labels import extremes, has_nan, number_objects
 from tpfp._runtime.arrays import Array, layout_of
@@ -192,7 +192,9 @@ def is_missing(value: Any) -> bool:
 
 def require_numbers(name: str, values: Array) -> None:
     if is_text(values):
-        raise ValueError(f"{name} must hold numbers, but holds text such as {values.item(0)!r}.")
+        raise ValueError(
+            f"{name} must hold numbers, but holds text such as {shown(values.item(0))}."
+        )
 
 
 def read_weights(column: Column) -> tuple[Column, float]:

@@ -15,6 +15,7 @@ from tpfp._runtime.arrays import Array
 
 FLOAT64_INTEGERS = 1 << 53  # float64 holds every integer up to here
 _PROBE_ROWS = 64
+_LONGEST_SHOWN = 100  # characters
 
 
 def python_number(value: Any) -> Any:
@@ -137,8 +138,15 @@ def rankable(scores: Array) -> tuple[Array, Array | None]:
 
 
 def shown(value: Any) -> str:
-    """Python refuses to print an integer of thousands of digits, and nobody would read it."""
+    """Return a value for a message: its `repr` if that is short, and else a description."""
     if isinstance(value, int | Fraction) and max(abs(value.numerator), value.denominator) > 10**30:
         size = math.log10(abs(value.numerator)) - math.log10(value.denominator)
         return f"about {'-' * (value < 0)}1e{round(size)}"
-    return repr(value)
+    if len(text := repr(value)) <= _LONGEST_SHOWN and "\n" not in text:
+        return text
+    kind = type(value).__name__
+    if shape := getattr(value, "shape", None):
+        return f"<{kind} of shape {tuple(shape)}>"
+    if isinstance(value, list | tuple | set | dict):
+        return f"<{kind} of length {len(value)}>"
+    return f"{' '.join(text[:_LONGEST_SHOWN].split())}..."

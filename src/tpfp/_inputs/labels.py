@@ -71,7 +71,7 @@ def is_plain_binary(present: Sequence[Any]) -> bool:
 def read_pos_label(given: Any, name: str = "pos_label") -> Any:
     label = read_scalar(given)
     if label is not None and (not isinstance(label, Real | str | bytes) or label != label):
-        raise TypeError(f"{name} must be one label: a number, boolean or text; got {given!r}.")
+        raise TypeError(f"{name} must be one label: a number, boolean or text; got {shown(given)}.")
     return label
 
 
@@ -156,8 +156,8 @@ def same_kind(name: str, values: Array, other_name: str, other: Array) -> tuple[
     kinds = [_kind(values), _kind(other)]
     if kinds[0] != kinds[1]:
         raise ValueError(
-            f"{name} holds {kinds[0]} such as {values.item(0)!r}, but {other_name} holds "
-            f"{kinds[1]} such as {other.item(0)!r}. Use one kind of label for both."
+            f"{name} holds {kinds[0]} such as {shown(values.item(0))}, but {other_name} holds "
+            f"{kinds[1]} such as {shown(other.item(0))}. Use one kind of label for both."
         )
     return comparable(values, other) if kinds[0] == "numbers" else (values, other)
 

@@ -3,7 +3,7 @@
 import math
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -47,6 +47,13 @@ def spell(template: str) -> str:
 def listed(labels: Sequence[Any]) -> str:
     more = f", ... ({len(labels):,} in all)" if len(labels) > SHOWN else ""
     return f"[{', '.join(map(repr, labels[:SHOWN]))}{more}]"
+
+
+def near_misses(typed: str, known: Iterable[str]) -> list[str]:
+    """Return the names that `typed` may be a slip for, the closest first."""
+    from difflib import get_close_matches  # too slow to import for every user
+
+    return get_close_matches(typed, known, cutoff=0.8)
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -282,7 +282,7 @@ def set_num_threads(n: int | None) -> None:
     >>> set_num_threads(None)
     """
     if n is not None and (isinstance(n, bool) or not isinstance(n, Integral)):
-        raise TypeError(f"The number of threads must be an integer or None; got {n!r}.")
+        raise TypeError(f"The number of threads must be an integer or None; got {shown(n)}.")
     if n is not None and n < 1:
         raise ValueError(f"The number of threads must be at least 1; got {n}.")
     threads.chosen_count = None if n is None else int(n)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._inputs.batch import Convention
 from tpfp._inputs.columns import require_numbers
-from tpfp._inputs.exact import rankable
+from tpfp._inputs.exact import rankable, shown
 from tpfp._inputs.labels import flag_indicators, read_grades
 from tpfp._inputs.options import DEFAULTS, check_flag, read_count, read_number
 from tpfp._inputs.reader import read
@@ -63,7 +63,7 @@ def dcg_score(
     """
     check_flag("ignore_ties", ignore_ties)
     if not 0 < read_number("log_base", log_base) < math.inf:
-        raise ValueError(f"log_base must be finite and above 0; got {log_base!r}.")
+        raise ValueError(f"log_base must be finite and above 0; got {shown(log_base)}.")
     depth = None if k is None else read_count("k", k, least=1)
     true, scores, starts, weights = _read_lists(y_true, y_score, sample_weight)
     top = top_of(starts, scores, read_grades(true, signed=True), depth)

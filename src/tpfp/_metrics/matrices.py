@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._inputs.batch import Batch
-from tpfp._inputs.exact import read_scalar
+from tpfp._inputs.exact import read_scalar, shown
 from tpfp._inputs.labels import distinct, is_plain_binary, positions, read_label_list
 from tpfp._inputs.messages import NO_POSITIVES, ONE_CLASS, listed, warn, warn_if_nan, warn_undefined
 from tpfp._inputs.options import DEFAULTS, check_choice, check_flag, read_number
@@ -235,7 +235,9 @@ def class_likelihood_ratios(
     if not isinstance(fallbacks, Mapping):
         fallbacks = {"LR+": fallbacks, "LR-": fallbacks}
     if not {"LR+", "LR-"} <= fallbacks.keys():
-        raise ValueError(f"replace_undefined_by needs the keys 'LR+' and 'LR-'; got {fallbacks!r}.")
+        raise ValueError(
+            f"replace_undefined_by needs the keys 'LR+' and 'LR-'; got {shown(fallbacks)}."
+        )
     on_plus = _read_fallback(fallbacks["LR+"], 1, math.inf)
     on_minus = _read_fallback(fallbacks["LR-"], 0, 1)
     batch = read_predictions(y_true, y_pred, sample_weight, multilabel=False, weightless=True)

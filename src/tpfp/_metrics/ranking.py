@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tpfp._inputs.batch import Batch, Convention
 from tpfp._inputs.classes import sorted_labels
-from tpfp._inputs.exact import rankable
+from tpfp._inputs.exact import rankable, shown
 from tpfp._inputs.labels import named_or_evident, one_of_two
 from tpfp._inputs.options import check_choice, read_number, read_options
 from tpfp._inputs.reader import plain_area_of, read
@@ -209,8 +209,8 @@ def _read(
         return batch
     if options["pos_label"] not in (default, None):
         raise ValueError(
-            f"pos_label={pos_label!r} cannot apply: with several columns of scores, each column's "
-            "own class is the positive one. Leave it out."
+            f"pos_label={shown(pos_label)} cannot apply: with several columns of scores, each "
+            "column's own class is the positive one. Leave it out."
         )
     if batch.form == "classes" and batch.class_scores.classes == 2:
         raise ValueError(

@@ -67,7 +67,9 @@ def metric_at_thresholds(
     (array([0.5, 1. , 1. ]), array([0.9, 0.5, 0.2]))
     """
     if not callable(metric_func):
-        raise TypeError(f"metric_func must be a function, such as f1_score; got {metric_func!r}.")
+        raise TypeError(
+            f"metric_func must be a function, such as f1_score; got {shown(metric_func)}."
+        )
     if not isinstance(metric_params, Mapping | None):
         raise TypeError(f"metric_params must be a dict of keywords; got {shown(metric_params)}.")
     batch = derive(read(y_true, y_score, sample_weight, None, DEFAULTS, _COLUMNS), ["order"])

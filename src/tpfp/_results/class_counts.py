@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from tpfp._inputs.exact import read_scalar
+from tpfp._inputs.exact import read_scalar, shown
 from tpfp._inputs.messages import listed
 from tpfp._inputs.options import check_choice
 from tpfp._results import curves
@@ -65,7 +65,7 @@ class ClassCounts(Frozen):
 
     def __getitem__(self, label: Any) -> ThresholdCounts:
         if not isinstance(label := read_scalar(label), Hashable) or label not in self._by_label:
-            raise KeyError(f"{label!r} is not among the labels {listed([*self._by_label])}.")
+            raise KeyError(f"{shown(label)} is not among the labels {listed([*self._by_label])}.")
         counts = self._by_label[label]
         if not len(counts.thresholds):
             raise ValueError(f"Every row of the label {label!r} was ignored, so it has no counts.")

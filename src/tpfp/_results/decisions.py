@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tpfp._inputs.exact import shown
 from tpfp._inputs.messages import NO_POSITIVES, ONE_CLASS, spell, warn_if_nan
 from tpfp._inputs.options import read_count, read_number
 from tpfp._kernels.counts import steps_of
@@ -103,7 +104,8 @@ def threshold_of(points: Points, cut: int) -> Any:
 def best(points: Points, name: str, beta: Any, limits: list[Limit]) -> OperatingPoint:
     if (name == "fbeta") == (beta is None):
         raise ValueError(
-            f"'fbeta' needs beta, and no other metric takes it; got metric={name!r}, {beta=}."
+            f"'fbeta' needs beta, and no other metric takes it; got metric={name!r}, "
+            f"beta={shown(beta)}."
         )
     metric = find_metric(name) if beta is None else fbeta_metric(beta)
     criterion, higher_is_better = criterion_of(metric), metric.entry.higher_is_better
@@ -176,7 +178,7 @@ def top(points: Points, k: Any) -> ConfusionMatrix:
     wanted = wanted if isinstance(wanted, int) else float(wanted)
     if points.steps is None and 0 < wanted < 1:
         raise ValueError(
-            f"k is a number of rows, not a share of them; got {k!r}. See also gains()."
+            f"k is a number of rows, not a share of them; got {shown(k)}. See also gains()."
         )
 
     def called(cut: int) -> Any:

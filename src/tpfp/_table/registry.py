@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from tpfp._inputs.exact import shown
-from tpfp._inputs.messages import argument
+from tpfp._inputs.messages import argument, near_misses
 from tpfp._inputs.options import read_number
 from tpfp._summaries import Aggregator, Lists, Thresholds
 from tpfp._table import confusion, lists, probabilities, ranking, regression
@@ -26,7 +26,16 @@ ENTRIES = [
 ]
 
 _LONGEST_NAME = 100
-_KNOWN_AS = {"auc": "roc_auc", "auroc": "roc_auc", "map": "average_precision", "jaccard": "iou"}
+_SHORT_NAME = 5
+_KNOWN_AS = {
+    **dict.fromkeys(["auc", "auroc", "roc"], "roc_auc"),
+    **dict.fromkeys(["map", "ap", "auprc"], "average_precision"),
+    **dict.fromkeys(["sensitivity", "tpr"], "recall"),
+    "acc": "accuracy",
+    "jaccard": "iou",
+    "miou": "iou_macro",
+    "ppv": "precision",
+}
 
 
 def find_metric(name: Any) -> Metric:
@@ -124,8 +133,6 @@ def _number(name: str, digits: str) -> float:
 
 
 def _no_such_metric(name: str) -> ValueError:
-    from difflib import get_close_matches  # too slow to import for every user
-
     head, at, digits = name.lower().partition("@")
     spellings = {}
     for entry in ENTRIES:
@@ -137,8 +144,18 @@ def _no_such_metric(name: str) -> ValueError:
             if stem + suffix not in spellings or bool(numbered) == bool(at):
                 spellings[stem + suffix] = stem + suffix + (numbered and f"@{digits or example}")
     head = head.removeprefix("neg_").removesuffix("_score")  # scikit-learn's habits
-    near = get_close_matches(_KNOWN_AS.get(head, head), spellings, cutoff=0.5)
-    hint = f" Did you mean {' or '.join(repr(spellings[one]) for one in near)}?" if near else ""
+    head = _KNOWN_AS.get(head, head)
+    # One letter makes a short name another metric's: mape is no slip for mae.
+    near = near_misses(head, spellings) if len(head) > _SHORT_NAME else []
+    offers = [spellings[one] for one in ([head] if head in spellings else near)]
+    offers = [*filter(_is_valid, offers)]
+    hint = f" Did you mean {' or '.join(map(repr, offers))}?" if offers else ""
     return ValueError(
         f"There is no metric {name!r}.{hint} {argument('list_metrics()')} gives every name."
     )
+
+
+def _is_valid(name: str) -> bool:
+    with suppress(TypeError, ValueError):
+        return bool(_find(name))
+    return False

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tpfp._inputs.batch import Convention
+from tpfp._inputs.exact import shown
 from tpfp._inputs.messages import needs_extra, warn_undefined
 from tpfp._inputs.reader import NoRowsError
 from tpfp._kernels.counts import add_in_pairs
@@ -166,7 +167,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
             binary = not reading and (callable(metric) or _is_method(Accumulator, metric))
             accumulator = _Counts() if binary else MetricSet([metric], **reading)  # type: ignore[list-item]
         elif not isinstance(accumulator, Accumulating):
-            raise TypeError(f"accumulator must be one of tpfp's; got {accumulator!r}.")
+            raise TypeError(f"accumulator must be one of tpfp's; got {shown(accumulator)}.")
         elif reading:
             raise ValueError(f"Pass {min(reading)} to the accumulator, as you are giving one.")
         self._measure, self._is_saved = _reader(metric, accumulator), False
@@ -357,12 +358,14 @@ def _reader(metric: Any, accumulator: Accumulating) -> Any:
     if isinstance(accumulator, MetricSet):
         if metric in accumulator._selection.names:
             return itemgetter(metric)
-        raise ValueError(f"metric must be a function or a name in {accumulator}; got {metric!r}.")
+        raise ValueError(
+            f"metric must be a function or a name in {accumulator}; got {shown(metric)}."
+        )
     if _is_method(accumulator, metric):
         return partial(_of_result, metric)
     raise ValueError(
         f"metric must be a function or name a method of {accumulator._RESULT.__name__}; "
-        f"got {metric!r}."
+        f"got {shown(metric)}."
     )
 
 

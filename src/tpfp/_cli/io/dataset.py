@@ -14,6 +14,10 @@ from tpfp._cli.messages import InputError, counted, listed, quoted, say
 from tpfp._cli.options import MODEL_KINDS, ColumnKey, Request
 from tpfp._runtime.arrays import Array
 
+_SAMPLE_ROWS = 2000  # of each class, to tell which way a score runs
+_LEAST_EXCESS = 0.1
+_LEAST_Z = 4
+
 
 class Predictions(NamedTuple):
     """A batch of rows. Labels, groups, queries and clusters are integer codes.
@@ -56,6 +60,7 @@ class Dataset:
         self.scored_classes: Array | None = None  # the class of each column of class scores
         self._places: Mapping[str, str] = {}
         self._left_out: Counter[tuple[str, str]] = Counter()  # by file and reason
+        self._is_reversed: dict[str, bool] = {}  # for each column of scores, once it is evident
 
     def batches(self) -> Iterator[Predictions]:
         """Yield the loaded rows as one batch, or else read the files from the start.
@@ -71,6 +76,7 @@ class Dataset:
         for batch in reader:
             self.request = reader.request
             if len((kept := self._kept(batch, reader.file)).labels):
+                self._note_directions(kept)
                 yield kept
         self._where = reader.where
         self._finish()
@@ -92,6 +98,7 @@ class Dataset:
         if isinstance(table, Join) and self._baseline is not None and self.dropped_rows:
             parts = [*table.unmatched.items(), (NEW, batch), (OLD, batch)]
             self.unscored = [self._unscored(model, part) for model, part in parts]
+        self._note_directions(self.whole)
         self._codebook.keys.clear()  # their text may be most of the memory
         self._finish()
         for name in self.request.class_scores:
@@ -201,12 +208,26 @@ class Dataset:
         self.dropped_rows += count
         self._left_out[file, reason] += count
 
+    def _note_directions(self, rows: Predictions) -> None:
+        for name, scores in rows.scores.items():
+            if name not in self._is_reversed:
+                relevant = self.classes.is_relevant().take(rows.labels)
+                if sign := _evident_direction(relevant, scores):
+                    self._is_reversed[name] = sign < 0
+
     def _finish(self) -> None:
         for (file, reason), count in (+self._left_out).items():
             say(f"{file}: left out {counted(count, 'row')} {reason}.")
         if not self.rows:
             raise InputError(f"{self._where}: there are no rows to count.")
         self.classes.require_positive_seen(self.place(self.request.label))
+        self.classes.warn_of_full_stop()
+        for name in filter(self._is_reversed.get, self._is_reversed):
+            say(
+                f"{self.place(name)}: the score seems to run backwards, as the positive rows have "
+                "the lower values. Higher must mean positive. Negate a rank or a distance, and "
+                "give the probability of the positive class, not of the other."
+            )
         for column, groups in self.groups.items():
             groups.warn_of_lookalikes(self.place(column))
 
@@ -225,6 +246,19 @@ class Dataset:
         rows.preds[name] = codes.take(scores.argmax(axis=1))
         if ours != wanted:
             rows.class_scores[name] = scores[:, np.argsort(ours)[np.argsort(np.argsort(wanted))]]
+
+
+def _evident_direction(relevant: Array, scores: Array) -> int:
+    """Return 1 or -1 if a sample's AUC is far above or below a half, and otherwise 0."""
+    retrieved = scores != -np.inf
+    sides = scores[relevant & retrieved], scores[~relevant & retrieved]
+    positives, negatives = (np.sort(side[:: len(side) // _SAMPLE_ROWS + 1]) for side in sides)
+    if not (pairs := len(positives) * len(negatives)):
+        return 0
+    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    excess = below.sum() / (2 * pairs) - 0.5
+    std_error = np.sqrt((len(positives) + len(negatives) + 1) / (12 * pairs))  # Mann and Whitney's
+    return int(np.sign(excess)) if abs(excess) > max(_LEAST_EXCESS, _LEAST_Z * std_error) else 0
 
 
 def _scored_classes(

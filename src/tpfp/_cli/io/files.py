@@ -9,7 +9,8 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -21,7 +22,16 @@ import pyarrow as pa
 from tpfp._cli.io import text
 from tpfp._cli.io.delimited import open_delimited
 from tpfp._cli.io.json_lines import is_json_lines, open_json_lines
-from tpfp._cli.io.source import PEEK_ROWS, Page, TableSource
+from tpfp._cli.io.source import (
+    PEEK_ROWS,
+    KeyPath,
+    Page,
+    TableSource,
+    at_path,
+    by_dotted_name,
+    is_vector,
+    may_descend,
+)
 from tpfp._cli.io.workbook import open_workbook
 from tpfp._cli.messages import InputError, counted, listed, say
 from tpfp._cli.options import Request
@@ -110,14 +120,15 @@ def _open_parquet(file: str, stream: Any) -> TableSource:
     import pyarrow.parquet  # slow to import, and text files do not need it
 
     reader = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
-    stored = reader.schema_arrow.names
+    stored = by_dotted_name(_key_paths(reader.schema_arrow))
+    repeated = Counter(reader.schema_arrow.names) - Counter([*stored])  # refused if one is read
     folders = (unquote(part).split("=", 1) for part in Path(file).parent.parts if "=" in part)
     constants = {name: value for name, value in folders if name not in stored}
-    header = [*stored, *constants]
+    header = [*stored, *constants, *repeated]
 
     def column(batch: pa.RecordBatch, name: str) -> pa.Array:
         if name in stored:
-            return batch.column(name)
+            return at_path(batch, stored[name])
         return pa.repeat("" if constants[name] == _HIVE_NULL else constants[name], len(batch))
 
     def read(positions: list[int], size: int | None = None) -> Iterator[Page]:
@@ -134,6 +145,13 @@ def _open_parquet(file: str, stream: Any) -> TableSource:
         return next(read(positions, PEEK_ROWS), Page([], []))
 
     return TableSource(file, header, read, peek)
+
+
+def _key_paths(fields: Iterable[pa.Field], parent: KeyPath = ()) -> Iterator[KeyPath]:
+    for field in fields:
+        yield (path := (*parent, field.name))
+        if pa.types.is_struct(field.type) and not is_vector(field.type) and may_descend(path):
+            yield from _key_paths(field.type, path)
 
 
 def _only_member(file: str, archive: zipfile.ZipFile) -> Any:

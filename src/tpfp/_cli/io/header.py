@@ -21,7 +21,9 @@ MORE_SCORE_NAMES = (
     *("pred_proba", "pred_prob", "pred_score", "y_pred_proba", "y_pred_prob", "predict_proba"),
     *("predicted_proba", "predicted_prob", "predicted_probability", "prediction_score"),
 )
-MORE_PRED_NAMES = "pred_label", "pred_class", "predicted_class", "prediction_label"
+MORE_PRED_NAMES = (
+    "pred_label", "pred_class", "predicted_class", "prediction_label", ".pred_class", "_into_",
+)  # fmt: skip
 MODEL_NAMES = SCORE_NAMES, PRED_NAMES, MORE_SCORE_NAMES, MORE_PRED_NAMES
 _MOST_LISTED = 100
 
@@ -41,7 +43,12 @@ def header_score(cells: Sequence[str], request: Request) -> tuple[int, int]:
         found += bool(obvious(names, LABEL_NAMES))
     if not request.models:
         found += bool(obvious(names, sum(MODEL_NAMES, ())))
-    return (found, 0) if found > 1 else (0, sum(name[:1].isalpha() for name in names))
+    return (found, 0) if found > 1 else (0, sum(map(_is_word, names)))
+
+
+def _is_word(name: str) -> bool:
+    """Tidymodels writes .pred_Yes, SAS writes _INTO_ and SPSS writes $R-churn."""
+    return name.lstrip("._$")[:1].isalpha()
 
 
 def with_obvious_columns(request: Request, file: str, header: Sequence[str]) -> Request:
@@ -119,7 +126,8 @@ def class_columns(
     """Return where each class's column is. The class is what the pattern's `*` stands for."""
     found: dict[str, int] = {}
     for at, name in enumerate(header):
-        its_class = at not in taken and _class_in(name, pattern)
+        is_prediction = obvious([name], (*PRED_NAMES, *MORE_PRED_NAMES))  # .pred_class for .pred_*
+        its_class = at not in taken and not is_prediction and _class_in(name, pattern)
         if its_class and found.setdefault(its_class, at) != at:
             raise _named_twice(file, name.strip(), found[its_class], at)
     if len(found) < 2:

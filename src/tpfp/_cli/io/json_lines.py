@@ -6,7 +6,7 @@ other block goes to Python's `json`, which is far slower but takes mixed types a
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
 from types import NoneType
@@ -17,7 +17,18 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from tpfp._cli.io.header import folded
-from tpfp._cli.io.source import Page, TableSource, page_of
+from tpfp._cli.io.source import (
+    LIST_ADVICE,
+    SPARK_VECTOR,
+    KeyPath,
+    Page,
+    TableSource,
+    at_path,
+    by_dotted_name,
+    may_descend,
+    object_advice,
+    page_of,
+)
 from tpfp._cli.io.text import TextBlock, parsed_ahead
 from tpfp._cli.messages import InputError, quoted
 from tpfp._inputs.exact import FLOAT64_INTEGERS
@@ -25,11 +36,24 @@ from tpfp._inputs.exact import FLOAT64_INTEGERS
 # The keys of this many lines make the header. Those lines wait in memory, so their size is capped.
 KEY_ROWS = 1000
 KEY_BYTES = 250_000_000
-_TYPES = {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
 
 
 class _JsonObject(list[tuple[str, Any]]):
     """An object as written: a dict would hide a repeated key."""
+
+
+class _Vector(dict[str, Any]):
+    """A vector as Spark ML writes it."""
+
+    def __str__(self) -> str:
+        """Return it as Spark prints it, which is how text files hold it too."""
+        if self.get("size") is None:
+            return str(self["values"])
+        return f"({self['size']},{self.get('indices')},{self['values']})"
+
+
+_TYPES = {bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
+_LIST_TYPES = {list: pa.list_(pa.float64()), _Vector: SPARK_VECTOR}
 
 
 def is_json_lines(block: TextBlock) -> bool:
@@ -40,23 +64,26 @@ def is_json_lines(block: TextBlock) -> bool:
 def open_json_lines(file: str, blocks: Iterator[TextBlock], lists: Collection[str]) -> TableSource:
     """Only the keys named in `lists` may hold a list."""
     start = _start(blocks)
-    kinds: dict[str, type] = {}
+    kinds: dict[KeyPath, type] = {}
     for row, line in islice(_lines(start), KEY_ROWS):
-        for key, value in _object(file, row, line) or ():
-            if kinds.get(key, NoneType) is NoneType:
-                kinds[key] = type(value)
-    header = [*kinds]
+        for path, value in _values(_object(file, row, line) or _JsonObject()):
+            if kinds.get(path, NoneType) is NoneType:
+                kinds[path] = type(value)
+    named = by_dotted_name(kinds)
+    header = [*named]
     wanted = {*map(folded, lists)}
-    types = {key: _TYPES.get(kind, pa.string()) for key, kind in kinds.items()}
-    listed = {key for key in header if kinds[key] is list and folded(key) in wanted}
-    types |= dict.fromkeys(listed, pa.list_(pa.float64()))
+    listed = {path for name, path in named.items() if folded(name) in wanted}
+
+    def type_of(path: KeyPath) -> pa.DataType:
+        types = _TYPES | _LIST_TYPES if path in listed else _TYPES
+        return types.get(kinds[path], pa.string())
 
     def read(positions: list[int], blocks: Iterable[TextBlock]) -> Iterator[Page]:
-        keys = [header[at] for at in positions]
-        schema = pa.schema((key, types[key]) for key in keys)
-        for block, page in parsed_ahead(partial(_parse_regular, schema), blocks):
+        paths = [named[header[at]] for at in positions]
+        schema = pa.schema(_fields({path: type_of(path) for path in paths}))
+        for block, page in parsed_ahead(partial(_parse_regular, schema, paths), blocks):
             yield page or page_of(
-                (row, _chosen(file, row, _object(file, row, line), keys, listed))
+                (row, _chosen(file, row, _object(file, row, line), paths, listed))
                 for row, line in _lines([block])
             )
 
@@ -64,6 +91,13 @@ def open_json_lines(file: str, blocks: Iterator[TextBlock], lists: Collection[st
         return next(read(positions, start[:1]))
 
     return TableSource(file, header, partial(read, blocks=chain(start, blocks)), peek)
+
+
+def _values(pairs: _JsonObject, parent: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    for key, value in pairs:
+        yield (path := (*parent, key)), value
+        if isinstance(value, _JsonObject) and may_descend(path):
+            yield from _values(value, path)
 
 
 def _start(blocks: Iterator[TextBlock]) -> list[TextBlock]:
@@ -81,7 +115,15 @@ def _lines(blocks: Iterable[TextBlock]) -> Iterator[tuple[int, str]]:
         yield from zip(block.rows, block.lines(), strict=True)
 
 
-def _parse_regular(schema: pa.Schema, block: TextBlock) -> Page | None:
+def _fields(types: Mapping[KeyPath, pa.DataType]) -> list[tuple[str, pa.DataType]]:
+    """Nest the types by their paths. An object that is wanted whole keeps its own, and fails."""
+    inner: dict[str, dict[KeyPath, pa.DataType]] = {}
+    for path, kind in types.items():
+        inner.setdefault(path[0], {})[path[1:]] = kind
+    return [(key, own[()] if () in own else pa.struct(_fields(own))) for key, own in inner.items()]
+
+
+def _parse_regular(schema: pa.Schema, paths: list[KeyPath], block: TextBlock) -> Page | None:
     if not block.data.startswith(b"{") or block.data.count(b"\n{") != len(block.rows) - 1:
         return None
     try:
@@ -91,9 +133,9 @@ def _parse_regular(schema: pa.Schema, block: TextBlock) -> Page | None:
             pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
         )
         parsed.validate(full=True)  # the reader lets invalid UTF-8 through
-    except pa.ArrowInvalid:
+        columns = [at_path(parsed, path).combine_chunks() for path in paths]
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
         return None
-    columns = [column.combine_chunks() for column in parsed.columns]
     if len(parsed) != len(block.rows) or any(map(_may_be_rounded, columns)):
         return None
     return Page(columns, block.rows)
@@ -103,11 +145,19 @@ def _may_be_rounded(column: pa.Array) -> bool:
     return column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= FLOAT64_INTEGERS
 
 
+def _from_pairs(pairs: list[tuple[str, Any]]) -> _JsonObject | _Vector:
+    if pairs and pairs[0] in (("type", 0), ("type", 1)):
+        vector = _Vector(pairs)
+        if "values" in vector and vector.keys() <= {"type", *SPARK_VECTOR.names}:
+            return vector
+    return _JsonObject(pairs)
+
+
 def _object(file: str, row: int, line: str) -> _JsonObject | None:
     if not line.strip():
         return None
     try:
-        value = json.loads(line, object_pairs_hook=_JsonObject)
+        value = json.loads(line, object_pairs_hook=_from_pairs)
     except json.JSONDecodeError as error:
         problem = f"{error.msg.removesuffix(' at')} at character {error.colno} of {quoted(line)}"
     except (ValueError, RecursionError):
@@ -120,19 +170,31 @@ def _object(file: str, row: int, line: str) -> _JsonObject | None:
 
 
 def _chosen(
-    file: str, row: int, pairs: _JsonObject | None, keys: list[str], listed: set[str]
+    file: str, row: int, pairs: _JsonObject | None, paths: list[KeyPath], listed: set[KeyPath]
 ) -> list[Any] | None:
     if pairs is None:
         return None
     cells = []
-    for key in keys:
-        values = [value for name, value in pairs if name == key] or [None]
-        is_list = type(values[0]) is list
-        if len(values) > 1 or isinstance(values[0], _JsonObject) or (is_list and key not in listed):
-            hint = ". For a score per class, pass --class-scores" * is_list
-            problem = "the key is repeated" if values[1:] else f"it is a list or an object{hint}"
+    for path in paths:
+        values: list[Any] = [pairs]
+        for key in path:
+            objects = (one for one in values if isinstance(one, _JsonObject))
+            values = [value for one in objects for name, value in one if name == key]
+        value, *others = values or [None]
+        problem = "the key is repeated." if others else _problem(path, value, path in listed)
+        if problem:
             raise InputError(
-                f"{file}, row {row}, column {quoted(key)}: one value is needed, but {problem}."
+                f"{file}, row {row}, column {quoted('.'.join(path))}: one value is needed, but "
+                f"{problem}"
             )
-        cells += values
+        cells.append(value)
     return cells
+
+
+def _problem(path: KeyPath, value: Any, may_be_list: bool) -> str:
+    if isinstance(value, _JsonObject):
+        advice = object_advice(".".join(path), [key for key, _ in value])
+        return f"it is a list or an object. {advice}".strip()
+    if isinstance(value, list | _Vector) and not may_be_list:
+        return f"it is a list or an object. {LIST_ADVICE}"
+    return ""

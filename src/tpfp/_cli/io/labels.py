@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tpfp._cli.io.source import (
+    MISSING_NUMBER,
     MISSING_WORDS,
     NAME_LIMIT,
     SPREADSHEET_ERROR,
@@ -49,12 +50,12 @@ class Vocabulary:
         def place_of(index: int) -> str:
             return cells.place(first_uses()[index])
 
-        codes = []
-        for index, value in enumerate(encoded.dictionary.to_pylist()):
-            spelling = _spelled(value)
-            if spelling not in self._by_spelling:
-                self._by_spelling[spelling] = self._learn(spelling, partial(place_of, index))
-            codes.append(self._by_spelling[spelling])
+        spellings = [*map(_spelled, encoded.dictionary.to_pylist())]
+        new = [pair for pair in enumerate(spellings) if pair[1] not in self._by_spelling]
+        # What a full stop means depends on the other names, so it is learnt last.
+        for index, spelling in sorted(new, key=lambda pair: pair[1].strip() == MISSING_NUMBER):
+            self._by_spelling[spelling] = self._learn(spelling, partial(place_of, index))
+        codes = [self._by_spelling[spelling] for spelling in spellings]
         by_row: Array = np.array(codes, np.int32).take(indices)
         return by_row
 
@@ -105,6 +106,8 @@ class ClassVocabulary(Vocabulary):
         name = _normalized(spelling)
         if name.casefold() in MISSING_WORDS or re.match(SPREADSHEET_ERROR, name):
             return MISSING
+        if name == MISSING_NUMBER and not any(isinstance(one, str) for one in self._loose_keys):
+            return MISSING  # among words it may be a class, such as a part of speech
         key = _key(name)
         if key not in self._by_key:
             place = find_place()
@@ -179,6 +182,17 @@ class ClassVocabulary(Vocabulary):
                 f"{where}: no label is {quoted(self.positive)}, which --positive names. "
                 f"The labels are {listed(self.names)}."
             )
+
+    def warn_of_full_stop(self) -> None:
+        if (code := self._by_key.get(MISSING_NUMBER)) is not None:
+            say(
+                f"{self._places[code]}: '.' is counted as a class, as the others are words. If it "
+                "stands for a missing value, leave such cells empty."
+            )
+
+    def is_relevant(self) -> Array:
+        """Tell, for each code, whether it is the positive class or a grade above 0."""
+        return self.as_values(np.arange(len(self.names))) > 0
 
     def __contains__(self, name: str) -> bool:
         return _key(_normalized(name)) in self._by_key

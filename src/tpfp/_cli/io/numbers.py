@@ -1,6 +1,5 @@
-"""Read scores and weights as people write them: 0.5, 0,5, 50%, 1 234.5, or a list of them."""
+"""Read scores and weights as people write them: 0.5, 0,5, 50% or 1 234.5."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -9,15 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tpfp._cli.io.source import (
+    MISSING_NUMBER,
     MISSING_WORDS,
     SPREADSHEET_ERROR,
     WRAPPED_NUMBER,
     ColumnChunk,
-    RowNumbers,
     first,
-    is_list,
 )
-from tpfp._cli.messages import InputError, counted, quoted
+from tpfp._cli.messages import InputError, quoted
 from tpfp._cli.options import NUMBER_LIMIT
 from tpfp._inputs.exact import FLOAT64_INTEGERS, narrowest_exact
 from tpfp._runtime.arrays import Array
@@ -25,8 +23,6 @@ from tpfp._runtime.arrays import Array
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _AMBIGUOUS = "is ambiguous, as its mark may set off thousands. Pass --decimal . or --decimal ,"
-# A list as JSON, Python, NumPy or PyTorch prints it.
-_PRINTED_LIST = r"(?s)^(?:[a-z]*\()?\[\s*(.*?)\s*\]\)?$"
 
 
 class NumberReader:
@@ -119,7 +115,9 @@ def _normalized(values: pa.Array) -> pa.Array:
     if first(pc.or_(pc.ends_with(text, "]"), pc.ends_with(text, ")"))) is not None:
         text = pc.replace_substring_regex(text, WRAPPED_NUMBER, r"\1")
     text = pc.ascii_lower(text)
-    return pc.if_else(pc.is_in(text, pa.array([*MISSING_WORDS, "none"])), None, text)
+    return pc.if_else(
+        pc.is_in(text, pa.array([*MISSING_WORDS, "none", MISSING_NUMBER])), None, text
+    )
 
 
 def _fits(text: pa.Array, mark: str) -> pa.Array:
@@ -152,58 +150,3 @@ def _with_missing(values: pa.Array) -> tuple[Array, Array]:
     if pa.types.is_boolean(values.type):
         values = values.cast(pa.int8())
     return values.fill_null(0).to_numpy(), values.is_null().to_numpy(zero_copy_only=False)
-
-
-def matrix_of_columns(columns: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Stack a column per class into a matrix. Also return which rows lack a value."""
-    numbers, missing = zip(*columns, strict=True)
-    return _as_floats(np.column_stack(numbers)), np.logical_or.reduce(missing)
-
-
-def matrix_of_lists(cells: ColumnChunk, width: int | None) -> tuple[Array, Array]:
-    """Do the same for a column of lists. `width` is the length of any lists read earlier."""
-    lists = cells.values if is_list(cells.values.type) else _split(cells.plain())
-    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-    rows = np.flatnonzero(lengths)
-    if not len(rows):
-        return np.zeros((len(lists), 1), np.float32), np.ones(len(lists), bool)
-    width = width or int(lengths[rows[0]])
-    if (index := first((lengths > 0) & ((lengths != width) | (lengths == 1)))) is not None:
-        wanted = f"earlier ones have {width:,}" if width > 1 else "each class needs one"
-        problem = f"the list has {counted(lengths[index], 'score')}, but {wanted}."
-        raise cells.error(index, problem)
-    items = cells._replace(rows=_ItemRows(cells.rows, rows, width), values=lists.flatten())
-    numbers, gaps = NumberReader(".", True).read_one(items)
-    numbers = _as_floats(numbers)
-    missing = np.ones(len(lists), bool)
-    matrix = np.zeros((len(lists), width), numbers.dtype)
-    matrix[rows] = numbers.reshape(-1, width)
-    missing[rows] = gaps.reshape(-1, width).any(axis=1)
-    return matrix, missing
-
-
-class _ItemRows:
-    """Maps an item of the flattened lists to its row in the file."""
-
-    def __init__(self, rows: RowNumbers, filled: Array, width: int) -> None:
-        self._rows = rows
-        self._filled = filled
-        self._width = width
-
-    def __getitem__(self, item: int) -> int:
-        return self._rows[self._filled.item(item // self._width)]
-
-
-def _split(cells: ColumnChunk) -> pa.Array:
-    text = pc.utf8_trim_whitespace(cells.values.cast(pa.string()))
-    text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_WORDS)), None, text)
-    cells.refuse(
-        pc.invert(pc.match_substring_regex(text, _PRINTED_LIST)),
-        "is not a list of scores. For a column per class, give a pattern such as 'p_*'.",
-    )
-    inside = pc.replace_substring_regex(text, _PRINTED_LIST, r"\1")
-    return pc.split_pattern_regex(pc.if_else(pc.equal(inside, ""), None, inside), r"\s*,\s*|\s+")
-
-
-def _as_floats(numbers: Array) -> Array:
-    return numbers if numbers.dtype.kind == "f" else numbers.astype(np.float64)

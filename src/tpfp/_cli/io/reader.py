@@ -33,7 +33,8 @@ from tpfp._cli.io.labels import (
     is_fraction,
     is_number,
 )
-from tpfp._cli.io.numbers import NumberReader, matrix_of_columns, matrix_of_lists
+from tpfp._cli.io.matrices import matrix_of_columns, matrix_of_lists
+from tpfp._cli.io.numbers import NumberReader
 from tpfp._cli.io.source import (
     COLUMN_LIMIT,
     EMPTY_RATIO_LIMIT,

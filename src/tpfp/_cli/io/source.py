@@ -17,6 +17,8 @@ LINE_LIMIT = 16_000_000  # characters
 QUOTED_LINES_LIMIT = 1_000_000  # how far a closing quote is looked for
 COLUMN_LIMIT = 1_000_000
 NAME_LIMIT = 32_767  # characters of a class or a group: all that a cell of Excel holds
+PATH_LIMIT = 200  # characters in the dotted name of an object whose keys become columns
+SPARSE_LIMIT = 1_000  # scores in a sparse vector
 EMPTY_ROW_LIMIT = 2_000_000
 EMPTY_RATIO_LIMIT = 10  # empty rows per other row; a file is refused when it passes both limits
 SHEET_ROW_LIMIT = 1_048_576  # Excel's own
@@ -27,10 +29,18 @@ HEADER_ROWS = 100  # how far down the header is looked for
 PEEK_ROWS = 10_000
 # What R, pandas, databases and spreadsheets write for a missing value, in lower case.
 MISSING_WORDS = "", "nan", "na", "n/a", "<na>", "null", "\\n", "#n/a", "#getting_data"
+MISSING_NUMBER = "."  # as SAS and Stata write it
 # These two patterns serve both Python and Arrow.
 SPREADSHEET_ERROR = "^#(DIV/0|[A-Z]{3,})[!?]$"  # such as #VALUE!, #NAME? and #SPILL!
 # One number as Python prints an array or a tensor of it: [0.9], tensor([0.9]) or np.float32(0.9).
 WRAPPED_NUMBER = r"^(?:(?:tensor|np\.float\d\d)\(\[*|\[+) *([-+.\deE]+|nan|-?inf) *[\])]+$"
+# Spark ML's vector. A dense one has only its values.
+SPARK_VECTOR = pa.struct(
+    {"size": pa.int64(), "indices": pa.list_(pa.int64()), "values": pa.list_(pa.float64())}
+)
+LIST_ADVICE = "For a score per class, pass --class-scores."
+
+KeyPath = tuple[str, ...]  # the keys that lead to a nested value
 
 
 class Page(NamedTuple):
@@ -128,8 +138,13 @@ class ColumnChunk(NamedTuple):
         try:
             return self._replace(values=values.cast(pa.string()))
         except pa.ArrowNotImplementedError:
-            hint = " For a score per class, pass --class-scores." * is_list(values.type)
-            raise self.error(0, f"a cell must hold one value, not {values.type}.{hint}") from None
+            kind = values.type
+            hint = ""
+            if is_list(kind) or is_vector(kind):
+                hint = f" {LIST_ADVICE}"
+            elif pa.types.is_struct(kind):
+                hint = f" {object_advice(self.column, kind.names)}"
+            raise self.error(0, f"a cell must hold one value, not {kind}.{hint}") from None
         except pa.ArrowInvalid:
             texts = values.fill_null(b"").to_pylist()
             index = first(
@@ -144,6 +159,38 @@ class ColumnChunk(NamedTuple):
 
 def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_vector(kind: pa.DataType) -> bool:
+    return pa.types.is_struct(kind) and {*SPARK_VECTOR.names} <= {*kind.names}
+
+
+def object_advice(column: str, keys: Sequence[str]) -> str:
+    if not keys:
+        return ""
+    return (
+        f"Name one of its keys, as in {quoted(f'{column}.{keys[0]}')}, or give --class-scores "
+        f"{quoted(f'{column}.*')}."
+    )
+
+
+def at_path(columns: pa.RecordBatch | pa.Table, path: Sequence[str]) -> pa.Array:
+    """Return a column, or a field of it at any depth."""
+    column = columns.column(path[0])
+    return pc.struct_field(column, [*path[1:]]) if path[1:] else column
+
+
+def by_dotted_name(paths: Iterable[KeyPath]) -> dict[str, KeyPath]:
+    """Name nested keys as in "output.score". A key that is spelt so itself wins."""
+    named: dict[str, KeyPath] = {}
+    for path in paths:
+        name = ".".join(path)
+        named[name] = min(named.get(name, path), path, key=len)
+    return named
+
+
+def may_descend(path: KeyPath) -> bool:
+    return sum(map(len, path)) + len(path) - 1 <= PATH_LIMIT
 
 
 def first(marks: Array | pa.Array) -> int | None:
