@@ -53,13 +53,13 @@ def test_any_split_gives_what_measure_does(case):
 @pytest.mark.parametrize("room", [0, 200, sizes.CACHE_ROWS])
 @pytest.mark.parametrize("by_query", [False, True])
 def test_all_names_at_once(form, room, by_query, monkeypatch):
-    cases = [case for case in CASES if case.form == form]
+    cases = [case for case in CASES if case.form == form and (case.takes_query or not by_query)]
     names, options = [case.name for case in cases], {"logits": True, **cases[0].options}
     y, z, _ = cases[0].data(120, seed=1)
     query = np.arange(120) // 10 if by_query else None
     expected = quietly(tpfp.measure, y, z, names, query=query, **options)
     monkeypatch.setattr(sizes, "CACHE_ROWS", room)
-    metrics = tpfp.MetricSet(names, **options)
+    metrics = tpfp.MetricSet(names, whole_queries=True, **options)
     for at in np.split(np.arange(120), 6):
         labels, scores = y[at], z[at]
         metrics.update(labels, scores, query=query[at] % 2 if by_query else None)

@@ -126,7 +126,9 @@ class Batch:
         distinct = {id(column): column for column in (getattr(self, name) for name in names)}
         columns = threads.each(partial(_take, rows), distinct.values(), len(rows))
         taken = dict(zip(distinct, columns, strict=True))
-        part = self._with(len(rows), {name: taken[id(getattr(self, name))] for name in names})
+        part = self.with_columns(
+            len(rows), {name: taken[id(getattr(self, name))] for name in names}
+        )
         if self.has("class_scores"):
             part.class_scores = self.class_scores
             part.row_numbers = rows if self.row_numbers is None else part.row_numbers
@@ -138,7 +140,7 @@ class Batch:
         for name in ("weights", *statistics):
             if (column := getattr(self, name, None)) is not None:
                 columns[name] = column.copy() if copy else column
-        return self._with(self.size, columns)
+        return self.with_columns(self.size, columns)
 
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
@@ -148,14 +150,15 @@ class Batch:
             return first
         names = filter(first.has, _COLUMNS)
         columns = {name: np.concatenate([getattr(b, name) for b in batches]) for name in names}
-        return first._with(sum(batch.size for batch in batches), columns)
+        return first.with_columns(sum(batch.size for batch in batches), columns)
 
     def dtypes(self) -> tuple[np.dtype[Any] | None, ...]:
         """Return each column's dtype, or None where it is absent."""
         columns = (getattr(self, name, None) for name in _COLUMNS)
         return tuple([None if column is None else column.dtype for column in columns])
 
-    def _with(self, size: int, columns: dict[str, Array]) -> "Batch":
+    def with_columns(self, size: int, columns: dict[str, Array]) -> "Batch":
+        """Return other rows that were read as these were."""
         batch = Batch(
             self.name,
             self.form,

@@ -19,6 +19,7 @@ from tpfp._kernels.counts import (
     uniform_bins,
     uniform_edges,
 )
+from tpfp._kernels.rows import sigmoid
 from tpfp._kernels.types import Points, Rows
 from tpfp._results.base import Record
 from tpfp._runtime import sizes, threads
@@ -139,11 +140,15 @@ def curve_of(sums: Array, dtype: Any = np.int64) -> Calibration:
     return Calibration(np.minimum(predicted / rows, 1), positives / rows, rows.astype(dtype))
 
 
-def shares_of(points: Points, highs: Array | None) -> Array:
-    least, most = points.thresholds[-1], (points.thresholds if highs is None else highs)[0]
+def shares_of(points: Points, highs: Array | None, logits: bool = False) -> Array:
+    lows = points.thresholds
+    if logits:
+        lows = sigmoid(lows.astype(np.float64))
+        highs = None if highs is None else sigmoid(highs.astype(np.float64))
+    least, most = lows[-1], (lows if highs is None else highs)[0]
     require_probabilities(argument("y_score"), least, most, "apply a sigmoid first")
-    shares = points.thresholds.astype(np.float64, copy=False)
-    if highs is None or np.array_equal(highs, points.thresholds):
+    shares = lows.astype(np.float64, copy=False)
+    if highs is None or np.array_equal(highs, lows):
         return shares
     warn(
         "max_thresholds pooled some scores, so each counts as the middle of its pool.", UserWarning

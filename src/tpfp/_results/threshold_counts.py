@@ -50,9 +50,13 @@ class ThresholdCounts(Frozen):
     __module__ = "tpfp"
     _points: Points
     _highs: Array | None  # if coarsened, the highest score that each threshold stands for
+    _logits: bool  # whether the thresholds are known to be log-odds; equality ignores it
 
-    def __init__(self, points: Points, highs: Array | None = None) -> None:
-        vars(self).update(_points=points, _highs=highs)
+    def __init__(self, points: Points, highs: Array | None = None, logits: bool = False) -> None:
+        vars(self).update(_points=points, _highs=highs, _logits=logits)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | ({"logits": True} if self._logits else {})
 
     def _state(self) -> dict[str, Any]:
         positive, negative = steps_of(self._points)
@@ -61,7 +65,8 @@ class ThresholdCounts(Frozen):
 
     def _restore(self, state: dict[str, Any]) -> None:
         points = stored_points(state["thresholds"], state["positive"], state["negative"])
-        ThresholdCounts.__init__(self, points, stored_highs(state.get("highs"), points.thresholds))
+        highs = stored_highs(state.get("highs"), points.thresholds)
+        ThresholdCounts.__init__(self, points, highs, state.get("logits") is True)
 
     @property
     def thresholds(self) -> Array:
@@ -258,7 +263,9 @@ class ThresholdCounts(Frozen):
         >>> counts.calibration(strategy="isotonic").observed
         array([0. , 0.5, 1. ])
         """
-        return calibration(self._points, shares_of(self._points, self._highs), n_bins, strategy)
+        return calibration(
+            self._points, shares_of(self._points, self._highs, self._logits), n_bins, strategy
+        )
 
     def table(self) -> dict[str, Array]:
         """Return a column per metric and a row per threshold; NaN where a metric is undefined.
@@ -281,7 +288,9 @@ class ThresholdCounts(Frozen):
                 "Counts that max_thresholds coarsened cannot be added, as their thresholds do not "
                 "line up. Merge the accumulators instead."
             )
-        return ThresholdCounts(add_points(self._points, other._points))
+        return ThresholdCounts(
+            add_points(self._points, other._points), None, self._logits or other._logits
+        )
 
     def __radd__(self, other: int) -> ThresholdCounts:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()

@@ -71,7 +71,10 @@ class _OfScores(Accumulating):
 
 
 def counts_of(tables: Tables) -> ThresholdCounts | ClassCounts:
-    columns = [ThresholdCounts(*bins_of(table)) for table in tables.binned()]
+    columns = [
+        ThresholdCounts(*bins_of(table), bool(tables.options["logits"]))
+        for table in tables.binned()
+    ]
     return (
         columns[0]
         if tables.form == "column"

@@ -27,7 +27,8 @@ from tpfp._table.selection import Classes
 _READING = ("ignore_index", "class_axis", "nan_policy")
 
 
-_ADDED_LATER = ("exclude_classes",)  # options that earlier releases did not save
+# Options that earlier releases did not save.
+_ADDED_LATER = ("exclude_classes", "whole_queries", "keep")
 
 
 class _State(NamedTuple):
@@ -133,11 +134,14 @@ class Accumulating:
         if stream is None:
             stream = Stream(self._selection_for(layout := Layout.of(batch)), layout, [])
         stream.selection.prepare(batch)
-        stream = stream.with_batch(batch, seen)
+        stream = self._with_batch(stream, batch, seen)
         if staging is None or (batch.form == "column" and batch.scores.dtype != staging.dtype):
             stream = self._with_staged(stream, staging)
             staging = self._staging_for(batch, seen)
         self._state = _State(stream, staging)
+
+    def _with_batch(self, stream: Stream, batch: Batch, seen: list[Any]) -> Stream:
+        return stream.with_batch(batch, seen)
 
     def _options_for(self, layout: Layout | None) -> Options:
         """Return options under which a batch that lacks some classes has the same columns."""
@@ -299,6 +303,8 @@ class Accumulating:
 def _differ(name: str, ours: Any, theirs: Any) -> bool:
     if name == "logits":  # None only adds a warning to False
         return bool(ours) != bool(theirs)
+    if name == "whole_queries":  # and here to True
+        return (ours is False) != (theirs is False)
     return name not in _READING and bool(ours != theirs)
 
 

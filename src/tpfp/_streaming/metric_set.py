@@ -5,20 +5,35 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._inputs.batch import FORMS
-from tpfp._inputs.labels import read_pos_label, require_present
-from tpfp._inputs.options import Options, describes_options, read_count, read_options, shows_options
-from tpfp._streaming import device
+from tpfp._inputs.batch import FORMS, Batch
+from tpfp._inputs.labels import read_label_list, read_pos_label, require_present
+from tpfp._inputs.options import (
+    Options,
+    check_choice,
+    check_flag,
+    describes_options,
+    read_count,
+    read_options,
+    shows_options,
+)
+from tpfp._results.class_counts import ClassCounts
+from tpfp._results.confusion_matrix import ConfusionMatrix, matrix_from
+from tpfp._results.threshold_counts import ThresholdCounts
+from tpfp._streaming import device, repeats
+from tpfp._streaming.accumulators import counts_of
 from tpfp._streaming.base import Accumulating, stored_headings
 from tpfp._streaming.stream import Layout, Stream
-from tpfp._summaries import Aggregator, ByClass, Thresholds
+from tpfp._summaries import Aggregator, ByClass, Matrix, Thresholds
 from tpfp._summaries.aggregator import MAX_GROUP_CLASSES
-from tpfp._summaries.stored import require, stored_fields, stored_labels
+from tpfp._summaries.cells import relabel
+from tpfp._summaries.stored import require, stored_array, stored_fields, stored_labels
 from tpfp._table import Selection, select
+from tpfp._table.queries import GatheringSelection
 
 
 @describes_options
@@ -34,6 +49,12 @@ class MetricSet(Accumulating):
         Names from `list_metrics`.
     max_thresholds : int, optional
         As in `Accumulator`. It bounds the memory of each class, for metrics of the scores' order.
+    whole_queries : bool, optional
+        True says that each batch holds whole queries, so an id holds only within its batch. False
+        gathers an id's rows across batches, merges and ranks. None is as True, but warns once if
+        an id comes back.
+    keep : list of {"confusion", "counts"}, optional
+        Also gather what the methods of these names return.
     **options
 
     Raises
@@ -60,10 +81,17 @@ class MetricSet(Accumulating):
         metrics: str | Iterable[str],
         *,
         max_thresholds: int | None = None,
+        whole_queries: bool | None = None,
+        keep: Iterable[Literal["confusion", "counts"]] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        names = select(metrics).names
-        super().__init__(metrics=names, **read_options(options), max_thresholds=max_thresholds)
+        super().__init__(
+            metrics=select(metrics).names,
+            **read_options(options),
+            max_thresholds=max_thresholds,
+            whole_queries=whole_queries,
+            keep=keep,
+        )
 
     def update(
         self,
@@ -73,7 +101,7 @@ class MetricSet(Accumulating):
         sample_weight: ArrayLike | None = None,
         query: ArrayLike | None = None,
     ) -> None:
-        """Add a batch, in any form that `measure` takes. With `query`, it must hold whole queries.
+        """Add a batch, in any form that `measure` takes.
 
         Tensors on an accelerator are not waited for. What the metrics need of them is fetched by
         `result`, or once 64 MiB have gathered.
@@ -111,12 +139,86 @@ class MetricSet(Accumulating):
             selection = selection.expanded(self._classes(stream.layout, present))
         return selection.as_floats(selection.values(totals))
 
+    def confusion(self) -> ConfusionMatrix:
+        """Return the confusion matrix of all rows so far. It needs `keep=["confusion"]`.
+
+        Scores predict as they do for "accuracy": by the highest class, or by `threshold`.
+        """
+        stream, cells = self._kept("confusion")
+        options, layout = self._options, stream.layout
+        if layout.form == "classes":
+            cells = relabel(cells, np.arange(layout.width))._replace(labels=layout.classes.copy())
+        elif not layout.holds_labels:  # the rows were counted as positive or not
+            cells = relabel(cells, np.arange(2))
+            positive = 1 if options["pos_label"] is None else options["pos_label"]
+            known = stream.seen if options["labels"] is None else options["labels"].tolist()
+            if len(others := [label for label in known if label != positive]) == 1:
+                cells = cells._replace(labels=read_label_list([*others, positive]))
+            else:
+                options = options | {"labels": None, "pos_label": None}
+        return matrix_from(cells, options)
+
+    def counts(self) -> ThresholdCounts | ClassCounts:
+        """Return the counts at each threshold, for curves. It needs `keep=["counts"]`.
+
+        With several classes or labels, each has its own counts against the rest.
+        """
+        return counts_of(self._kept("counts")[1])
+
+    def _kept(self, name: str) -> tuple[Stream, Any]:
+        if name not in (self._settings["keep"] or ()):
+            raise ValueError(f"{name}() needs the option keep=[{name!r}], before the first update.")
+        stream, totals = self._totals()
+        if self._options["pos_label"] is not None:
+            require_present(self._options["pos_label"], stream.seen)
+        return stream, totals[stream.selection.aggregators.index(self._aggregator(name))]
+
+    def _aggregator(self, kept: str) -> Aggregator[Any]:
+        return Thresholds(most=self._settings["max_thresholds"]) if kept == "counts" else Matrix()
+
+    def _read_setting(self, name: str, given: Any) -> Any:
+        if name == "whole_queries" and given is not None:
+            check_flag(name, given)
+            return bool(given)
+        if name == "keep" and given is not None:
+            is_list = isinstance(given, Iterable) and not isinstance(given, str)
+            for kept in (given := list(given) if is_list else [given]):
+                check_choice("Each name in keep", kept, ("confusion", "counts"))
+            return sorted({*map(str, given)}) or None
+        return super()._read_setting(name, given)
+
     def _select(self, by_query: bool) -> Selection:
-        return select(self._settings["metrics"], by_query, self._settings["max_thresholds"])
+        selection = select(self._settings["metrics"], by_query, self._settings["max_thresholds"])
+        keep = [*map(self._aggregator, self._settings["keep"] or ())]
+        if by_query and self._settings["whole_queries"] is False:
+            return GatheringSelection(selection.metrics, keep)
+        return type(selection)(selection.metrics, keep) if keep else selection
+
+    def _with_batch(self, stream: Stream, batch: Batch, seen: list[Any]) -> Stream:
+        if batch.form == "labels" and "confusion" in (self._settings["keep"] or ()):
+            raise ValueError(
+                "Several labels per row have no single confusion matrix. Pass keep=['counts'], "
+                "and take each label's from counts()[label].at(threshold)."
+            )
+        stream = stream.with_batch(batch, seen)
+        if batch.query is None or not self._watches(stream):
+            return stream
+        return stream._replace(queries=repeats.joined(stream.queries, repeats.sample_of(batch)))
+
+    def _joined(self, stream: Stream, other: Stream) -> Stream:
+        stream = super()._joined(stream, other)
+        if not self._watches(stream):
+            return stream
+        return stream._replace(queries=repeats.joined(stream.queries, other.queries))
+
+    def _watches(self, stream: Stream) -> bool:
+        unsettled = self._settings["whole_queries"] is None
+        return unsettled and stream.layout.by_query and stream.queries is not None
 
     def _clear(self) -> None:
         super()._clear()
-        self._selection = self._select(by_query=False)
+        if not hasattr(self, "_selection"):  # a collection resets once for each of its metrics
+            self._selection = self._select(by_query=False)
         self._queue = device.Queue()
         self._updates = 0
 
@@ -170,6 +272,8 @@ class MetricSet(Accumulating):
         content: dict[str, Any] = {"summaries": [], "tables": []}
         for aggregator, summary in zip(stream.selection.aggregators, stream.total, strict=True):
             content[_key_of(aggregator)].append(aggregator.encode(summary))
+        if stream.queries is None or len(stream.queries):
+            content["queries"] = stream.queries
         layout = [form, by_query, width, names, label, holds_labels]
         return {"layout": layout, "seen": stream.seen, **content, "headings": headings}
 
@@ -194,7 +298,10 @@ class MetricSet(Accumulating):
             key: iter(stored_fields(content[key], keys.count(key)))
             for key in ("summaries", "tables")
         }
-        return self._stream_of(layout, content["seen"], [next(lists[key]) for key in keys])
+        stream = self._stream_of(layout, content["seen"], [next(lists[key]) for key in keys])
+        if (queries := content.get("queries", stream.queries)) is not None:
+            require(stored_array(queries, counts=False).dtype == np.uint64, "its ids are no hashes")
+        return stream._replace(queries=queries)
 
     def _restore(self, content: dict[str, Any]) -> None:
         MetricSet.__init__(self, content.get("metrics", ()), nan_policy=content["nan_policy"])

@@ -14,6 +14,7 @@ from tpfp._inputs.reader import read
 from tpfp._kernels.counts import add_in_pairs
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
+from tpfp._streaming.repeats import NO_QUERIES
 from tpfp._table import Selection
 
 _BATCH_OVERHEAD = 64  # a buffered batch takes the memory of this many values besides its own
@@ -123,6 +124,7 @@ class Stream(NamedTuple):
     pending: _Pending | None = None
     buffered: int = 0  # the values that are pending
     capacity: int = 0  # how many may be
+    queries: Array | None = NO_QUERIES  # a sample of the ids so far; None once one came back
 
     def with_batch(self, batch: Batch, seen: list[Any]) -> "Stream":
         """Add a batch that the selection has prepared. None of its arrays is kept."""
@@ -141,7 +143,9 @@ class Stream(NamedTuple):
             capacity = max(aggregator.buffer_size(batch) for aggregator in selection.aggregators)
         deferred = buffered < capacity and weight < _SAFE_WEIGHT
         pending = _Pending(batch.only(selection.statistics, copy=deferred), self.pending)
-        stream = Stream(selection, layout, seen, total, weight, pending, buffered, capacity)
+        stream = Stream(
+            selection, layout, seen, total, weight, pending, buffered, capacity, self.queries
+        )
         return stream if deferred else stream.flushed()
 
     def with_stream(self, other: "Stream", seen: list[Any]) -> "Stream":
@@ -173,7 +177,9 @@ class Stream(NamedTuple):
         pairs = zip(self.selection.aggregators, summaries, strict=True)
         weight = max(aggregator.weight(summary) for aggregator, summary in pairs)
         capacity = max(self._size(summaries), sizes.CACHE_ROWS)
-        return Stream(self.selection, self.layout, self.seen, summaries, weight, None, 0, capacity)
+        return self._replace(
+            total=summaries, weight=weight, pending=None, buffered=0, capacity=capacity
+        )
 
     def _with_summaries(self, summaries: list[Any]) -> "Stream":
         if self.total is not None:

@@ -139,7 +139,7 @@ class Matrix(_OfPredictions[Cells]):
     def of(self, batch: Batch, groups: Grouping | None) -> Cells:
         assert groups is None
         cells = count_cells(batch.actual, batch.predicted, batch.weights)
-        if batch.classes is not None:
+        if batch.classes is not None and batch.holds_labels:
             _places(cells.labels, batch.classes)
         return cells
 

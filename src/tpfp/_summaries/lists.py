@@ -27,6 +27,24 @@ class Ranking(NamedTuple):
     relevant: Array  # the rows with a grade above 0, in each whole list
     weights: Array  # of each list; 0 if it has no rows
 
+    @classmethod
+    def decode(cls, saved: Any, count: int) -> "Ranking":
+        """Check so many saved lists."""
+        starts, scores, grades, ideal_starts, ideal, relevant, weights = stored_fields(saved, 7)
+        lists = cls(
+            starts=stored_array(starts, (count + 1,)),
+            scores=stored_array(scores, counts=False),
+            grades=stored_array(grades, scores.shape),
+            ideal_starts=stored_array(ideal_starts, (count + 1,)),
+            ideal=stored_array(ideal),
+            relevant=stored_array(relevant, (count,)),
+            weights=stored_array(weights, (count,)),
+        )
+        for edges, rows, least in ((starts, scores, 1), (ideal_starts, ideal, 0)):
+            ends = edges.dtype == np.int64 and edges[0] == 0 and edges[-1] == len(rows)
+            require(ends and np.diff(edges).min() >= least, "a summary contradicts itself")
+        return _of_retrieved(lists)
+
 
 @dataclass(frozen=True)
 class Lists(Aggregator[Any]):
@@ -91,7 +109,7 @@ class Lists(Aggregator[Any]):
             return
         weights = np.maximum(first.weights, second.weights)
         for own in (first.weights, second.weights):
-            _require_equal(np.where(own > 0, own, weights), weights)
+            require_one_weight(np.where(own > 0, own, weights), weights)
 
     def encode(self, summary: Ranking | Positions) -> list[Any]:
         if isinstance(summary, Positions):
@@ -102,19 +120,7 @@ class Lists(Aggregator[Any]):
     def decode(self, saved: Any, like: Ranking | Positions) -> Ranking | Positions:
         if isinstance(like, Positions):
             return Positions.decode(saved)
-        starts, scores, grades, ideal_starts, ideal, relevant, weights = stored_fields(saved, 7)
-        summary = Ranking(
-            starts=stored_array(starts),
-            scores=stored_array(scores, counts=False),
-            grades=stored_array(grades, scores.shape),
-            ideal_starts=stored_array(ideal_starts),
-            ideal=stored_array(ideal),
-            relevant=stored_array(relevant, (1,)),
-            weights=stored_array(weights, (1,)),
-        )
-        ends = [starts.tolist(), ideal_starts.tolist()] == [[0, len(scores)], [0, len(ideal)]]
-        require(ends and len(scores), "a summary contradicts itself")
-        return _of_retrieved(summary)
+        return Ranking.decode(saved, 1)
 
     def _positions(self, batch: Batch, groups: Grouping | None) -> Positions:
         ahead, tied = batch.position.T
@@ -148,11 +154,11 @@ def weights_of_lists(weights: Array | None, groups: Grouping | None) -> Array:
         return np.ones(count_groups(groups))
     shared, codes = np.zeros(count_groups(groups)), slice(1) if groups is None else groups.codes
     shared[codes] = weights[:1] if groups is None else weights
-    _require_equal(weights, np.broadcast_to(shared[codes], weights.shape))
+    require_one_weight(weights, np.broadcast_to(shared[codes], weights.shape))
     return shared
 
 
-def _require_equal(weights: Array, shared: Array) -> None:
+def require_one_weight(weights: Array, shared: Array) -> None:
     if len(unequal := np.flatnonzero(weights != shared)):
         raise ValueError(
             spell("For a metric of a ranked list, {sample_weight} is the weight of a whole query, ")

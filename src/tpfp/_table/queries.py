@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +13,9 @@ from tpfp._inputs.labels import encode
 from tpfp._inputs.messages import warn_undefined
 from tpfp._kernels.types import Points
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Stack, Sums, Terms, Totals
+from tpfp._summaries import Aggregator, Lists, Stack, Sums, Terms, Totals
 from tpfp._summaries.lists import weights_of_lists
+from tpfp._summaries.queries import GatheredLists, GatheredRows, ListsById, RowsById
 from tpfp._summaries.sums import totals_of
 from tpfp._table.metric import Metric
 from tpfp._table.selection import Selection
@@ -33,11 +36,13 @@ class QuerySelection(Selection):
     query's.
     """
 
-    def __init__(self, metrics: Sequence[Metric]) -> None:
-        super().__init__(metrics)
+    def __init__(self, metrics: Sequence[Metric], keep: Sequence[Aggregator[Any]] = ()) -> None:
+        """The summaries in `keep` come last, and are of all the rows together."""
+        super().__init__(metrics, keep)
+        self._keep = keep
         self._within = Selection(metrics)
         self.sorts = False
-        self.aggregators = [_QueryMean(Terms, ())] * len(metrics)
+        self.aggregators = [*[_QueryMean(Terms, ())] * len(metrics), *keep]
 
     def per_query(
         self, batch: Batch, groups: Grouping | None = None
@@ -60,12 +65,14 @@ class QuerySelection(Selection):
             weights = weights_of_lists(batch.weights, _queries(batch, groups)[0])
         return [weights if metric.is_ranked else None for metric in self.metrics]
 
-    def summarise(self, batch: Batch, groups: Grouping | None = None) -> list[Totals]:
+    def summarise(self, batch: Batch, groups: Grouping | None = None) -> list[Any]:
         each, of_queries = self.per_query(batch, groups)
         weighed = zip(each, self.query_weights(batch, groups), strict=True)
-        return [_totals(values, weights, of_queries) for values, weights in weighed]
+        totals = [_totals(values, weights, of_queries) for values, weights in weighed]
+        return totals + [aggregator.of(batch, groups) for aggregator in self._keep]
 
-    def values(self, summaries: list[Totals], warn: bool = True) -> list[Array]:
+    def values(self, summaries: list[Any], warn: bool = True) -> list[Array]:
+        summaries = summaries[: len(self.metrics)]
         for metric, totals in zip(self.metrics, summaries, strict=True):
             lost, queries = totals.total[:, 1].sum(), totals.weight[:, 1].sum()
             if warn and 0 < lost < queries:
@@ -80,6 +87,35 @@ class QuerySelection(Selection):
         self, batch: Batch, groups: Grouping | None = None, warn: bool = True
     ) -> list[Array]:
         return self.values(self.summarise(batch, groups), warn)
+
+
+class GatheringSelection(QuerySelection):
+    """The same for a stream in which any batch may hold more rows of any query."""
+
+    def __init__(self, metrics: Sequence[Metric], keep: Sequence[Aggregator[Any]] = ()) -> None:
+        super().__init__(metrics, keep)
+        self._of_rows = QuerySelection([metric for metric in metrics if not metric.is_ranked])
+        summaries = self._within.aggregators
+        by_id: list[Aggregator[Any]] = [ListsById(s) for s in summaries if isinstance(s, Lists)]
+        if self._of_rows.metrics:
+            by_id.append(RowsById(tuple(s for s in summaries if not isinstance(s, Lists))))
+        self.aggregators = [*by_id, *keep]
+
+    def summarise(self, batch: Batch, groups: Grouping | None = None) -> list[Any]:
+        return Selection.summarise(self, batch, groups)
+
+    def values(self, summaries: list[Any], warn: bool = True) -> list[Array]:
+        totals: dict[str, Totals] = {}
+        for summary in summaries:
+            if isinstance(summary, GatheredRows):
+                totals |= zip(
+                    self._of_rows.names, self._of_rows.summarise(summary.rows), strict=True
+                )
+            elif isinstance(summary, GatheredLists):
+                lists = summary.checked()
+                for metric in filter(attrgetter("is_ranked"), self.metrics):
+                    totals[metric.name] = _totals(metric.values(lists, False), lists.weights, None)
+        return super().values([totals[name] for name in self.names], warn)
 
 
 def _is_map(metric: Metric) -> bool:

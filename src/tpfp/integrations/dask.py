@@ -49,15 +49,18 @@ def measure(
 
     The options are those of `tpfp.MetricSet`. A metric of the scores' order gathers every distinct
     score on one worker, unless `max_thresholds` bounds them. With `query`, the rows are first
-    moved between workers, so that each query lies whole on one.
+    moved between workers, so that each query lies whole on one; `whole_queries=True` says that
+    the chunks hold whole queries as they are.
     """
     empty = MetricSet(metrics, **options)
+    if empty._settings["keep"]:
+        raise TypeError("measure returns only numbers. For keep, call confusion or evaluate.")
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "query": query}
     batches = _batches.batches_of(given, empty._options)
-    if query is not None:
+    if query is not None and not empty._settings["whole_queries"]:
         cut = partial(delayed(_batches.cut_by_query), count=len(batches))
         batches = _shuffle(batches, cut, _batches.join, 0, len(batches))
-    values = _accumulate(empty._empty_copy(class_axis=None), batches).result()
+    values = _accumulate(empty._empty_copy(class_axis=None, whole_queries=True), batches).result()
     return one_or_all(metrics, values)
 
 

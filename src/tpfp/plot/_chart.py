@@ -18,11 +18,12 @@ from matplotlib.lines import Line2D
 
 from tpfp._inputs.exact import python_number
 from tpfp._inputs.options import check_choice, read_number
+from tpfp._results.class_counts import ClassCounts
 from tpfp._results.decisions import OperatingPoint
 from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._runtime.arrays import Array
 
-Models: TypeAlias = ThresholdCounts | Mapping[Any, ThresholdCounts]
+Models: TypeAlias = ThresholdCounts | ClassCounts | Mapping[Any, ThresholdCounts]
 Mark: TypeAlias = float | OperatingPoint | Literal["break_even"]
 Marks: TypeAlias = Mark | Mapping[Any, Mark] | None
 
@@ -65,6 +66,8 @@ class NamedCounts(NamedTuple):
 
 
 def read_models(counts: Models, mark: Marks) -> list[NamedCounts]:
+    if isinstance(counts, ClassCounts):
+        counts = {label: one for label, one in counts._by_label.items() if len(one.thresholds)}
     named = dict(counts) if isinstance(counts, Mapping) else {"": counts}
     if not named:
         raise ValueError("counts is empty; at least one model is needed.")

@@ -34,7 +34,7 @@ def roc(counts: Models, *, mark: Marks = None, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     counts : ThresholdCounts, or a dict of them by name
-        Results of `tpfp.evaluate`.
+        Results of `tpfp.evaluate`. A `ClassCounts` gives a curve for each class.
     mark : number, OperatingPoint, "break_even", or a dict of them by name, optional
         The threshold to mark on each curve.
     ax : Axes, optional
@@ -153,7 +153,7 @@ def calibration(
     Raises
     ------
     ValueError
-        If a score lies outside [0, 1].
+        If a score lies outside [0, 1], unless the counts were gathered with `logits=True`.
 
     Examples
     --------
@@ -168,7 +168,7 @@ def calibration(
     drawn = []
     for model in models:
         points = model.counts._points
-        shares = curves.shares_of(points, model.counts._highs)
+        shares = curves.shares_of(points, model.counts._highs, model.counts._logits)
         rows = curves.pooled(points, shares, uniform_edges(_BARS))[:2].sum(axis=0)
         drawn.append((curves.calibration(points, shares, n_bins, strategy), rows / rows.sum()))
     ax = axes_or_new(ax)
