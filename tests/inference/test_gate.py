@@ -49,6 +49,16 @@ def test_losing_two_alerts_or_only_false_ones_is_named_but_passes(label, alerts)
     assert "1 check could not have failed: small=True (precision)." in gate.summary
 
 
+@pytest.mark.parametrize(("alerts", "passed"), [(2, True), (50, False)])
+def test_lost_alerts_are_counted_between_words_and_scores(alerts, passed):
+    words = np.array(["no", "yes"], object)
+    old = np.where(AT < 100, 0.9 * (alerts > AT), OLD)
+    y = np.where(AT < 2, 1, Y)
+    new = words[1 * ((old > 0.5) & (AT >= 100))]
+    options = {"metrics": "precision", "pos_label": "yes", "margin": 0.1}
+    assert tpfp.check(words[y], new, old, by=AT < 100, **options).passed == passed
+
+
 def test_a_metric_that_only_the_new_model_has_fails_no_slice():
     old = np.where(SITE == "b", 0.1, OLD)
     assert tpfp.check(Y, OLD, old, metrics="precision", by=SITE, margin=0.1).passed
@@ -155,9 +165,10 @@ def test_a_margin_for_every_class_or_for_one():
         tpfp.check(SITE, SITE, SITE, metrics="f1_per_class", margin={"recall_per_class": 0.1})
 
 
-def test_a_class_that_is_no_longer_predicted_fails():
+@pytest.mark.parametrize("old", [SITE, np.eye(3)[AT % 3]], ids=["labels", "class scores"])
+def test_a_class_that_is_no_longer_predicted_fails(old):
     new = np.where((SITE == "c") & (Y == 1), "b", SITE)
-    gate = tpfp.check(SITE, new, SITE, metrics="precision_per_class", by=Y, margin=0.9)
+    gate = tpfp.check(SITE, new, old, metrics="precision_per_class", by=Y, margin=0.9)
     assert failures(gate) == {("precision/c", 1)}
 
 

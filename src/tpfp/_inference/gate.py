@@ -188,7 +188,7 @@ def _abandoned(batches: list[Batch], metric: Metric, groups: Grouping | None) ->
     """
     if "predicted" not in metric.statistics:
         return np.array(math.inf)
-    new, old = (batch.predicted.reshape(len(batch), -1) for batch in batches)
+    new, old = (_predicted(*pair).reshape(len(pair[0]), -1) for pair in (batches, batches[::-1]))
     classes, codes = encode(np.concatenate([new, old]).ravel())
     cells = np.arange(new.shape[1])  # a row may have several labels
     if groups is not None:
@@ -198,6 +198,15 @@ def _abandoned(batches: list[Batch], metric: Metric, groups: Grouping | None) ->
     most = np.zeros(1 if groups is None else len(groups.labels))
     np.maximum.at(most, abandoned // (len(classes) * new.shape[1]), counts)
     return most
+
+
+def _predicted(batch: Batch, other: Batch) -> Array:
+    """Return the predicted classes in the same terms as the other model's: flags, or labels."""
+    if other.form == "column" and not other.holds_labels:
+        return np.asarray(batch.predicted == batch.actual[other.actual.argmax()])
+    if batch.form == "classes" and batch.classes is not None:
+        return batch.classes.take(batch.predicted)
+    return batch.predicted
 
 
 def _with_sign_test(tests: _Tests, lost: Array, rows: Array) -> _Tests:
