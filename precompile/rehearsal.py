@@ -31,6 +31,7 @@ SIZES = [
     LARGE | {"MAX_SLOTS": 1024},
     LARGE | {"SPLIT_LANES": 1},
     LARGE | {"SPLIT_LANES": 99},
+    LARGE | {"RARE_MIN_ROWS": 0, "RARE_ONE_IN": 1},
 ]
 NAMES_BY_CASE: dict[tuple, list[str]] = {}  # the metrics of the table that apply to it
 

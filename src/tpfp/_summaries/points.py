@@ -16,6 +16,7 @@ from tpfp._kernels import engine
 from tpfp._kernels.counts import add_in_pairs, merge, points_from_steps, remainders, steps_of
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.lists import best_rows, rows_by_list, totals_before
+from tpfp._kernels.sums import running_total
 from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles
@@ -72,6 +73,16 @@ def outcomes_by_cut(points: Points) -> Callable[[Array | slice], Outcomes]:
     return lambda at: Outcomes(tp[at], fp[at], fn[at], tn[at])
 
 
+def corners(tp: Array, fp: Array) -> Array:
+    """Return the cuts where the ROC curve may turn, and its ends. The counts are integers.
+
+    A float sum over these alone has the same bits for the full table and for that of `Gaps`.
+    """
+    turns = np.ones(len(tp), np.bool_)
+    turns[1:-1] = (tp[2:] != tp[:-2]) & (fp[2:] != fp[:-2])
+    return np.flatnonzero(turns)
+
+
 class Stack(NamedTuple):
     """The counts of many groups end to end, so that one array operation serves them all.
 
@@ -112,6 +123,18 @@ class Stack(NamedTuple):
         return Outcomes(
             tp, fp, self.before(self.positives, True), self.before(self.negatives, True)
         )
+
+    def at_corners(self) -> "Stack":
+        """Join the unweighted steps between two `corners` of a group."""
+        if self.positives.dtype.kind == "f":
+            return self
+        tp, fp = running_total(self.positives), running_total(self.negatives)
+        kept = np.zeros(len(tp), np.bool_)
+        kept[corners(tp, fp)] = kept[self.starts] = True
+        cuts = np.flatnonzero(kept)
+        ends = cuts[1:] - 1
+        steps = np.diff(tp[cuts]), np.diff(fp[cuts])
+        return Stack(self.groups, self.codes[ends], self.thresholds[ends], *steps)
 
     def tables(self) -> list[Points]:
         columns = self.thresholds, self.positives, self.negatives

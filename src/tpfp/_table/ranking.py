@@ -25,7 +25,7 @@ from tpfp._kernels.types import Points
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Outcomes, Stack, Thresholds
-from tpfp._summaries.points import counts_at, outcomes_by_cut
+from tpfp._summaries.points import corners, counts_at, outcomes_by_cut
 from tpfp._table.confusion import FPR, PRECISION, RECALL, share, youden
 from tpfp._table.metric import HIGHER, LOWER, SHARE, SIGNED, Area, Criterion, Entry
 from tpfp._table.search import Limit, best_cut, read_limits
@@ -37,6 +37,9 @@ def _pr_auc(points: Points) -> float:
     """Integrate precision over recall, in closed form; NaN without positives."""
     if not points.tp[-1]:
         return math.nan
+    if points.steps is None:
+        cuts = corners(points.tp, points.fp)
+        points = Points(points.thresholds[cuts[1:] - 1], points.tp[cuts], points.fp[cuts])
 
     def integrate(at: slice) -> tuple[float, float]:
         positives, negatives = steps_of(points, at.start, at.stop)
@@ -65,7 +68,7 @@ def _mean_precisions(tp: Array, fp: Array, positives: Array, negatives: Array) -
 
 
 def _stacked_pr_auc(stack: Stack) -> Array:
-    _, codes, _, positives, negatives = stack
+    _, codes, _, positives, negatives = stack = stack.at_corners()
     before = stack.before(positives), stack.before(negatives)
     precisions = _mean_precisions(*before, positives, negatives)
     gains = positives / stack.total(positives)[codes]
@@ -127,10 +130,13 @@ def _mean_rate(along: Array, heights: Array, low: float, high: float) -> float:
     """Return the mean of one class's rate while the other's runs from `low` to `high`."""
     first = bisect_right(along, low, key=lambda count: count / along[-1]) - 1
     last = bisect_left(along, high, key=lambda count: count / along[-1])
+    xs, ys = along[first : last + 1], heights[first : last + 1]
+    if along.dtype.kind == "i":
+        cuts = corners(xs, ys)
+        xs, ys = xs[cuts], ys[cuts]
 
     def integrate(at: slice) -> tuple[float, float]:
-        corners = slice(first + at.start, first + at.stop + 1)
-        x, y = along[corners] / along[-1], heights[corners] / heights[-1]
+        x, y = xs[at.start : at.stop + 1] / along[-1], ys[at.start : at.stop + 1] / heights[-1]
         for end, inner, limit in ((0, 1, max(low, x[0])), (-1, -2, min(high, x[-1]))):
             if limit != x[end]:  # keep the part of this step that is in the range
                 y[end] = y[inner] + (y[end] - y[inner]) * ((limit - x[inner]) / (x[end] - x[inner]))
@@ -138,11 +144,12 @@ def _mean_rate(along: Array, heights: Array, low: float, high: float) -> float:
         widths = np.diff(x) / (high - low)
         return (widths * (y[:-1] + y[1:])).sum() / 2, widths.sum()
 
-    area, width = map(math.fsum, zip(*threads.stream(integrate, last - first), strict=True))
+    area, width = map(math.fsum, zip(*threads.stream(integrate, len(xs) - 1), strict=True))
     return min(1.0, area / width)
 
 
 def _stacked_partial_auc(stack: Stack, max_fpr: float) -> Array:
+    stack = stack.at_corners()
     negatives = stack.total(stack.negatives)[stack.codes]
     tpr_steps = stack.positives / stack.total(stack.positives)[stack.codes]
     fpr_steps = stack.negatives / negatives
@@ -234,7 +241,10 @@ def _error_rates(outcomes: Outcomes) -> tuple[Array, Array]:
 def _crossing(before: tuple[Array, Array], after: tuple[Array, Array]) -> Array:
     """Return the FPR where it meets the miss rate, between two points that have both."""
     ahead, behind = before[1] - before[0], after[0] - after[1]
-    return np.asarray((before[0] * behind + after[0] * ahead) / (ahead + behind))
+    between = (before[0] * behind + after[0] * ahead) / (ahead + behind)
+    # A rate that stays the same is the answer, however long the step is.
+    between = np.where(before[1] == after[1], after[1], between)
+    return np.where(before[0] == after[0], after[0], between)
 
 
 def _gini(auc: Any) -> Any:

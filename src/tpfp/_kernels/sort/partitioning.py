@@ -49,7 +49,7 @@ _PREFETCH_ROWS = 512
 
 class Buckets(NamedTuple):
     lows: Array  # each bucket's lowest key
-    grid: Array  # the shift, then the first and last `key >> shift` of both covered ranges
+    grid: Array  # as in `plan_grid`
     cells: Array  # the bucket of each cell's lowest key, or _SEARCH
     tree: Array  # in equal thirds, the highest key of every 1, 16 and 256 buckets
     levels: int  # tree levels to search for every row; 0 to search only cells marked _SEARCH
@@ -115,7 +115,7 @@ def plan_buckets(sample: Array) -> Buckets:
     lowest = np.iinfo(sample.dtype).min
     highest = np.iinfo(sample.dtype).max
     quantiles = _quantiles(sample)
-    grid = _plan_grid(quantiles, lowest, highest)
+    grid = plan_grid(quantiles, len(quantiles) * _CELLS_PER_BUCKET, lowest, highest)
     shift, first, gap_start, gap_end, last = grid
 
     # A boundary alone in its cell moves to the cell's edge, where it needs no search.
@@ -143,14 +143,17 @@ def plan_buckets(sample: Array) -> Buckets:
     return Buckets(lows, np.array(grid, sample.dtype), cells, tree.ravel(), levels)
 
 
-def _plan_grid(quantiles: Array, lowest: int, highest: int) -> tuple[int, int, int, int, int]:
+def plan_grid(
+    quantiles: Array, cells: int, lowest: int, highest: int
+) -> tuple[int, int, int, int, int]:
     """Cover the quantiles with cells, skipping their widest gap, with a spare cell at each end.
 
-    Floats near zero take up most keys and hold few rows, so logits have such a gap.
+    Floats near zero take up most keys and hold few rows, so logits have such a gap. Return the
+    shift, then the first and last `key >> shift` of both covered ranges.
     """
     gap = int(np.diff(quantiles.view(np.uint64)).argmax())
     least, before, after, most = quantiles[[0, gap, gap + 1, -1]].tolist()
-    shift = ((before - least + most - after) // (len(quantiles) * _CELLS_PER_BUCKET)).bit_length()
+    shift = ((before - least + most - after) // cells).bit_length()
     first, last = max((least >> shift) - 1, lowest), min((most >> shift) + 1, highest)
     gap_start = min((before >> shift) + 1, last)
     return shift, first, gap_start, max(gap_start, (after >> shift) - 1), last

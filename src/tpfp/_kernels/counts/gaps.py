@@ -1,0 +1,236 @@
+"""Count rows into the gaps and ties of a sorted list of scores, without sorting the rows.
+
+The list holds the *pivots*, highest first. A row's *slot* is `2 * i` in the gap above pivot `i`,
+and `2 * i + 1` if it ties with that pivot. A grid of equal cells covers the keys. Most cells hold
+no pivot, so their rows need only be counted. For the others a table says where to search, and a
+search is mostly one comparison of vectors.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tpfp._kernels.sort import cell_of, encoding_of, key_of, plan_grid
+from tpfp._kernels.sums import add_exactly
+from tpfp._kernels.types import NanScoreError
+from tpfp._runtime import sizes, threads
+from tpfp._runtime.arrays import WORDS, Array, for_kernel
+from tpfp._runtime.intrinsics import LANES, count_below, split
+from tpfp._runtime.jit import helper, kernel
+
+MAX_ROWS = (1 << 31) - 1  # a cell's count leaves its sign free to mark a pivot
+_HAS_PIVOT = -(1 << 31)
+_TILE = 1024
+_CELLS_PER_PIVOT = 16
+_RUN_BITS = 3  # the table has an entry for each run of 8 cells
+_QUANTILES = 512
+_WEIGHED_ROWS = 65_536
+_ROWS_PER_SLOT = 8  # so the sums of all parts take a byte a row
+
+
+class Pivots(NamedTuple):
+    keys: Array  # ascending, and then `LANES + 1` times the greatest key
+    grid: Array  # as in `plan_grid`
+    starts: Array  # the number of pivots before each run of cells, and then that of all
+    encoding: tuple[int, int, int]
+
+    @property
+    def slots(self) -> int:
+        return 2 * int(self.starts[-1]) + 1
+
+    def cells(self, keys: Array | None = None) -> Array:
+        """Return the cell of each key; by default, of the pivots."""
+        keys = self.keys[: -LANES - 1] if keys is None else keys
+        return np.asarray(cell_of(keys >> self.grid[0], *self.grid[1:]))
+
+
+def index_pivots(scores: Array) -> Pivots:
+    """Index distinct, descending scores of a dtype that `Rows` can hold. There is at least one."""
+    _, word, flip, magnitude, infinity = encoding_of(scores.dtype)
+    limits = np.iinfo(word)
+    encoding = flip, magnitude, infinity
+    keys = np.full(len(scores) + LANES + 1, limits.max, word)
+    _encode_keys(_bits(scores), encoding, keys)
+    quantiles = keys[np.arange(_QUANTILES + 1) * (len(scores) - 1) // _QUANTILES].astype(np.int64)
+    cells = _CELLS_PER_PIVOT * max(len(scores), _QUANTILES)
+    grid = plan_grid(quantiles, cells, limits.min, limits.max)
+    pivots = Pivots(keys, np.array(grid, word), keys[:0], encoding)
+    runs = (cell_of(grid[-1], *grid[1:]) >> _RUN_BITS) + 1
+    sizes_of_runs = np.bincount((pivots.cells() >> _RUN_BITS) + 1, minlength=runs + 1)
+    return pivots._replace(starts=sizes_of_runs.cumsum(dtype=np.uint32))
+
+
+def searched_shares(pivots: Pivots, keys: Array) -> tuple[float, float]:
+    """Return the shares of keys in a cell with a pivot, and where a search needs several steps."""
+    cells = pivots.cells(keys)
+    runs = cells >> _RUN_BITS
+    crowded = pivots.starts[runs + 1] - pivots.starts[runs] >= LANES
+    searched = _empty_histogram(pivots)[cells]
+    return np.count_nonzero(searched) / len(keys), np.count_nonzero(crowded) / len(keys)
+
+
+def find_slots(pivots: Pivots, scores: Array) -> Array:
+    """Return each row's slot. The scores have the pivots' dtype."""
+    slots = np.empty(len(scores), pivots.keys.dtype)
+
+    def work(blocks: Iterator[slice]) -> None:
+        keys = np.empty(_TILE, slots.dtype)
+        for at in blocks:
+            if not _find_slots(pivots, _bits(scores[at]), keys, slots[at]):
+                raise NanScoreError
+
+    threads.share(work, threads.blocks(len(scores), sizes.BLOCK_ROWS), len(scores))
+    return slots
+
+
+def count_slots(pivots: Pivots, scores: Array) -> Array:
+    """Return the number of rows in each slot. There are at most `MAX_ROWS`."""
+    cells = pivots.cells()
+
+    def work(blocks: Iterator[slice]) -> Array:
+        scratch = np.empty((3, _TILE), pivots.keys.dtype)
+        histogram = _empty_histogram(pivots)
+        counts = np.zeros(pivots.slots, np.int32)
+        for at in blocks:
+            if not _count_slots(pivots, _bits(scores[at]), scratch, histogram, counts):
+                raise NanScoreError
+        histogram[cells] = 0  # their rows were searched for
+        counts[::2] += np.add.reduceat(histogram, np.append(0, cells), dtype=np.int32)
+        return counts
+
+    blocks = threads.blocks(len(scores), sizes.BLOCK_ROWS)
+    scratch_bytes = 4 * (pivots.slots + (len(pivots.starts) << _RUN_BITS))
+    return sum(threads.share(work, blocks, len(scores), scratch_bytes), np.zeros(1, np.int64))
+
+
+def weigh_slots(pivots: Pivots, scores: Array, weights: Array, left_out: Array) -> Array:
+    """Return the weight in each slot, without the rows whose sorted numbers are `left_out`.
+
+    The rows are cut into parts whatever the number of threads, so that this cannot change a bit.
+    """
+    size = len(scores)
+
+    def weigh(part: slice) -> Array:
+        sums = np.zeros((pivots.slots + 1, 2))
+        for start in range(part.start, part.stop, _WEIGHED_ROWS):
+            at = slice(start, min(start + _WEIGHED_ROWS, part.stop))
+            slots = find_slots(pivots, scores[at])
+            first, last = left_out.searchsorted([at.start, at.stop])
+            slots[left_out[first:last] - start] = pivots.slots
+            add_weights(slots, for_kernel(weights[at]), sums)
+        totals: Array = sums[:-1, 0] + sums[:-1, 1]
+        return totals
+
+    parts = threads.blocks(size, max(sizes.BLOCK_ROWS, _ROWS_PER_SLOT * pivots.slots))
+    return sum(threads.each(weigh, parts, size), np.zeros(pivots.slots))
+
+
+def _empty_histogram(pivots: Pivots) -> Array:
+    histogram = np.zeros(len(pivots.starts) << _RUN_BITS, np.int32)
+    histogram[pivots.cells()] = _HAS_PIVOT
+    return histogram
+
+
+def _bits(scores: Array) -> Array:
+    return for_kernel(scores.view(encoding_of(scores.dtype).bits), WORDS)
+
+
+@kernel
+def _find_slots(pivots: Pivots, bits: Array, keys: Array, slots: Array) -> bool:
+    """Write each row's slot; return False for a NaN score."""
+    for start in range(0, len(bits), _TILE):
+        tile = bits[start : start + _TILE]
+        if not encode_keys(tile, pivots.encoding, keys):
+            return False
+        _search(pivots, keys[: len(tile)], slots[start:])
+    return True
+
+
+@kernel
+def _count_slots(
+    pivots: Pivots, bits: Array, scratch: Array, histogram: Array, counts: Array
+) -> bool:
+    """Count each row in its cell and, if that has a pivot, in its slot; False for a NaN score."""
+    searched = scratch[1]
+    places = scratch[2]
+    for start in range(0, len(bits), _TILE):
+        tile = bits[start : start + _TILE]
+        keys = scratch[0, : len(tile)]
+        if not encode_keys(tile, pivots.encoding, keys):
+            return False
+        _find_cells(pivots.grid, keys, places)
+        for i in range(len(keys)):
+            cell = np.uint32(places[i])
+            places[i] = histogram[cell] = histogram[cell] + 1
+        marked = split(places[: len(keys)], 0, keys, searched)
+        _search(pivots, searched[:marked], places)
+        for i in range(marked):
+            counts[np.uint32(places[i])] += 1
+    return True
+
+
+@helper
+def encode_keys(bits: Array, encoding: tuple[int, int, int], keys: Array) -> bool:
+    """Write each score's key; return False for a NaN score."""
+    flip, magnitude, infinity = encoding
+    narrow = keys.dtype.type  # 32-bit keys fill twice the vector lanes
+    greatest = narrow(0)
+    for i in range(len(bits)):
+        greatest = max(greatest, narrow(bits[i] & magnitude))
+        keys[i] = key_of(bits[i], flip, magnitude)
+    return bool(greatest <= infinity)
+
+
+_encode_keys = kernel(encode_keys)
+
+
+@helper
+def _find_cells(grid: Array, keys: Array, cells: Array) -> None:
+    narrow = keys.dtype.type
+    shift = grid[0] & (np.iinfo(keys.dtype).bits - 1)
+    first = grid[1]
+    gap_start = grid[2]
+    gap_end = grid[3]
+    last = grid[4]
+    for i in range(len(keys)):
+        cells[i] = cell_of(narrow(keys[i] >> shift), first, gap_start, gap_end, last)
+
+
+@helper
+def _search(pivots: Pivots, keys: Array, slots: Array) -> None:
+    """Write the keys' slots. Short loops keep more cache misses in flight."""
+    listed, grid, starts, _ = pivots
+    _find_cells(grid, keys, slots)
+    for i in range(len(keys)):
+        slots[i] = starts[np.uint32(slots[i] >> _RUN_BITS)]
+    count = np.int64(starts[-1])
+    for i in range(len(keys)):
+        start = np.int64(slots[i])
+        skipped = count_below(listed, start, keys[i])
+        above = start + skipped if skipped < LANES else _gallop(listed, start, count, keys[i])
+        tied = listed[np.uint64(above)] == keys[i]
+        slots[i] = min(2 * above + tied, 2 * count)  # the greatest key ties with the padding
+
+
+@helper
+def _gallop(keys: Array, start: Any, stop: Any, key: Any) -> Any:
+    """Count the keys below `key`, given that those before `start` are, and none from `stop` on."""
+    size = 2 * LANES
+    while start + size < stop and keys[np.uint64(start + size)] < key:
+        start += size
+        size *= 4
+    size = min(size, stop - start)
+    while size > LANES:
+        half = size >> 1
+        start += half if keys[np.uint64(start + half)] < key else 0
+        size -= half
+    return start + count_below(keys, start, key)
+
+
+@kernel
+def add_weights(slots: Array, weights: Array, sums: Array) -> None:
+    """Add each weight to `sums[slot, 0]`, and what that rounds away to `sums[slot, 1]`."""
+    for i in range(len(slots)):
+        slot = np.uint32(slots[i])
+        sums[slot, 0], sums[slot, 1] = add_exactly(sums[slot, 0], sums[slot, 1], weights[i])

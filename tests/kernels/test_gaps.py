@@ -1,0 +1,219 @@
+"""Counting against the rarer class, against the oracle and against the full sort."""
+
+from decimal import Decimal
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+import pytest
+
+import tpfp
+from tests import oracle
+from tests.samples import SCORES, WEIGHTS, close, sample
+from tpfp._kernels import engine
+from tpfp._kernels.counts import gaps
+from tpfp._kernels.types import NanScoreError, Rows
+from tpfp._runtime import sizes
+from tpfp._summaries.gaps import GapCounts, Gaps
+from tpfp._summaries.points import count_stacks
+from tpfp._table import ranking, select
+
+TYPICAL = ["smooth", "logits", "rounded", "saturated", "nested clusters", "edges of f8"]
+OF_ORDER = select(
+    [entry.name for entry in ranking.ENTRIES]
+    + ["partial_auc@0.7", "recall_at_fpr@0.3", "recall_at_precision@0.4", "precision_at_recall@0"],
+    False,
+).metrics
+
+
+def in_two_passes(y, score, weight=None, codes=None, groups=1, rare=1, batches=3):
+    def at(column, rows):
+        return None if column is None else column[rows]
+
+    found = Gaps(score[y == rare], at(codes, y == rare), groups)
+    sides = []
+    for label in (1, 0):
+        parts = [
+            found.count(found.empty(weight is not None), score[r], at(weight, r), at(codes, r))
+            for r in np.array_split(np.flatnonzero(y == label), batches)
+        ]
+        sides.append(reduce(GapCounts.plus, parts))
+    return found.stack(*sides)
+
+
+def as_rows(points):
+    return [
+        *zip(
+            points.thresholds.tolist(), points.tp[1:].tolist(), points.fp[1:].tolist(), strict=True
+        )
+    ]
+
+
+def expected_rows(y, score, weight, rare):
+    """The oracle's table, at each pivot, just above it, and at the end."""
+    table, pivots = oracle.counts(y, score, weight), set(score[y == rare].tolist())
+    below = [*(row[0] for row in table), None][1:]
+    return [r for r, b in zip(table, below, strict=True) if b is None or {r[0], b} & pivots]
+
+
+@pytest.mark.parametrize("scores", SCORES)
+@pytest.mark.parametrize("pivots", [1, 40, 3000])
+def test_slots_match_a_comparison_with_every_pivot(use_path, scores, pivots):
+    use_path("hashed")
+    score = sample(scores, n=pivots + 500)[1]
+    listed = np.unique(score[:pivots])[::-1]
+    rows = score[-700:]
+    slots = (listed > rows[:, None]).sum(1) + (listed >= rows[:, None]).sum(1)
+    index = gaps.index_pivots(listed)
+    np.testing.assert_array_equal(gaps.find_slots(index, rows), slots)
+    np.testing.assert_array_equal(
+        gaps.count_slots(index, rows), np.bincount(slots, None, index.slots)
+    )
+
+
+@pytest.mark.parametrize("rare", [1, 0])
+@pytest.mark.parametrize("scores", SCORES)
+def test_two_passes_give_the_oracles_counts(scores, rare):
+    y, score, _ = sample(scores, n=120)
+    (points,) = in_two_passes(y, score, rare=rare).tables()
+    assert as_rows(points) == expected_rows(y, score, None, rare)
+    assert points.thresholds.dtype == score.dtype
+
+
+@pytest.mark.parametrize("weights", [name for name in WEIGHTS if name != "unweighted"])
+@pytest.mark.parametrize("scores", TYPICAL)
+def test_two_passes_give_the_oracles_weights(scores, weights):
+    y, score, weight = sample(scores, weights, n=100)
+    (points,) = in_two_passes(y, score, weight.astype(float)).tables()
+    expected = expected_rows(y, score, weight, 1)
+    by_threshold = {row[0]: row for row in oracle.counts(y, score, weight)}
+    assert {row[0] for row in expected} <= {*points.thresholds.tolist()}
+    assert np.array(as_rows(points)) == close([by_threshold[t] for t in points.thresholds.tolist()])
+
+
+@pytest.mark.parametrize("rare", [1, 0])
+@pytest.mark.parametrize("scores", TYPICAL)
+def test_each_group_has_its_own_gaps(scores, rare):
+    y, score, _ = sample(scores, n=200)
+    codes = np.random.default_rng(1).choice([0, 1, 3, 4, 5], 200)
+    y[codes == 0], y[codes == 4] = 0, 1
+    tables = in_two_passes(y, score, None, codes, 7, rare).tables()
+    assert len(tables) == 7
+    for code, points in enumerate(tables):
+        assert as_rows(points) == expected_rows(y[codes == code], score[codes == code], None, rare)
+
+
+@pytest.mark.parametrize("rare", [1, 0])
+@pytest.mark.parametrize("scores", TYPICAL)
+def test_every_metric_of_the_order_keeps_its_bits(scores, rare):
+    for seed, share in enumerate([0.01, 0.05, 0.3]):
+        rng, score = np.random.default_rng(seed), sample(scores, n=2000, seed=seed)[1]
+        y = np.where(rng.random(2000) < share * (1 + (score > 0.5)), rare, 1 - rare)
+        codes = rng.integers(0, 4, 2000)
+        rows = Rows(y == 1, score, None)
+        alone = engine.count(rows), in_two_passes(y, score, rare=rare).tables()[0]
+        stacked = *count_stacks(rows, codes, 4), in_two_passes(y, score, None, codes, 4, rare)
+        for metric in OF_ORDER:
+            if rare or metric.name != "average_precision":
+                for full, short in (alone, stacked):
+                    np.testing.assert_array_equal(*map(metric.function, (short, full)), metric.name)
+
+
+@pytest.mark.parametrize(
+    ("pivots", "batches"),
+    [
+        (np.float32([0.1, 0.5]), [np.float64([0.1, 0.5, 0.2]), np.float16([0.1]), np.int8([0, 1])]),
+        (np.int64([2**62 + 1, 3]), [np.float64([2.0**62, 3.5]), np.uint64([2**63, 2**62 + 1])]),
+        (np.array([Decimal("0.1"), Fraction(1, 3)]), [np.float64([0.1, 1 / 3]), np.int64([0])]),
+        (np.float64([]), [np.float32([1, 2]), np.float64([0.5])]),
+    ],
+)
+def test_batches_may_differ_in_dtype(pivots, batches):
+    found = Gaps(pivots)
+    positives, negatives = found.count(found.empty(False), pivots, None), found.empty(False)
+    for batch in batches:
+        negatives = found.count(negatives, batch, None)
+    score = np.array([value for part in (pivots, *batches) for value in part.tolist()], object)
+    y = np.arange(len(score)) < len(pivots)
+    (points,) = found.stack(positives, negatives).tables()
+    assert as_rows(points) == expected_rows(y, score, None, 1)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_signed_zeros_tie(dtype):
+    (points,) = in_two_passes(np.array([1, 0, 0]), np.array([-0.0, 0.0, -0.0], dtype)).tables()
+    assert as_rows(points) == [(0, 1, 2)]
+    assert not np.signbit(points.thresholds[0])
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "g"])
+@pytest.mark.parametrize("pivots", [[], [0.5]])
+@pytest.mark.parametrize("nan", [np.nan, -np.nan])
+def test_nan_is_refused_and_changes_nothing(dtype, pivots, nan):
+    found, score = Gaps(np.array(pivots, dtype)), np.array([1, nan], dtype)
+    counts = found.empty(True)
+    with pytest.raises(NanScoreError):
+        found.count(counts, score, np.ones(2))
+    assert not counts.totals.any()
+    assert found.count(counts, score, np.array([2.0, 0.0])).totals.sum() == 2
+    with pytest.raises(NanScoreError):
+        Gaps(score)
+
+
+@pytest.fixture
+def counted(use_path, monkeypatch):
+    """Force the engine to count against the rarer class, and list the times that it did."""
+    use_path("few buckets")
+    monkeypatch.setattr(sizes, "RARE_MIN_ROWS", 0)
+    monkeypatch.setattr(sizes, "RARE_ONE_IN", 2)
+    monkeypatch.setattr(engine, "_MAX_SEARCHED", 1)
+    monkeypatch.setattr(engine, "_MAX_CROWDED", 1)
+    calls = []
+    for name in ("count_slots", "weigh_slots"):
+        function = getattr(gaps, name)
+        monkeypatch.setattr(gaps, name, lambda *given, f=function: calls.append(f) or f(*given))
+    return calls
+
+
+@pytest.mark.parametrize("scores", SCORES)
+def test_the_engines_areas_keep_their_bits(counted, monkeypatch, scores):
+    monkeypatch.setattr(engine, "count_few_scores", lambda *_: None)
+    y, score, _ = sample(scores, n=150)
+    assert tpfp.roc_auc_score(y, score) == float(oracle.roc_auc(y, score))
+    assert tpfp.roc_auc_score(1 - y, score) == float(oracle.roc_auc(1 - y, score))
+    assert tpfp.average_precision_score(y, score) == tpfp.evaluate(y, score).average_precision()
+    assert len(counted) == 3
+    assert tpfp.average_precision_score(1 - y, score) == close(
+        oracle.average_precision(1 - y, score)
+    )
+
+
+@pytest.mark.parametrize("weights", ["uniform", "huge", "tiny", "mixed sizes"])
+@pytest.mark.parametrize("scores", TYPICAL)
+def test_the_engines_weighted_areas(counted, scores, weights):
+    y, score, weight = sample(scores, weights, n=150)
+    for labels in (y, 1 - y):
+        auc = tpfp.roc_auc_score(labels, score, sample_weight=weight)
+        assert auc == close(oracle.roc_auc(labels, score, weight))
+    precision = tpfp.average_precision_score(y, score, sample_weight=weight)
+    assert precision == close(oracle.average_precision(y, score, weight))
+    assert len(counted) == 3
+
+
+@pytest.mark.parametrize("row", [0, 1])
+def test_the_engine_names_a_nan_of_either_class(counted, row):
+    y, score, _ = sample("smooth", n=150)
+    score[row] = np.nan
+    with pytest.raises(ValueError, match=f"NaN.* row {row}"):
+        tpfp.roc_auc_score(y, score)
+
+
+@pytest.mark.parametrize("scores", ["smooth", "logits"])
+def test_real_sizes_agree_with_the_full_sort(scores):
+    _, score, weight = sample(scores, "uniform", n=600_000)
+    y = np.random.default_rng(1).random(len(score)) < 0.002
+    counts = tpfp.evaluate(y, score)
+    assert tpfp.roc_auc_score(y, score) == counts.roc_auc()
+    assert tpfp.average_precision_score(y, score) == counts.average_precision()
+    weighted = tpfp.evaluate(y, score, sample_weight=weight).roc_auc()
+    assert tpfp.roc_auc_score(y, score, sample_weight=weight) == close(weighted)
