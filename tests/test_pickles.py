@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import tpfp
 import tpfp.plot
+from tests.table.cases import quietly
 from tpfp._aliases import ALIASES
 
 SAMPLES = Path(__file__).with_name("names.pickle")  # written by the releases; never regenerate it
@@ -81,9 +82,9 @@ def test_results_accumulators_and_figures_name_no_private_module():
         counts.roc_curve(),
         tpfp.by_group(Y, SCORE, [0, 1, 0, 1, 1, 0]),
         tpfp.check(Y, SCORE, SCORE),
-        tpfp.compare(Y, SCORE, -SCORE),
-        tpfp.interval(Y, SCORE),
-        tpfp.leaderboard(Y, {"a": SCORE, "b": -SCORE}),
+        quietly(tpfp.compare, Y, SCORE, -SCORE),
+        quietly(tpfp.interval, Y, SCORE),
+        quietly(tpfp.leaderboard, Y, {"a": SCORE, "b": -SCORE}),
         tpfp.UndefinedMetricWarning("no positives"),
     ]
     assert {name for name in tpfp.__all__ if name[0].isupper()} <= {

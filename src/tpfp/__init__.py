@@ -1,10 +1,9 @@
 """Exact classification metrics from one sort and one pass."""
 
 from tpfp import _aliases
-from tpfp._inference.comparison import Comparison, compare
 from tpfp._inference.gate import check
 from tpfp._inference.groups import Groups, by_group
-from tpfp._inference.intervals import Estimate, interval
+from tpfp._inference.intervals import Comparison, Estimate, compare, interval
 from tpfp._inference.leaderboard import Leaderboard, leaderboard
 from tpfp._inputs.messages import UndefinedMetricWarning
 from tpfp._inputs.options import set_num_threads

@@ -12,6 +12,10 @@ import pyarrow.parquet
 LABELS = [1, 1, 0, 1, 0, 0, 1, 0]
 SCORES = [0.5, 0.875, 0.3, 0.7, 0.7, 0.07, 1.0, 0.0]
 ROWS = [["label", "score"], *map(list, zip(LABELS, SCORES, strict=True))]
+TOO_FEW = (  # all that a report on this table says on standard error
+    "tpfp: 'score': The confidence interval is not to be trusted: "
+    "the positives are in only 4 rows.\n"
+)
 
 
 def csv(label=str, score=str, separator=",", header=ROWS[0], note=None):

@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics
 
 import tpfp
-from tests.cli.forms import csv, xlsx
+from tests.cli.forms import TOO_FEW, csv, xlsx
 from tpfp._cli import messages, report
 from tpfp._cli.requirements import REPORT_KEYS
 
@@ -60,7 +60,7 @@ def test_a_report_on_scores_agrees_with_scikit_learn(options, w, tpfp_on):
     for name, model in result["models"].items():
         x = TABLE[name]
         fpr, tpr, _ = metrics.roc_curve(Y, x, sample_weight=w)
-        estimate = tpfp.interval(Y, x, sample_weight=w, rng=0)
+        estimate = tpfp.interval(Y, x, sample_weight=w)
         areas = {
             "roc_auc": metrics.roc_auc_score(Y, x, sample_weight=w),
             "average_precision": metrics.average_precision_score(Y, x, sample_weight=w),
@@ -202,7 +202,7 @@ def test_a_crash_is_not_taken_for_a_verdict(tpfp_on, monkeypatch):
 @WEIGHTS
 def test_compare_gives_new_minus_old(options, w, tpfp_on):
     outcome = tpfp_on(FILE, "--json", "--score=old", "--score=new", *options, command="compare")
-    expected = tpfp.compare(Y, TABLE.new, TABLE.old, sample_weight=w, rng=0)
+    expected = tpfp.compare(Y, TABLE.new, TABLE.old, sample_weight=w)
     keys = "difference", "low", "high", "p_value"
     assert_holds(outcome.json, {key: getattr(expected, key) for key in keys})
     assert outcome.json["difference"] > 0
@@ -252,7 +252,7 @@ def test_columns_line_up_in_any_script(tpfp_on):
 def test_progress_goes_to_standard_error(tpfp_on, monkeypatch):
     monkeypatch.setattr(messages, "_QUIET_SECONDS", 0)
     outcome = tpfp_on(csv(), "--json")
-    assert (outcome.json["rows"], outcome.err) == (8, "tpfp: read 8 rows so far\n")
+    assert (outcome.json["rows"], outcome.err) == (8, "tpfp: read 8 rows so far\n" + TOO_FEW)
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF")])

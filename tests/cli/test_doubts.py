@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cli.forms import csv, parquet, xlsx
+from tests.cli.forms import TOO_FEW, csv, parquet, xlsx
 
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=200)
@@ -126,8 +126,8 @@ def test_a_first_row_of_data(content, options, doubted, tpfp_on):
 def test_quotes_that_join_what_look_like_rows_of_a_csv(tpfp_on):
     outcome = tpfp_on('text,label,score\n"a,1,0.2\nb,0,0.6\nc",1,0.9\nd,0,0.1\n')
     assert "p, row 2: quotes join this and the lines up to 4" in outcome.err
-    assert tpfp_on(csv(note='"Dear all,\nwell, yes, no"')).err == ""
-    assert tpfp_on(csv(note='"Dear all\nwell, yes, no"')).err == ""
+    assert tpfp_on(csv(note='"Dear all,\nwell, yes, no"')).err == TOO_FEW
+    assert tpfp_on(csv(note='"Dear all\nwell, yes, no"')).err == TOO_FEW
 
 
 def test_groups_that_differ_only_in_case_are_mentioned(tpfp_on):

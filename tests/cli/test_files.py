@@ -16,6 +16,7 @@ from tests.cli.forms import (
     LABELS,
     ROWS,
     SCORES,
+    TOO_FEW,
     comma,
     csv,
     edited,
@@ -281,6 +282,7 @@ def test_whatever_is_left_out_is_said(tpfp_on):
         "tpfp: p: left out 1 row with nothing in any cell.",
         "tpfp: p: left out 1 row of weight zero.",
         "tpfp: p: left out 1 row with no value in 'score'.",
+        TOO_FEW.strip(),
     ]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.forms import ROWS, csv, edited, jsonl, parquet, xlsx
+from tests.cli.forms import ROWS, TOO_FEW, csv, edited, jsonl, parquet, xlsx
 from tpfp._cli.io import json_lines, reader, source
 from tpfp._cli.messages import LONGEST_SHOWN
 from tpfp._cli.options import NUMBER_LIMIT
@@ -125,7 +125,8 @@ def test_an_absurd_option_is_refused(option, message, tpfp_on):
     ids=range(3),
 )
 def test_an_extreme_option_within_the_limits_is_right(beta, rate, tpfp_on):
-    assert tpfp_on(csv(), f"--beta={beta}", f"--threshold={-(10**400)}", "--plot=a.svg").err == ""
+    outcome = tpfp_on(csv(), f"--beta={beta}", f"--threshold={-(10**400)}", "--plot=a.svg")
+    assert outcome.err == TOO_FEW
     model = tpfp_on(csv(), "--json", f"--beta={beta}").json["models"]["score"]
     assert model["fbeta"] == model[rate]
 

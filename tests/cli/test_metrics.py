@@ -151,11 +151,11 @@ def test_the_list_of_metrics(tpfp_on):
 def test_intervals_overall_and_by_group(name, tpfp_on):
     options = "--score=p", f"--metric={name}", "--by=site", "--by=day"
     model = model_of(tpfp_on(FILE, "--json", *options))
-    whole = tpfp.interval(Y, TABLE.p, metric=name, rng=0)
+    whole = tpfp.interval(Y, TABLE.p, metric=name)
     ends = model["intervals"][name]
     assert (ends["low"], ends["high"]) == pytest.approx((whole.low, whole.high))
     assert ends["method"] == whole.method
-    groups = tpfp.by_group(Y, TABLE.p, TABLE.site, metrics=[name], level=0.95, rng=0).to_dict()
+    groups = tpfp.by_group(Y, TABLE.p, TABLE.site, metrics=[name], level=0.95).to_dict()
     expected = [groups[name + end][1] for end in ("", "_low", "_high")]
     group = model["groups_by"]["site"]["b"]
     assert [group["metrics"][name], *group["intervals"][name].values()] == pytest.approx(expected)
@@ -193,7 +193,7 @@ def test_probabilities_get_a_calibration_panel(options, drawn, tpfp_on):
 def test_compare_takes_any_metric_in_its_direction(name, verdict, tpfp_on):
     options = "--score=w", "--score=p", f"--metric={name}", "--plot=a.svg"
     result = tpfp_on(FILE, "--json", *options, command="compare").json
-    expected = tpfp.compare(Y, TABLE.p, TABLE.w, metric=name, rng=0)
+    expected = tpfp.compare(Y, TABLE.p, TABLE.w, metric=name)
     for key in ("difference", "low", "high", "p_value", "method"):
         assert result[key] == pytest.approx(getattr(expected, key))
     assert result["models"]["p"]["metrics"] == {name: pytest.approx(expected.value_a)}

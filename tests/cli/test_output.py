@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cli.forms import csv
+from tests.cli.forms import TOO_FEW, csv
 from tpfp._cli.messages import InputError
 from tpfp._cli.render import write_whole
 
@@ -70,7 +70,7 @@ def test_a_stream_that_cannot_be_written_is_an_error(arguments, code):
     buffered = os.environ | {"PYTHONUNBUFFERED": ""}
     done = subprocess.run(command, input=csv(), capture_output=True, text=True, env=buffered)
     assert (done.returncode, "Usage" in done.stdout) == (code, False)
-    assert len(done.stderr.splitlines()) == ("2" not in arguments)
+    assert len(done.stderr.removeprefix(TOO_FEW).splitlines()) == ("2" not in arguments)
 
 
 def test_a_steps_summary_is_added_to(tmp_path, monkeypatch):

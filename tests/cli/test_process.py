@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.forms import ROWS, csv, parquet, xlsx
+from tests.cli.forms import ROWS, TOO_FEW, csv, parquet, xlsx
 from tpfp._cli.commands import tpfp
 from tpfp._cli.io.header import LABEL_NAMES, MODEL_NAMES
 from tpfp._cli.io.source import LINE_LIMIT
@@ -40,7 +40,7 @@ def run(*arguments, content=b"", **variables):
 )
 def test_standard_input(content):
     done = run("report", "-", "--json", content=content)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert (done.returncode, done.stderr) == (0, TOO_FEW.encode())
     assert json.loads(done.stdout)["models"]["score"]["roc_auc"] == 29 / 32
 
 
@@ -74,7 +74,7 @@ def test_a_closed_pipe_ends_it_quietly():
         process.stdout.close()
         process.stdin.write(csv().encode())
         process.stdin.close()
-        assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGPIPE)
+        assert (process.stderr.read(), process.wait()) == (TOO_FEW.encode(), -signal.SIGPIPE)
 
 
 @posix_only

@@ -6,7 +6,8 @@ import pytest
 import tpfp
 from tests.inference import oracle
 from tests.samples import WEIGHTS, close, sample
-from tpfp._inference import binary
+from tests.table.cases import quietly
+from tpfp._inference import bootstrap as method
 from tpfp._kernels.resample import bootstrap
 
 METRICS = {"roc_auc": None, "average_precision": None, "recall": 0.34}
@@ -17,14 +18,14 @@ A, B = np.array([3, 2, 2, 4, 1, 2]), np.array([0.5, 0.1, -0.2, 0.5, -0.3, 0.9])
 @pytest.fixture
 def resampled(monkeypatch):
     """Collect the values of every resample, by model."""
-    found, resample = [], binary.within_classes
+    found, resample = [], method._resample
 
     def spy(*arguments):
-        errors = resample(*arguments)
-        found[:] = [values[~np.isnan(values)] for (values,) in errors.resampled]
-        return errors
+        resampled = resample(*arguments)
+        found[:] = [values[~np.isnan(values)] for (values,) in resampled]
+        return resampled
 
-    monkeypatch.setattr(binary, "within_classes", spy)
+    monkeypatch.setattr(method, "_resample", spy)
     return found
 
 
@@ -34,24 +35,27 @@ def resampled(monkeypatch):
 @pytest.mark.parametrize("models", [[A], [A, B]], ids=["single", "paired"])
 def test_resamples_have_the_exact_distribution(resampled, models, metric, cluster, weight):
     """Six rows have few enough resamples to list, each with its metrics and its chance."""
-    if cluster is None:
+    if cluster is None and metric == "average_precision":  # it depends on the share of positives
+        strata = [[[row] for row in range(len(Y))]]
+    elif cluster is None:
         strata = [[[row] for row in np.flatnonzero(label == Y)] for label in (0, 1)]
     else:
         strata = [[np.flatnonzero(user == USER) for user in set(USER)]]
     chances, limit = Counter(), METRICS[metric]
     for drawn, ways in Counter(map(tuple, map(sorted, oracle.every_resample(strata)))).items():
-        rows = list(drawn)
+        if len(set(Y[rows := list(drawn)])) == 1:
+            continue
         own = None if weight is None else weight[rows]
         values = (oracle.statistic(metric, Y[rows], s[rows], own, limit) for s in models)
         chances[tuple(round(float(value), 9) for value in values)] += ways
 
     function, n = tpfp.interval if len(models) == 1 else tpfp.compare, 40_000
     options = {"metric": metric, "max_fpr": limit, "cluster": cluster, "sample_weight": weight}
-    function(Y, *models, method="bootstrap", n_resamples=n, rng=0, **options)
+    quietly(function, Y, *models, method="bootstrap", n_resamples=n, rng=0, **options)
     seen = Counter(zip(*np.round(resampled, 9).tolist(), strict=True))
     assert seen.keys() == chances.keys()
     for values, ways in chances.items():
-        expected = n * ways / chances.total()
+        expected = len(resampled[0]) * ways / chances.total()
         assert abs(seen[values] - expected) < 4.5 * expected**0.5
 
 
@@ -71,7 +75,7 @@ def test_each_resample_matches_the_oracle(use_path, monkeypatch, resampled, path
     (y, a, weight), (_, b, _) = sample("rounded", weights), sample("logits", seed=1)
     user, limit = np.arange(len(y)) % 20, METRICS[metric]
     options = {"metric": metric, "max_fpr": limit, "cluster": user, "sample_weight": weight}
-    test = tpfp.compare(y, a, b, n_resamples=4, rng=0, **options)
+    test = quietly(tpfp.compare, y, a, b, n_resamples=4, rng=0, **options)
     weight = np.ones(len(y)) if weight is None else weight
     present = np.unique(user[weight > 0])
     for score, value, values in zip((a, b), (test.value_a, test.value_b), resampled, strict=True):
@@ -86,7 +90,8 @@ def test_light_rows_count_in_resamples_without_the_heavy_one(resampled, metric):
     options = {"metric": metric, "max_fpr": METRICS[metric], "rng": 0}
     tpfp.interval(y, score, sample_weight=np.ones(len(y)), **options)
     (plain,) = resampled
-    tpfp.interval(y, score, sample_weight=np.r_[1e200, np.full(len(y) - 1, 1e-200)], **options)
+    weights = np.r_[1e200, np.full(len(y) - 1, 1e-200)]
+    quietly(tpfp.interval, y, score, sample_weight=weights, **options)
     assert np.isclose(resampled[0], plain).mean() > 0.3  # a row is left out of 1 / e of them
 
 
@@ -105,7 +110,7 @@ def test_draws_are_uniform_and_independent_across_tiles():
 
 
 def test_summaries_are_those_of_the_resamples(resampled):
-    (y, a, _), (_, b, _) = sample("rounded"), sample("smooth", seed=1)
+    (y, a, _), (_, b, _) = sample("rounded", n=400), sample("smooth", n=400, seed=1)
     options = {"method": "bootstrap", "level": 0.8, "n_resamples": 1500, "rng": 0}
     estimate, (values,) = tpfp.interval(y, a, **options), resampled
     assert (len(values), estimate.value) == (1500, tpfp.roc_auc_score(y, a))
@@ -165,10 +170,12 @@ def test_every_kind_of_rng():
 
 def test_resamples_of_one_class_are_left_out_with_a_warning(resampled):
     user, score = np.arange(60) // 2, sample("smooth")[1]
-    with pytest.warns(tpfp.UndefinedMetricWarning, match="of 2,000 resamples drew only one class"):
+    with pytest.warns(tpfp.UndefinedMetricWarning) as caught:
         estimate = tpfp.interval(user < 3, score, cluster=user, rng=0)
+    assert "of 2,000 resamples are left out" in str(caught[0].message)
+    assert "the positives are in only 3 clusters" in str(caught[1].message)
     assert len(resampled[0]) == pytest.approx(2000 * (1 - 0.9**30), abs=40)
-    assert 0 < estimate.low < estimate.high < 1
+    assert estimate.low < estimate.value < estimate.high
 
 
 def test_two_clusters_are_too_few():

@@ -19,7 +19,7 @@ METHODS = pytest.mark.parametrize("method", ["delong", "bootstrap"])
 CALLS = {
     "interval": lambda y, a, b, user, **options: tpfp.interval(y, a, **options, rng=0),
     "compare": lambda y, a, b, user, **options: tpfp.compare(y, a, b, **options, rng=0),
-    "clustered": lambda y, a, b, user, **o: tpfp.compare(y, a, b, cluster=user, **o, rng=0),
+    "clustered": lambda y, a, b, user, **o: quietly(tpfp.compare, y, a, b, cluster=user, **o),
     "by_group": lambda y, a, b, user, **options: tpfp.by_group(y, a, user, **options),
 }
 RESULTS = {
@@ -142,7 +142,9 @@ def test_bad_options(options, error, message):
 def test_the_default_is_delong_wherever_it_applies():
     assert tpfp.interval(Y, A).method == tpfp.compare(Y, A, B).method == "delong"
     for options in ({"metric": "average_precision"}, {"cluster": USER}, {"sample_weight": B}):
-        assert tpfp.interval(Y, A, **options).method == "bootstrap"
+        assert quietly(tpfp.interval, Y, A, **options).method == "delta"
+        for named in ({"rng": 0}, {"n_resamples": 50}):
+            assert quietly(tpfp.interval, Y, A, **options, **named).method == "bootstrap"
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "bootstrap"}, {"sample_weight": B}])

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
@@ -8,6 +9,7 @@ import tpfp
 from tests import oracle as metrics
 from tests.inference import oracle
 from tests.samples import SCORES, close, sample
+from tests.table.cases import quietly
 from tpfp._inference.intervals import delong_interval
 
 Z = NormalDist().inv_cdf(0.95)
@@ -52,8 +54,9 @@ def test_many_rows_in_any_order_on_any_threads(use_path):
 
 def test_intervals_stay_in_range():
     y, score = [1, 1, 1, 0, 1, 0, 0, 0], np.arange(8)
-    assert (tpfp.interval(y, score).low, tpfp.interval(y, -score).high) == (0, 1)
-    assert (tpfp.compare(y, score, -score).low, tpfp.compare(y, -score, score).high) == (-1, 1)
+    interval, compare = partial(quietly, tpfp.interval, y), partial(quietly, tpfp.compare, y)
+    assert (interval(score).low, interval(-score).high) == (0, 1)
+    assert (compare(score, -score).low, compare(-score, score).high) == (-1, 1)
 
 
 def test_a_single_positive_leaves_no_variance():
@@ -65,9 +68,9 @@ def test_a_single_positive_leaves_no_variance():
 
 
 def test_a_difference_without_variance_warns():
-    y = np.arange(10) % 2
+    y = np.arange(20) % 2
     with pytest.warns(tpfp.UndefinedMetricWarning, match="AUC of 1"):
-        test = tpfp.compare(y, y, np.zeros(10))
+        test = tpfp.compare(y, y, np.zeros(20))
     assert (test.difference, test.std_error, test.p_value) == (0.5, 0, 0)
 
 

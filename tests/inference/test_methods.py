@@ -104,15 +104,22 @@ def test_the_jackknife_leaves_out_each_unit(metric, weights, cluster):
 
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
 @pytest.mark.parametrize("cluster", [None, USER], ids=["rows", "clusters"])
-def test_the_delta_method_takes_the_slope_in_each_units_weight(metric, cluster):
-    def value(unit, step):
-        return tpfp.measure(Y, A.round(1), metric, sample_weight=WEIGHTS * (1 + step * unit))
+def test_the_delta_method_takes_the_derivative_in_each_units_weight(metric, cluster):
+    """Each class's part of a unit is enlarged by its leverage: its share of that class."""
+
+    def influence(rows):
+        moved = (WEIGHTS * (1 + step * rows) for step in (1e-5, -1e-5))
+        up, down = (tpfp.measure(Y, A.round(1), metric, sample_weight=own) for own in moved)
+        return (up - down) / 2e-5
 
     units = np.arange(ROWS) if cluster is None else cluster
-    slopes = [(value(units == u, 1e-5) - value(units == u, -1e-5)) / 2e-5 for u in np.unique(units)]
-    options = {"sample_weight": WEIGHTS, "cluster": cluster, "method": "delta"}
-    estimate = tpfp.interval(Y, A.round(1), metric=metric, **options)
-    assert estimate.std_error == pytest.approx(len(slopes) * stats.sem(slopes), rel=1e-6)
+    each = [
+        sum(influence(own & c) / (1 - WEIGHTS @ (own & c) / (WEIGHTS @ c)) for c in (Y, ~Y))
+        for own in units == np.unique(units)[:, None]
+    ]
+    estimate = tpfp.interval(Y, A.round(1), metric=metric, sample_weight=WEIGHTS, cluster=cluster)
+    expected = np.sqrt(np.square(each).sum() * (1 - 1 / len(each)))
+    assert (estimate.method, estimate.std_error) == ("delta", pytest.approx(expected, rel=1e-6))
 
 
 @pytest.mark.parametrize("metric", ["precision", "f1", "log_loss", "ks"])

@@ -72,8 +72,8 @@ def test_a_gate_shows_every_change():
     gate = quietly(tpfp.check, Y, np.where(shop == "a", POOR, GOOD), GOOD, by={"shop": shop})
     ax = changes(gate, ax=Figure().subplots())
     np.testing.assert_equal(drawn(ax), (gate.difference, gate.low, gate.high))
-    assert names(ax)[-1] == "log_loss, shop=b"
-    assert ax.get_legend_handles_labels()[1] == ["worse", "no worse"]
+    assert names(ax)[-1] == "shop=b, n=4,000"
+    assert ax.get_legend_handles_labels()[1] == ["failed", "no worse"]
 
 
 def test_bad_arguments():

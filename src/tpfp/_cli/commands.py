@@ -29,7 +29,7 @@ from tpfp._cli.options import (
 )
 from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_whole
 from tpfp._cli.requirements import Requirement, metrics_required, parse_requirement
-from tpfp._inference.study import require_direction
+from tpfp._inference.data import require_direction
 from tpfp._inputs.messages import near_misses, needs_extra, spelling
 from tpfp._runtime import jit
 from tpfp._table import select

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import tpfp
 from tpfp._cli import measuring
@@ -75,7 +75,7 @@ def _paired_test(
     old, new = models
     places = {"score_a": dataset.place(new), "score_b": dataset.place(old)}
     with library_messages(f"{quoted(new)} against {quoted(old)}", places):
-        options = given.options | measuring.resampling(dataset)
+        options: dict[str, Any] = {**given.options, "level": measuring.LEVEL}
         found = tpfp.compare(given.true, *given.outputs[::-1], metric=metric, **options)
     models[old]["metrics"] = {metric: found.value_b}
     models[new]["metrics"] = {metric: found.value_a}
@@ -160,5 +160,5 @@ def _ranking(dataset: Dataset, board: tpfp.Leaderboard, models: Json) -> Command
     else:
         scope = "" if rivals == others else " that has a value"
         sentence = f"{quoted(best['model'])} is better than every other model{scope}."
-    note = f"Intervals: {method_title(fields)}. The p-values are paired, after Holm's correction."
+    note = f"Intervals: {method_title(fields)}. The p-values allow for picking the best."
     return CommandResult(fields, body=[[DisplayTable(lines)]], notes=[note], conclusion=[sentence])

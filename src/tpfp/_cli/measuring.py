@@ -12,6 +12,7 @@ from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.messages import InputError, counted, library_messages, quoted, say
 from tpfp._cli.render import Json
 from tpfp._inference import defaults
+from tpfp._inference.options import default_resamples
 from tpfp._inputs.batch import Batch
 from tpfp._inputs.options import read_options
 from tpfp._inputs.reader import read_models
@@ -20,9 +21,6 @@ from tpfp._table import find_metric, select
 
 LEVEL = 0.95
 TITLES = {"roc_auc": "ROC AUC", "average_precision": "Average precision"}
-_MOST_RESAMPLES = 2000
-_FEWEST_RESAMPLES = 200
-_MOST_ROWS_DRAWN = 200_000_000
 _METHODS = {"delong": "DeLong", "wilson": "Wilson", "mcnemar": "McNemar", "delta": "delta method"}
 _HOLDS = {
     "scores": "one score per row",
@@ -143,17 +141,11 @@ def leaderboard(dataset: Dataset, metric: str) -> tpfp.Leaderboard:
     true, outputs, options = arguments(dataset, models, [metric])
     with library_messages(metric, {f"scores[{name!r}]": dataset.place(name) for name in models}):
         scores = dict(zip(models, outputs, strict=True))
-        return tpfp.leaderboard(true, scores, metric=metric, **options, **resampling(dataset))
-
-
-def resampling(dataset: Dataset) -> dict[str, Any]:
-    """Return the options of an interval: a fixed seed, and fewer resamples for more rows."""
-    resamples = min(_MOST_RESAMPLES, max(_FEWEST_RESAMPLES, _MOST_ROWS_DRAWN // dataset.rows))
-    return {"level": LEVEL, "n_resamples": resamples, "rng": 0}
+        return tpfp.leaderboard(true, scores, metric=metric, **options, level=LEVEL)
 
 
 def method_fields(method: str, dataset: Dataset) -> Json:
-    resamples = resampling(dataset)["n_resamples"] if method == "bootstrap" else None
+    resamples = default_resamples(dataset.rows) if method == "bootstrap" else None
     return {"method": method, "resamples": resamples}
 
 

@@ -12,7 +12,7 @@ import tpfp
 from tpfp._cli import measuring, requirements
 from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.io.labels import ClassVocabulary
-from tpfp._cli.measuring import ignoring_undefined, method_fields, method_title, resampling
+from tpfp._cli.measuring import ignoring_undefined, method_fields, method_title
 from tpfp._cli.messages import counted, library_messages, quoted, warnings_about
 from tpfp._cli.options import Request
 from tpfp._cli.render import (
@@ -153,7 +153,7 @@ class _ModelReport:
     def _roc_auc(self, counts: tpfp.ThresholdCounts) -> Json:
         dataset = self._dataset
         plain = not dataset.request.named("weight", "cluster")
-        method = "delong" if plain else "bootstrap"
+        method = "delong" if plain else "delta"
         value = low = high = math.nan
         if measuring.has_both_classes(self._name, counts):
             with warnings_about(quoted(self._name)):
@@ -161,7 +161,7 @@ class _ModelReport:
                     found = delong_interval(counts, measuring.LEVEL)
                 else:
                     true, (scores,), options = measuring.arguments(dataset, [self._name], ())
-                    found = tpfp.interval(true, scores, **options, **resampling(dataset))
+                    found = tpfp.interval(true, scores, **options, level=measuring.LEVEL)
             value, low, high, method = found.value, found.low, found.high, found.method
         fields = {"roc_auc": value, "roc_auc_low": low, "roc_auc_high": high}
         return fields | method_fields(method, dataset)
@@ -222,7 +222,7 @@ class _ModelReport:
         lines = []
         for metric in metrics:
             with library_messages(f"{place}, {metric}"):
-                found = tpfp.interval(true, output, metric=metric, **options, **resampling(dataset))
+                found = tpfp.interval(true, output, metric=metric, **options, level=measuring.LEVEL)
             method = method_fields(found.method, dataset)
             self.fields["metrics"][metric] = found.value
             self.fields["intervals"][metric] = {"low": found.low, "high": found.high, **method}
@@ -285,7 +285,7 @@ class _ModelReport:
         # Names are slower than codes, but a warning may have to show them.
         names = np.array(dataset.groups[column].names, object).take(dataset.whole.groups[column])
         with library_messages(f"{dataset.place(self._name)}, by {quoted(column)}"):
-            options |= resampling(dataset)
+            options["level"] = measuring.LEVEL
             groups = tpfp.by_group(true, output, names, metrics=metrics, **options)
         return {
             group["labels"]: {

@@ -10,26 +10,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._inference import defaults
-from tpfp._inference.margins import Margin, by_metric, in_units, read_margin
-from tpfp._inference.methods import errors_of
-from tpfp._inference.spread import holm
-from tpfp._inference.study import (
-    Method,
-    Plan,
-    Seed,
-    Study,
+from tpfp._inference.confidence import holm
+from tpfp._inference.data import (
+    PairedData,
     as_arguments,
     named_columns,
-    read_plan,
-    read_study,
+    read_data,
     require_direction,
 )
-from tpfp._inference.subject import Subject
+from tpfp._inference.margins import Margin, by_metric, in_units, read_margin
+from tpfp._inference.methods import MarginTests, test_margins
+from tpfp._inference.options import (
+    InferenceOptions,
+    Settings,
+    read_settings,
+    shows_inference_options,
+)
 from tpfp._inputs.batch import Batch, Convention
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import encode
-from tpfp._inputs.options import Options, check_flag, read_options, shows_options
-from tpfp._inputs.reader import read_models
+from tpfp._inputs.options import check_flag
 from tpfp._results.gate import COVERAGE, Gate, directions, is_overall, take
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric, Selection, select
@@ -39,17 +39,6 @@ _STORAGE_NOISE = 1e-7  # what writing the same scores as float32 or as text may 
 _WITH_UNSCORED = Convention(keeps_unscored=True)
 
 _Slicing = tuple[str | None, Grouping | None]  # a key and its groups; both None for all rows
-
-
-class _Tests(NamedTuple):
-    """A paired test in each group, before any correction."""
-
-    low: Array
-    high: Array
-    std_error: Array
-    of_loss: Array  # the p-value for a loss greater than the margin
-    of_gain: Array
-    least: Array  # the least p-value for a loss that the group could have given
 
 
 class _Checks(NamedTuple):
@@ -62,10 +51,10 @@ class _Checks(NamedTuple):
     old: Array
     new: Array
     margins: Array
-    tests: Array  # [check, field of `_Tests`]
+    tests: Array  # [check, field of `MarginTests`]
 
 
-@shows_options
+@shows_inference_options
 def check(
     y_true: ArrayLike | None,
     score_new: ArrayLike,
@@ -76,13 +65,7 @@ def check(
     margin: float | str | Mapping[str, float | str] = 0.0,
     strict: bool = False,
     level: float = 0.95,
-    method: Method | None = None,
-    n_resamples: int = 500,
-    cluster: ArrayLike | None = None,
-    rng: Seed = 0,
-    sample_weight: ArrayLike | None = None,
-    query: ArrayLike | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[InferenceOptions],
 ) -> Gate:
     """Test whether a new model is worse than an old one, overall or in any slice.
 
@@ -103,10 +86,6 @@ def check(
         Also fail unless a loss greater than the margin is ruled out on all rows.
     level : float
         That of the intervals. Models that are equally good fail with a chance of at most 1 - level.
-    method, n_resamples, cluster, rng, sample_weight
-        As for `compare`. The default `rng` gives the same result on every run.
-    query : array-like, optional
-        As for `measure`.
     **options
 
     Returns
@@ -126,57 +105,55 @@ def check(
     >>> check(y, new, old, metrics="accuracy").summary
     'Failed 1 of 1 check: accuracy overall went from 1 to 0.6.'
     """
-    by_query = query is not None
+    by_query = options.get("query") is not None
     selection = None if metrics is None else select(metrics, by_query)
     given = read_margin(margin)
     check_flag("strict", strict)
-    plan = read_plan(method, level, n_resamples, rng)
+    settings = read_settings(level, options, n_resamples=500, rng=0)
     named = {} if by is None or (isinstance(by, Mapping) and not by) else named_columns("by", by)
     keys = {"by": by} if named is None else as_arguments("by", named)
     names = [str(getattr(by, "name", None) or "by")] if named is None else [*named]
     scores = {"score_new": score_new, "score_old": score_old}
-    study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, options, plan)
+    data, each = read_data(y_true, scores, keys, settings, options)
     # Or a confident miss would cost 16 as float32 and 36 as float64, and the dtype would decide.
-    least = max(batch.epsilon for batch in study.batches)
-    for batch in study.batches:
+    least = max(batch.epsilon for batch in data.batches)
+    for batch in data.batches:
         batch.epsilon = least
-    old = study.batches[1]
-    lost = [] if selection else defaults.lost_by_a_model(*study.batches)
-    selection = selection or select(defaults.for_a_gate(study.batches), by_query)
+    old = data.batches[1]
+    lost = [] if selection else defaults.lost_by_a_model(*data.batches)
+    selection = selection or select(defaults.for_a_gate(data.batches), by_query)
     require_direction(selection)
-    selection = selection.for_rows(study.batches)
-    margins = by_metric(given, [*selection.names, *lost, COVERAGE], study.batches)
+    selection = selection.for_rows(data.batches)
+    margins = by_metric(given, [*selection.names, *lost, COVERAGE], data.batches)
 
     checks = [*_lost_metrics(lost, old, margins)]
     for slicing in [(None, None), *zip(names, each, strict=True)]:
-        checks += _metrics(study, selection, slicing, margins)
+        checks += _metrics(data, selection, slicing, margins)
     if old.options["nan_policy"] == "omit" and (old.dropped_rows or old.form == "labels"):
-        keys = keys if cluster is None else {**keys, "cluster": cluster}
-        batches, each = read_models(
-            y_true, scores, keys, sample_weight, query, read_options(options), _WITH_UNSCORED
-        )
-        units = batches[0].query if cluster is None else each.pop().codes
+        whole, each = read_data(y_true, scores, keys, settings, options, _WITH_UNSCORED)
+        batches = whole.batches
+        units = batches[0].query if whole.clusters is None else whole.clusters
         slicings = [(None, None), *zip(names, each, strict=True)]
-        checks += _coverage(batches, units, slicings, margins[COVERAGE], plan)
+        checks += _coverage(batches, units, slicings, margins[COVERAGE], settings)
     joined = _Checks(*map(np.concatenate, zip(*checks, strict=True)))
     with np.errstate(all="ignore"):
-        return _judge(joined, given, plan.level, bool(strict), old.dropped_rows)
+        return _judge(joined, given, settings.level, bool(strict), old.dropped_rows)
 
 
 def _metrics(
-    study: Study, selection: Selection, slicing: _Slicing, margins: Mapping[str, Margin]
+    data: PairedData, selection: Selection, slicing: _Slicing, margins: Mapping[str, Margin]
 ) -> Iterator[_Checks]:
     _, groups = slicing
-    rows = _count(np.ones(len(study.batches[0]), np.bool_), groups)
-    values = np.array([selection.measure(one, groups, groups is None) for one in study.batches])
+    rows = _count(np.ones(len(data.batches[0]), np.bool_), groups)
+    values = np.array([selection.measure(one, groups, groups is None) for one in data.batches])
     for metric, own in zip(selection.metrics, values.swapaxes(0, 1), strict=True):
         new, old = own
         allowed = in_units(margins[metric.name], old)
-        tests = _test(study, metric, groups, own, allowed)
+        tests = test_margins(data, metric, groups, own, allowed)
         # The worst value is nothing to lose: a precision of 0 means that every alert was false.
         worst = metric.entry.range[0 if metric.entry.higher_is_better else 1]
         if (lost := np.isnan(new) & ~np.isnan(old) & (old != worst)).any():
-            tests = _with_sign_test(tests, lost, _abandoned(study.batches, metric, groups))
+            tests = _with_sign_test(tests, lost, _abandoned(data.batches, metric, groups))
         yield _checks(metric.name, slicing, rows, own, allowed, tests)
 
 
@@ -209,18 +186,18 @@ def _predicted(batch: Batch, other: Batch) -> Array:
     return batch.predicted
 
 
-def _with_sign_test(tests: _Tests, lost: Array, rows: Array) -> _Tests:
+def _with_sign_test(tests: MarginTests, lost: Array, rows: Array) -> MarginTests:
     """Where the new model has nothing left, test that all of so many rows went the same way."""
     p_values = np.where(lost, 0.5**rows, math.nan)
     return tests._replace(
-        of_loss=np.fmin(tests.of_loss, p_values), least=np.fmin(tests.least, p_values)
+        p_loss=np.fmin(tests.p_loss, p_values), least_p_value=np.fmin(tests.least_p_value, p_values)
     )
 
 
 def _lost_metrics(names: list[str], old: Batch, margins: Mapping[str, Margin]) -> Iterator[_Checks]:
     """Give each metric that only the old model can serve one check, which is undefined."""
     unknown = np.array([math.nan])
-    untested = _Tests(*[unknown] * len(_Tests._fields))
+    untested = MarginTests(*[unknown] * len(MarginTests._fields))
     for name in names:
         (value,) = select(name).measure(old, warn=False)
         allowed = in_units(margins[name], value)
@@ -233,7 +210,7 @@ def _coverage(
     units: Array | None,
     slicings: list[_Slicing],
     margin: Margin,
-    plan: Plan,
+    settings: Settings,
 ) -> Iterator[_Checks]:
     """Test each model's share of rows with a prediction, as the accuracy of having one."""
     either = batches[0].scored | batches[1].scored
@@ -243,7 +220,7 @@ def _coverage(
     clusters = None if units is None else units[either]
     flags = {"score_new": has_new, "score_old": has_old}
     truth = np.ones_like(has_new)
-    study, _ = read_study(truth, flags, {}, clusters, None, None, {}, plan._replace(method=None))
+    data, _ = read_data(truth, flags, {}, settings._replace(method=None), {"cluster": clusters})
     (accuracy,) = select("accuracy").metrics
     for key, groups in slicings:
         if groups is not None:
@@ -252,7 +229,7 @@ def _coverage(
         rows = _count(truth, groups)
         new, old = values = np.array([_count(own, groups) / rows for own in flags.values()])
         allowed = in_units(margin, old)
-        tests = _test(study, accuracy, groups, values, allowed)
+        tests = test_margins(data, accuracy, groups, values, allowed)
         tests = _with_sign_test(tests, (new == 0) & (old > allowed), rows)
         checks = _checks(COVERAGE, (key, groups), rows, values, allowed, tests)
         yield _Checks(*(column[np.minimum(new, old) < 1] for column in checks))
@@ -265,7 +242,7 @@ def _count(flags: Array, groups: Grouping | None) -> Array:
 
 
 def _checks(
-    metric: str, slicing: _Slicing, rows: Array, values: Array, margins: Array, tests: _Tests
+    metric: str, slicing: _Slicing, rows: Array, values: Array, margins: Array, tests: MarginTests
 ) -> _Checks:
     key, groups = slicing
     if groups is None:
@@ -277,23 +254,6 @@ def _checks(
     return _Checks(*places, np.fromiter(labels, object), rows, old, new, margins, np.array(tests).T)
 
 
-def _test(
-    study: Study, metric: Metric, groups: Grouping | None, values: Array, margins: Array
-) -> _Tests:
-    """Test new minus old in each group, given `values[model, group]`."""
-    with np.errstate(all="ignore"):
-        subject = Subject(study, metric, groups)
-        subject.values = values
-        errors = errors_of(subject)
-        worse, better = (0, 1) if metric.entry.higher_is_better else (1, 0)
-        of_loss = np.empty(len(margins))
-        for margin in np.unique(margins).tolist():
-            of_loss = np.where(margins == margin, errors.between(worse, better, margin)[1], of_loss)
-        spread = errors.between(0, 1, 0)[0]
-        least = np.where(np.isnan(spread.std_error), 1.0, 0.0)
-        return _Tests(*spread, of_loss, errors.between(better, worse, 0)[1], least)
-
-
 def _judge(
     checks: _Checks,
     margin: Margin | dict[str, Margin],
@@ -301,7 +261,7 @@ def _judge(
     strict: bool,
     dropped_rows: int,
 ) -> Gate:
-    tests = _Tests(*checks.tests.T)
+    tests = MarginTests(*checks.tests.T)
     signs = directions(checks.metric)
     overall = is_overall(checks.key)
     difference = checks.new - checks.old
@@ -311,12 +271,12 @@ def _judge(
     same = np.abs(difference) < _STORAGE_NOISE
 
     settled = [undefined & ~lost, same, gain == -math.inf]
-    of_loss = holm(np.select(settled, [math.nan, 1, 0], tests.of_loss))
+    of_loss = holm(np.select(settled, [math.nan, 1, 0], tests.p_loss))
     settled = [undefined, same, gain == math.inf]
-    of_gain = holm(np.select(settled, [math.nan, 1, 0], tests.of_gain))
+    of_gain = holm(np.select(settled, [math.nan, 1, 0], tests.p_gain))
     worse = of_loss < 1 - level
     holms_factor = max(1, np.count_nonzero(of_loss >= 1 - level))  # for the next failure
-    could_fail = np.isinf(gain) | (tests.least * holms_factor < 1 - level)
+    could_fail = np.isinf(gain) | (tests.least_p_value * holms_factor < 1 - level)
     tested = worse | (could_fail & ~undefined)
 
     least_gain = np.where(gain == math.inf, gain, np.where(signs > 0, tests.low, -tests.high))

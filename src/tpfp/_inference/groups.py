@@ -11,24 +11,16 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tpfp._inference import defaults
-from tpfp._inference.methods import HANDFUL, errors_of, units_behind
-from tpfp._inference.study import (
-    Method,
-    Seed,
-    Study,
-    as_arguments,
-    named_columns,
-    read_plan,
-    read_study,
-)
-from tpfp._inference.subject import Subject
-from tpfp._inference.units import cross
+from tpfp._inference import defaults, methods
+from tpfp._inference.data import PairedData, as_arguments, named_columns, read_data
+from tpfp._inference.design import cross
+from tpfp._inference.estimand import Estimand
+from tpfp._inference.options import InferenceOptions, read_settings, shows_inference_options
 from tpfp._inputs.batch import Batch
 from tpfp._inputs.exact import shown
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import ONE_CLASS, listed, warn_undefined
-from tpfp._inputs.options import Options, check_choice, shows_options
+from tpfp._inputs.options import check_choice
 from tpfp._inputs.statistics import derive
 from tpfp._kernels.groups import GroupAreas
 from tpfp._kernels.labels import sum_by
@@ -153,21 +145,15 @@ class Groups(Record):
         return values
 
 
-@shows_options
+@shows_inference_options
 def by_group(
-    y_true: ArrayLike,
+    y_true: ArrayLike | None,
     y_score: ArrayLike,
     group: ArrayLike | Mapping[str, ArrayLike],
     *,
     metrics: str | Iterable[str] | None = None,
     level: float | None = None,
-    method: Method | None = None,
-    n_resamples: int = 2000,
-    cluster: ArrayLike | None = None,
-    rng: Seed = None,
-    sample_weight: ArrayLike | None = None,
-    query: ArrayLike | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[InferenceOptions],
 ) -> Groups:
     """Measure predictions within each group, be they a few segments or a million users.
 
@@ -181,11 +167,8 @@ def by_group(
     metrics : str or list of str, optional
         Any names from `list_metrics`. By default the ROC AUC and average precision.
     level : float, optional
-        Adds confidence intervals at this level.
-    method, n_resamples, cluster, rng, sample_weight
-        As for `interval`. All but `sample_weight` matter only with `level`.
-    query : array-like, optional
-        As for `measure`.
+        Adds confidence intervals at this level. Only they need `method`, `n_resamples`, `cluster`
+        and `rng`.
     **options
 
     Returns
@@ -206,33 +189,36 @@ def by_group(
     >>> by_group(y, score, {"shop": shop}, metrics="precision").gap()
     0.5
     """
-    selection = select(defaults.AREAS if metrics is None else metrics, query is not None)
-    names = tuple(metric.name for metric in selection.metrics)
-    plan = read_plan(method, 0.95 if level is None else level, n_resamples, rng)
+    by_query = options.get("query") is not None
+    selection = select(defaults.AREAS if metrics is None else metrics, by_query)
+    settings = read_settings(0.95 if level is None else level, options)
     named, plainest = named_columns("group", group), metrics is None and level is None
     if named and len(named) == 1 and plainest and not isinstance(group, Mapping):
         named = None  # a frame of one column is that column
+    keys = {"group": group} if named is None else as_arguments("group", named)
+    scores, key_names = {"y_score": y_score}, tuple(named or _UNNAMED)
+    data, each = read_data(y_true, scores, keys, settings, options)
+    selection = selection.for_rows(data.batches)
+    names = tuple(selection.names)
     taken = {"rows", "positives", *(column for name in names for column in _columns_of(name))}
     if clashes := sorted(taken.intersection(named or ())):
         raise ValueError(f"The result has a column {clashes[0]!r} of its own. Rename that key.")
-    keys = {"group": group} if named is None else as_arguments("group", named)
-    scores, key_names = {"y_score": y_score}, tuple(named or _UNNAMED)
-    study, each = read_study(y_true, scores, keys, cluster, sample_weight, query, options, plan)
-    groups, (batch,) = _combinations(key_names, each), study.batches
+    groups, (batch,) = _combinations(key_names, each), data.batches
 
-    if metrics is None and query is None and batch.form == "column":
+    if metrics is None and not by_query and batch.form == "column":
         selection.prepare(batch)  # one kernel gives both areas and the sizes
         both = GroupAreas(*(a[:, 0] for a in Thresholds().areas_in_groups(batch, groups)))
         sizes = both.positives + both.negatives, both.positives
         values = [m.entry.area.of_groups(both) for m in selection.metrics if m.entry.area]
     else:
         values = selection.measure(batch, groups)
-        sizes = _sizes(batch, groups)  # type: ignore[assignment]
+        has_classes = batch.labelled and any(metric.uses_classes for metric in selection.metrics)
+        sizes = _sizes(batch, groups, has_classes)  # type: ignore[assignment]
     found = np.array(values)[:, None]
     if level is not None:
         with np.errstate(all="ignore"):
-            found = np.hstack([found, _intervals(study, selection, groups, found)])
-    level = None if level is None else plan.level
+            found = np.hstack([found, _intervals(data, selection, groups, found)])
+    level = None if level is None else settings.level
     return Groups(groups.labels, *sizes, key_names, names, level, np.moveaxis(found, -1, 0))
 
 
@@ -250,30 +236,31 @@ def _combinations(names: tuple[str, ...], keys: list[Grouping]) -> Grouping:
     return Grouping(labels, codes)
 
 
-def _sizes(batch: Batch, groups: Grouping) -> tuple[Array, Array | None]:
+def _sizes(batch: Batch, groups: Grouping, has_classes: bool) -> tuple[Array, Array | None]:
     def add_up(rows: Array | slice) -> Array:
         if batch.weights is None:
             return np.bincount(groups.codes[rows], minlength=len(groups.labels))
         return sum_by(groups.codes[rows], batch.weights[rows], len(groups.labels))
 
-    if batch.form == "column":
+    if has_classes and batch.form == "column":
         with suppress(ValueError):  # labels without a positive class
             return add_up(slice(None)), add_up(np.flatnonzero(derive(batch, ["positive"]).positive))
     return add_up(slice(None)), None
 
 
-def _intervals(study: Study, selection: Selection, groups: Grouping, values: Array) -> Array:
-    ends, doubtful = [], np.zeros(len(groups.labels), np.bool_)
+def _intervals(data: PairedData, selection: Selection, groups: Grouping, values: Array) -> Array:
+    ends = []
+    doubtful = np.zeros(len(groups.labels), np.bool_)
     for metric, own in zip(selection.metrics, values, strict=True):
-        subject, defined = Subject(study, metric, groups), ~np.isnan(own[0])
-        subject.values = own
-        low, high, _ = errors_of(subject).of(0)
-        ends.append(np.where(defined, [low, high], math.nan))
-        doubtful |= defined & ((units_behind(subject) <= HANDFUL) | ~(low < high))
+        distribution = methods.sampling_distribution(Estimand(data, metric, groups, own))
+        found = distribution.interval(0)
+        defined = ~np.isnan(own[0])
+        ends.append(np.where(defined, [found.low, found.high], math.nan))
+        doubtful |= defined & methods.doubtful(distribution, 0, found)
     if doubtful.any():
         warn_undefined(
             f"The confidence intervals of the groups {listed(groups.labels[doubtful].tolist())} "
-            f"are not all to be trusted: some have no width, or rest on under {HANDFUL + 1} rows, "
-            "queries or clusters of a class."
+            "are not all to be trusted: some have no width, or rest on a few misranked rows, or on "
+            f"under {methods.FEWEST_UNITS} rows, queries or clusters of a class."
         )
     return np.array(ends)

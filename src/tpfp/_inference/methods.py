@@ -1,30 +1,36 @@
 """Choose the method that suits a metric and its rows, and say when not to trust it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inference import binary, deviations
-from tpfp._inference.bootstrap import PooledResamples
-from tpfp._inference.by_row import columns_of, lone_column
-from tpfp._inference.proportions import Proportions
-from tpfp._inference.spread import Errors, Spread
-from tpfp._inference.study import Study
-from tpfp._inference.subject import Subject
-from tpfp._inputs.messages import ONE_CLASS, warn_if_nan, warn_undefined
-from tpfp._inputs.statistics import derive
-from tpfp._kernels import engine
-from tpfp._kernels.types import Rows
+from tpfp._inference.bootstrap import Bootstrap, PercentileBootstrap, is_compiled
+from tpfp._inference.confidence import (
+    DOWN,
+    UP,
+    ConfidenceInterval,
+    ErrorMoments,
+    SamplingDistribution,
+)
+from tpfp._inference.data import PairedData
+from tpfp._inference.delong import DeLong
+from tpfp._inference.estimand import Estimand
+from tpfp._inference.influence import Delta, Jackknife, Sections
+from tpfp._inference.proportions import Wilson
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.messages import warn_if_nan, warn_undefined
+from tpfp._kernels.resample.bootstrap import ROC_AUC
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Confusion, Sums, Thresholds
+from tpfp._summaries import Aggregator
 from tpfp._table import Metric
 
-HANDFUL = 9  # units
-_TOO_FEW_TO_RANK = 2  # of one class, for the methods in `binary`
+FEWEST_UNITS = 10  # effective ones, for an interval without a warning
+_FEWEST_MISRANKED = 2.5  # rows of the rarer class, for DeLong's symmetric interval
 _SECTION_UNITS = 50  # of the rarest class
-_FEWEST_SECTIONS, _MOST_SECTIONS = 10, 100
-_SECTIONED_ROWS = 20_000  # fewer are resampled in about a second
+_FEWEST_SECTIONS = 10
+_MOST_SECTIONS = 100
+_SECTIONED_ROWS = 20_000  # fewer are resampled quickly
 _SERVES = {
     "delong": "the ROC AUC of independent, unweighted rows of two classes",
     "wilson": "a proportion of independent, unweighted rows",
@@ -35,167 +41,184 @@ _SERVES = {
 }
 
 
-class Finding(NamedTuple):
-    """The errors of all rows as one group; None if a value is undefined, which has warned."""
-
-    errors: Errors | None
-    method: str
-    doubt: str | None = None
-    values: tuple[float, ...] = ()  # each model's, if there are no errors but may be values
-
-    def warn(self, spread: Spread, symptom: str | None) -> None:
-        """Warn once: of too few units to show how they vary, or else of the `symptom`."""
-        undefined = math.isnan(spread.low.item())
-        if cause := self.doubt or symptom or ("a value is not finite" if undefined else None):
-            verdict = "undefined, so it is NaN" if undefined else "not to be trusted"
-            warn_undefined(f"The confidence interval is {verdict}: {cause}.")
-
-
-def find_errors(study: Study, metric: Metric) -> Finding:
-    method, entry = study.plan.method, metric.entry
-    if models := _two_classes(study, metric):
-        plain = study.clusters is None and models[0].weights is None
-        if binary.has_delong(metric) and plain and method in (None, "delong"):
-            return _of_binary(study, metric, models, "delong")
-        if method == "bootstrap" or (method is None and entry.area):
-            return _of_binary(study, metric, models, "bootstrap")
-    subject = Subject(study, metric, None)
-    if (chosen := _choose(subject)) == "bootstrap" and models:
-        return _of_binary(study, metric, models, chosen)
-    if np.isnan(subject.values).any():
-        warn_if_nan(math.nan, metric.name, entry.undefined_when)
-        return Finding(None, chosen, values=tuple(subject.values[:, 0].tolist()))
-    return Finding(errors_of(subject), chosen, _doubt(subject))
-
-
-def errors_of(subject: Subject) -> Errors:
-    """Return the errors within each group, by the general methods."""
-    match _choose(subject):
+def sampling_distribution(estimand: Estimand, many_tests: bool = False) -> SamplingDistribution:
+    """Apply the method that was asked for, or the one that suits."""
+    match _choose(estimand, many_tests):
         case "delong":
-            return deviations.by_delong(subject)
+            return DeLong(estimand)
         case "wilson" | "mcnemar":
-            return Proportions(subject)
+            return Wilson(estimand)
         case "delta":
-            return deviations.by_delta(subject)
+            return Delta(estimand)
         case "jackknife":
-            return deviations.by_jackknife(subject)
-        case "sections" if (large := (sections := _sections(subject)) > 1).any():
-            errors = deviations.by_sections(subject, sections)
-            return (
-                errors if large.all() else _Mixed(large, errors, PooledResamples(subject, ~large))
-            )
-    return PooledResamples(subject, np.ones(subject.units.groups, np.bool_))
+            return Jackknife(estimand)
+        case "sections":
+            return _SectionsWhereLarge(estimand)
+    return Bootstrap(estimand) if estimand.settings.automatic else PercentileBootstrap(estimand)
 
 
-def units_behind(subject: Subject) -> Array:
-    """Return for each group the units of the class that limits how well its value is known."""
-    return subject.evidence[_is_macro(subject)]
-
-
-def _choose(subject: Subject) -> str:
-    entry, kind, asked = subject.metric.entry, subject.metric.summary, subject.plan.method
-    has_delong = binary.has_delong(subject.metric)
-    smooth = bool(subject.means or entry.area)
-    sectioned = not smooth and isinstance(kind, Thresholds)
-    worth_it = asked == "sections" or len(subject.rows.owners) > _SECTIONED_ROWS
-    serving = {
-        "delong": has_delong and subject.plain and _lone_columns(subject.study, subject.metric),
-        "wilson": subject.is_proportion,
-        "mcnemar": subject.is_proportion,
+def _choose(estimand: Estimand, many_tests: bool) -> str:
+    entry, settings = estimand.metric.entry, estimand.settings
+    asked, simple = settings.method, estimand.design.is_simple
+    is_auc = entry.compiled == ROC_AUC
+    smooth = estimand.means is not None or entry.area is not None
+    subtracts = type(estimand.metric.summary).as_sums is not Aggregator.as_sums
+    worth_it = asked == "sections" or len(estimand.batches[0]) > _SECTIONED_ROWS
+    sectioned = not (smooth or subtracts or estimand.metric.is_ranked) and worth_it
+    serves = {
+        "delong": is_auc and simple and estimand.binary_rows is not None,
+        "wilson": simple and estimand.is_proportion,
+        "mcnemar": simple and estimand.is_proportion,
         "delta": smooth,
-        "jackknife": not smooth and isinstance(kind, Confusion | Sums),
-        "sections": sectioned and worth_it and _sections(subject).max() > 1,
+        "jackknife": subtracts and not smooth,
+        "sections": sectioned and _sections(estimand).max() > 1,
         "bootstrap": True,
     }
-    if asked is None or serving[asked]:
-        return asked or next(name for name in serving if serving[name])
-    given = {"sample_weight": subject.weights, "cluster": subject.study.clusters}
+    if asked is None:
+        if settings.automatic and many_tests:  # small slices need the corrections that it lacks
+            serves["delong"] = False
+        elif not (settings.automatic or many_tests) and entry.area and is_compiled(estimand):
+            serves["delta"] = False  # a call that steers the draws gets them, as it always has
+        return next(name for name in serves if serves[name])
+    if serves[asked]:
+        return asked
+    given = {"sample_weight": estimand.design.weights, "cluster": estimand.data.clusters}
     obstacles = [name for name, value in given.items() if value is not None]
-    if not (obstacles and (has_delong if asked == "delong" else subject.means)):
-        obstacles = [f"metric={subject.metric.name!r} on these rows"]
+    if not (obstacles and (is_auc if asked == "delong" else estimand.means)):
+        obstacles = [f"metric={estimand.metric.name!r} on these rows"]
     raise ValueError(
         f"method={asked!r} is for {_SERVES[asked]}, so it cannot take {' or '.join(obstacles)}. "
         "Leave method out, or use 'bootstrap'."
     )
 
 
-def _sections(subject: Subject) -> Array:
+def _sections(estimand: Estimand) -> Array:
     """Return how many each group is cut into; 1 if it is too small."""
-    sections = np.minimum(np.minimum(*subject.evidence) // _SECTION_UNITS, _MOST_SECTIONS)
+    sections = np.minimum(estimand.size.rarest // _SECTION_UNITS, _MOST_SECTIONS)
     return np.where(sections < _FEWEST_SECTIONS, 1, sections).astype(np.int64)
 
 
-class _Mixed:
-    """One method's errors in the `chosen` groups, and another's in the rest."""
+class _SectionsWhereLarge(Sections):
+    """The groups that are too small for sections are resampled."""
 
-    def __init__(self, chosen: Array, first: Errors, second: Errors) -> None:
-        self.chosen, self.both = chosen, (first, second)
-        self.values, self.method, self.test = first.values, first.method, first.test
+    def __init__(self, estimand: Estimand) -> None:
+        sections = _sections(estimand)
+        super().__init__(estimand, sections)
+        self.small = sections == 1
+        self.others = Bootstrap(estimand, self.small) if self.small.any() else None
 
-    def of(self, model: int) -> Spread:
-        return Spread(*np.where(self.chosen, *(errors.of(model) for errors in self.both)))
-
-    def between(self, a: int, b: int, margin: float | None = None) -> tuple[Spread, Array]:
-        (one, p_one), (other, p_other) = (errors.between(a, b, margin) for errors in self.both)
-        return Spread(*np.where(self.chosen, one, other)), np.where(self.chosen, p_one, p_other)
-
-
-def _lone_columns(study: Study, metric: Metric) -> list[Rows] | None:
-    for batch in study.batches:
-        derive(batch, metric.statistics)
-    columns = [*filter(None, (lone_column(metric, batch) for batch in study.batches))]
-    return columns if len(columns) == len(study.batches) else None
+    def moments(self, model: int, minus: int | None = None) -> ErrorMoments:
+        own = super().moments(model, minus)
+        if self.others is None:
+            return own
+        return ErrorMoments(*np.where(self.small, self.others.moments(model, minus), own))
 
 
-def _two_classes(study: Study, metric: Metric) -> list[Rows] | None:
-    """Return the models' rows for the methods in `binary`. Average precision needs no negative."""
-    models = _lone_columns(study, metric) if metric.entry.name in binary.STRATIFIED else None
-    all_positive = models and metric.entry.name == "average_precision" and models[0].positive.all()
-    return None if all_positive else models
+class MarginTests(NamedTuple):
+    """The first model against the second, by group. The interval is of first minus second."""
+
+    low: Array
+    high: Array
+    std_error: Array
+    p_loss: Array  # one-sided, for a loss greater than the margin
+    p_gain: Array
+    least_p_value: Array  # that these rows could have given; 1 if they allow no test
 
 
-def _of_binary(study: Study, metric: Metric, models: list[Rows], method: str) -> Finding:
-    if not min(sizes := binary.class_sizes(models[0].positive, study.clusters)):
-        return one_class(method)
-    errors: Errors
-    if method == "delong":
-        rows = models if len(models) > 1 else engine.count(models[0])
-        errors = binary.DeLong(rows, study.plan.level)
-    else:
-        errors = binary.within_classes(metric, models, study.clusters, study.plan)
-    return Finding(errors, method, scarce_class(sizes, study.clusters is not None))
+def test_margins(
+    data: PairedData, metric: Metric, groups: Grouping | None, values: Array, margins: Any
+) -> MarginTests:
+    """Test two models' `values[model, group]`, given a margin for all groups or for each."""
+    better = UP if metric.entry.higher_is_better else DOWN
+    with np.errstate(all="ignore"):
+        estimand = Estimand(data, metric, groups, values)
+        difference = sampling_distribution(estimand, many_tests=True).difference(0, 1)
+        return MarginTests(
+            *difference.interval(),
+            difference.p_beyond(-better * margins, -better),
+            difference.p_beyond(0, better),
+            difference.least_p_value(),
+        )
 
 
-def one_class(method: str) -> Finding:
-    warn_if_nan(math.nan, "The estimate", ONE_CLASS)
-    return Finding(None, method)
+def doubtful(distribution: SamplingDistribution, model: int, found: ConfidenceInterval) -> Array:
+    """Flag the groups whose interval is not to be trusted."""
+    size = distribution.estimand.size
+    flags = (np.round(size.rarest) < FEWEST_UNITS) | ~(found.low < found.high)
+    if distribution.method == "delong":
+        flags |= _misranked(distribution.values[model], size.units) < _FEWEST_MISRANKED
+    return np.asarray(flags)
 
 
-def scarce_class(sizes: tuple[int, int], clustered: bool) -> str | None:
-    if (fewest := min(sizes)) > _TOO_FEW_TO_RANK:
+def doubt_of(
+    distribution: SamplingDistribution, model: int, found: ConfidenceInterval
+) -> str | None:
+    """Say why the interval of all rows is `doubtful`, if it is."""
+    estimand, value = distribution.estimand, distribution.values[model].item()
+    cause = too_few_units(estimand) or without_width(value, found)
+    if cause is None and distribution.method == "delong":
+        return lopsided(value, estimand.size.units.item())
+    return cause
+
+
+def all_defined(distribution: SamplingDistribution) -> bool:
+    """Tell whether every model has a value on all rows, and warn if not."""
+    if defined := not np.isnan(distribution.values).any():
+        return defined
+    metric = distribution.estimand.metric
+    warn_if_nan(math.nan, metric.name, metric.entry.undefined_when)
+    return False
+
+
+def too_few_units(estimand: Estimand) -> str | None:
+    """Say so, if the value of all rows rests on too few to show how they vary."""
+    _, units, rarest = (number.item() for number in estimand.size)
+    if round(rarest) >= FEWEST_UNITS:
         return None
-    scarce = "positives" if fewest == sizes[0] else "negatives"
-    return f"the {scarce} are in only {_count(fewest, 'cluster' if clustered else 'row')}"
-
-
-def _is_macro(subject: Subject) -> bool:
-    metric = subject.metric
-    by_default = metric.average is None and metric.entry.classes == "macro by default"
-    by_default = by_default and isinstance(metric.summary, Thresholds)
-    by_default = by_default and len(columns_of(metric, subject.batches[0])) > 1
-    return by_default or metric.average == "macro" or metric.entry.classes == "always averaged"
-
-
-def _doubt(subject: Subject) -> str | None:
-    if (fewest := min(units_behind(subject).item(), subject.evidence[0].item())) > HANDFUL:
-        return None
-    few = _count(int(fewest), subject.unit)
-    if fewest == subject.units.total(subject.counted).item():
-        return f"it rests on only {few}"
-    if _is_macro(subject) and fewest:
+    few = _counted(rarest, estimand.unit)
+    sizes = None if estimand.by_query else estimand.class_sizes
+    if sizes is not None and sizes.units.shape[1] == 2:
+        return scarce_class(sizes.units.item(0), sizes.units.item(1), estimand.unit)
+    if rarest < units:
         return f"the mean over the classes includes a rare one, which is in only {few}"
-    return f"the positives, or all but the largest class, are in only {few}"
+    return f"{'it rests on' if sizes is None else 'all but the largest class are in'} only {few}"
 
 
-def _count(number: int, unit: str) -> str:
-    return f"{number} {unit if number == 1 else unit.replace('y', 'ie') + 's'}"
+def scarce_class(negatives: float, positives: float, unit: str) -> str | None:
+    if round(fewest := min(negatives, positives)) >= FEWEST_UNITS:
+        return None
+    scarce = "positives" if fewest == positives else "negatives"
+    return f"the {scarce} are in only {_counted(fewest, unit)}"
+
+
+def without_width(value: float, found: ConfidenceInterval) -> str | None:
+    if found.low == found.high:
+        return f"it has no width, as these rows give a value of {value:.4g} however they are drawn"
+    return None
+
+
+def lopsided(auc: float, rarer_rows: float) -> str | None:
+    """Near 0 or 1, a few misranked rows make an AUC's error, and the sample may lack them."""
+    if _misranked(auc, rarer_rows) >= _FEWEST_MISRANKED:
+        return None
+    return (
+        f"DeLong's is symmetric, but an AUC of {auc:.4g} from {rarer_rows:,.0f} rows of a class "
+        "may well be nearer to 0.5"
+    )
+
+
+def _misranked(auc: Any, rarer_rows: Any) -> Any:
+    return np.minimum(auc, 1 - auc) * rarer_rows
+
+
+def warn_of_doubt(found: ConfidenceInterval, cause: str | None) -> None:
+    undefined = math.isnan(found.low.item())
+    if cause := cause or ("a value is not finite" if undefined else None):
+        verdict = "undefined, so it is NaN" if undefined else "not to be trusted"
+        warn_undefined(f"The confidence interval is {verdict}: {cause}.")
+
+
+def _counted(effective: float, unit: str) -> str:
+    number = round(effective)
+    units = f"{number} {unit if number == 1 else unit.replace('y', 'ie') + 's'}"
+    return units if math.isclose(effective, number) else f"{units}, given their uneven weight"

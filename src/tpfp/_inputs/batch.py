@@ -39,7 +39,8 @@ Statistic: TypeAlias = Literal[
     "value",
     "response",
 ]
-_COLUMNS = ("target", "scores", "row_numbers", "weights", "query", "scored", *get_args(Statistic))
+_GIVEN = ("target", "scores", "row_numbers", "weights", "query", "scored")
+_COLUMNS = (*_GIVEN, *get_args(Statistic))
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 Headings: TypeAlias = list[Any] | None  # the names of a frame's columns
 
@@ -141,6 +142,15 @@ class Batch:
             if (column := getattr(self, name, None)) is not None:
                 columns[name] = column.copy() if copy else column
         return self.with_columns(self.size, columns)
+
+    def relabelled(self, target: Array) -> "Batch":
+        """Return the same scores with other true labels, and so with no statistics yet."""
+        kept = {name: getattr(self, name) for name in _GIVEN if self.has(name)}
+        batch = self.with_columns(self.size, kept | {"target": target})
+        if self.has("class_scores"):
+            batch.class_scores = self.class_scores
+            batch.positive = batch.actual = target
+        return batch
 
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":

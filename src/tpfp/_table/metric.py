@@ -76,7 +76,7 @@ class Area(NamedTuple):
     of_rows: Callable[[Rows], float]
     of_groups: Callable[[GroupAreas], Array]
     of_plain: Callable[[Any, Any, Any], float]  # of unread labels, scores and weights; or NaN
-    slopes: Callable[[SortedRows, Array | None, int], Influence]
+    influence: Callable[[SortedRows, Array | None, int], Influence]
 
 
 class Entry(NamedTuple):
@@ -99,6 +99,7 @@ class Entry(NamedTuple):
     forms: tuple[Form, ...] = ("column", "classes", "labels")
     checks: tuple[Statistic, ...] = ()  # what the rows must give besides the summary's needs
     area: Area | None = None
+    compiled: int | None = None  # its code in the compiled bootstrap
     needs_target: bool = True
     criterion: Callable[..., Criterion] | None = None  # takes the number, if the name has one
 

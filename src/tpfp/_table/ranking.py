@@ -20,6 +20,7 @@ from tpfp._inputs.reader import plain_area_of
 from tpfp._kernels import areas, engine
 from tpfp._kernels.counts import steps_of
 from tpfp._kernels.groups import GroupAreas
+from tpfp._kernels.resample import bootstrap
 from tpfp._kernels.resample.influence import Influence, of_average_precision, of_roc_auc
 from tpfp._kernels.types import Points
 from tpfp._runtime import threads
@@ -299,6 +300,7 @@ ENTRIES = [
         about="The chance that a positive outscores a negative, a tie counting half",
         title="ROC AUC",
         area=Area(engine.roc_auc, attrgetter("roc_auc"), partial(plain_area_of, False), of_roc_auc),
+        compiled=bootstrap.ROC_AUC,
     ),
     _of_order(
         "average_precision",
@@ -312,6 +314,7 @@ ENTRIES = [
             partial(plain_area_of, True),
             of_average_precision,
         ),
+        compiled=bootstrap.AVERAGE_PRECISION,
     ),
     _of_order(
         "pr_auc",
@@ -339,6 +342,7 @@ ENTRIES = [
         _stacked_recall_at_fpr,
         about="The highest recall within this FPR",
         number=_read_share,
+        compiled=bootstrap.RECALL,
     ),
     _of_order(
         "recall_at_precision@0.9",

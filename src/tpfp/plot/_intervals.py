@@ -107,8 +107,8 @@ def leaderboard(board: Leaderboard, *, ax: Axes | None = None) -> Axes:
     --------
     >>> import tpfp
     >>> from matplotlib.figure import Figure
-    >>> y = [1, 1, 0, 1, 0, 1, 0, 0]
-    >>> board = tpfp.leaderboard(y, {"a": [8, 2, 6, 5, 7, 3, 4, 1], "b": [8, 7, 6, 5, 4, 3, 2, 1]})
+    >>> scores = {"a": [8, 2, 6, 5, 7, 3, 4, 1] * 5, "b": [8, 7, 6, 5, 4, 3, 2, 1] * 5}
+    >>> board = tpfp.leaderboard([1, 1, 0, 1, 0, 1, 0, 0] * 5, scores)
     >>> leaderboard(board, ax=Figure().subplots()).get_xlabel()
     'roc_auc, with 95% intervals'
     """

@@ -11,7 +11,7 @@ import numpy as np
 
 from tpfp._kernels.sort import descending_order
 from tpfp._kernels.types import Rows
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import WHOLE_NUMBERS, Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
 
 
@@ -59,6 +59,33 @@ def of_average_precision(rows: SortedRows, codes: Array | None, groups: int) -> 
         rows.order, cells, rows.weights, rows.ends, scratch, totals, 0 * totals, values, influence
     )
     return Influence(values, totals[1::2], influence)
+
+
+def power_sums(
+    influence: Array, minus: Array | None, times: Array | None, codes: Array, groups: int
+) -> Array:
+    """Return each group's sums of the second, third and fourth powers, as three rows.
+
+    They are those of `influence - minus`, each value counting so many `times`.
+    """
+    sums = np.zeros((groups, 3))
+    repeats = None if times is None else times.astype(np.float64)
+    _power_sums(influence, minus, repeats, for_kernel(codes, WHOLE_NUMBERS), sums)
+    return sums.T
+
+
+@kernel
+def _power_sums(
+    influence: Array, minus: Array | None, times: Array | None, codes: Array, sums: Array
+) -> None:
+    for i in range(len(influence)):
+        value = influence[i] if minus is None else influence[i] - minus[i]
+        square = value * value
+        repeated = square if times is None else square * times[i]
+        group = np.uint64(codes[i])
+        sums[group, 0] += repeated
+        sums[group, 1] += repeated * value
+        sums[group, 2] += repeated * square
 
 
 def _cells(rows: SortedRows, codes: Array | None) -> Array:

@@ -1,0 +1,86 @@
+"""Paired data: the same rows once for each model, as every call here reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tpfp._inference.design import Design, EffectiveSizes
+from tpfp._inference.options import InferenceOptions, Settings, for_the_reader
+from tpfp._inputs.alignment import headings_of
+from tpfp._inputs.batch import Batch, Convention
+from tpfp._inputs.containers import columns_in
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.messages import argument
+from tpfp._inputs.options import read_options
+from tpfp._inputs.reader import MEASURE, read_models
+from tpfp._kernels.resample.influence import SortedRows
+from tpfp._runtime.arrays import Array
+from tpfp._table import Selection
+
+
+@dataclass(eq=False, repr=False)
+class PairedData:
+    """It keeps what several metrics, or several groupings, have in common."""
+
+    batches: list[Batch]
+    clusters: Array | None  # each row's, numbered from 0
+    settings: Settings
+    sorted_rows: dict[int, SortedRows] = field(init=False, default_factory=dict)  # by model
+    class_sizes: dict[Any, EffectiveSizes] = field(init=False, default_factory=dict)
+    _latest: tuple[Grouping | None, Design] | None = field(init=False, default=None)
+
+    def design(self, groups: Grouping | None) -> Design:
+        """Return the design of the rows in these groups. `class_sizes` belongs to the latest."""
+        if self._latest is None or self._latest[0] is not groups:
+            first = self.batches[0]
+            codes = np.zeros(len(first), np.int64) if groups is None else groups.codes
+            count = 1 if groups is None else len(groups.labels)
+            self._latest = groups, Design(codes, count, self.clusters, first.weights)
+            self.class_sizes = {}
+        return self._latest[1]
+
+
+def read_data(
+    y_true: Any,
+    outputs: Mapping[str, Any],
+    keys: Mapping[str, Any],
+    settings: Settings,
+    options: InferenceOptions,
+    convention: Convention = MEASURE,
+) -> tuple[PairedData, list[Grouping]]:
+    """Return the data, and its rows' grouping by each of the `keys`."""
+    reading = read_options(for_the_reader(options))
+    if clustered := options.get("cluster") is not None:
+        keys = {**keys, "cluster": options["cluster"]}
+    weights = options.get("sample_weight")
+    query = options.get("query")
+    batches, groupings = read_models(y_true, outputs, keys, weights, query, reading, convention)
+    return PairedData(batches, groupings.pop().codes if clustered else None, settings), groupings
+
+
+def named_columns(argument: str, given: Any) -> dict[str, Any] | None:
+    """Return the columns of a dict or a frame by their names, as text; None for anything else."""
+    if isinstance(given, Mapping):
+        names = [*given]
+    elif hasattr(type(given), "dims") or (names := headings_of(given)) is None:  # type: ignore[assignment]
+        return None
+    if not names or len({*map(str, names)}) < len(names):
+        raise ValueError(f"{argument} needs at least one name, and no name twice; got {names}.")
+    columns = given.values() if isinstance(given, Mapping) else columns_in(given)
+    return dict(zip(map(str, names), columns, strict=True))
+
+
+def as_arguments(argument: str, columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Name the columns as messages should."""
+    return {f"{argument}[{name!r}]": column for name, column in columns.items()}
+
+
+def require_direction(selection: Selection) -> None:
+    for metric in selection.metrics:
+        if metric.entry.higher_is_better is None:
+            raise ValueError(
+                f"{metric.name} is neither better nor worse for being higher, so it cannot judge "
+                f"a model. {argument('compare()')} tests whether it differs."
+            )
