@@ -41,6 +41,7 @@ def main(rank, folder):
 
     sync_by_hand(rank, y, score)
     metric_sets(rank, y, score)
+    queries_and_curves(rank, y, score)
 
     pair = distributed.new_group([0, 1])
     if rank < 2:
@@ -61,6 +62,17 @@ def sync_by_hand(rank, y, score):
             metric.sync()
     assert metric.compute() == tpfp.roc_auc_score(y[own], score[own])
     assert Metric(dist_sync_on_step=True)(score[own], y[own]) == tpfp.roc_auc_score(y, score)
+
+
+def queries_and_curves(rank, y, score):
+    own, users = SHARES[rank], torch.arange(len(y)) % 4
+    collection = metric_collection("ndcg@3", logits=True, keep=["confusion", "counts"])
+    if len(y[own]):
+        collection.update(score[own], y[own], indexes=users[own])
+    assert collection.confusion() == tpfp.confusion(y, (score >= 0).long())
+    expected = tpfp.measure(y, score, "ndcg@3", query=users)
+    assert collection.compute()["ndcg@3"] == pytest.approx(expected)
+    assert collection.counts() == tpfp.evaluate(y, score)
 
 
 def metric_sets(rank, y, score):

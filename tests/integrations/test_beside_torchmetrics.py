@@ -50,3 +50,24 @@ def test_the_differences(name, function, y, scores, logits, values):
     ours = quietly(tpfp.measure, y, scores, name, logits=logits)
     other = getattr(theirs, function)(scores, y, *scores.shape[1:]).item()
     assert (ours, other) == pytest.approx(values)
+
+
+def test_multilabel_accuracy_is_of_whole_rows():
+    y, scores = torch.tensor([[1, 0], [1, 1]]), torch.tensor([[0.9, 0.1], [0.9, 0.1]])
+    assert tpfp.measure(y, scores, "accuracy", task="multilabel") == 0.5
+    assert theirs.multilabel_accuracy(scores, y, 2).item() == 0.75
+    assert theirs.multilabel_exact_match(scores, y, 2).item() == 0.5
+    assert tpfp.measure(y, scores, "accuracy", task="binary") == 0.75
+
+
+def test_a_threshold_is_in_the_scores_own_units():
+    y, logits = torch.tensor([1, 1]), torch.tensor([0.3, 2.0])
+    assert tpfp.measure(y, logits, "accuracy", logits=True, threshold=0.5) == 0.5
+    assert theirs.binary_accuracy(logits, y, threshold=0.5).item() == 1
+
+
+def test_a_nan_logit_is_an_error():
+    y, logits = torch.tensor([0, 1]), torch.tensor([[torch.nan, 2.0, 0], [0, 2, 0]])
+    assert theirs.multiclass_accuracy(logits, y, 3, average="micro").item() == 1
+    with pytest.raises(ValueError, match="missing"):
+        tpfp.measure(y, logits, "accuracy", logits=True)

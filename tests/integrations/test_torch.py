@@ -5,6 +5,7 @@ import pickle
 import socket
 import subprocess
 import sys
+import warnings
 import weakref
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import tpfp
 from tests.samples import sample
 from tests.streaming.kinds import KINDS, filled
 from tests.table.cases import Case, every_case, near, quietly
+from tpfp._streaming import device as device_path
 from tpfp._table import find_metric
 
 torch = pytest.importorskip("torch")
@@ -55,14 +57,18 @@ def test_tensors_stream_without_their_graph(dtype, device):
     assert metric.compute() == tpfp.roc_auc_score(Y, logits.detach().double())
 
 
+def on_loopback():
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    return os.environ | {"GLOO_SOCKET_IFNAME": loopback, "MASTER_ADDR": "127.0.0.1"}
+
+
 def run_together(module, *arguments):
     """Run a module once for each list of arguments, with gloo on the loopback interface."""
-    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     processes = [
         subprocess.Popen(
             [sys.executable, "-m", f"tests.integrations.{module}", *own],
             cwd=Path(__file__).parents[2],
-            env=os.environ | {"GLOO_SOCKET_IFNAME": loopback, "MASTER_ADDR": "127.0.0.1"},
+            env=on_loopback(),
         )
         for own in arguments
     ]
@@ -80,6 +86,22 @@ def test_real_ranks_on_loopback(tmp_path):
 def test_lightning_on_two_ranks_with_a_checkpoint_and_a_resume(tmp_path):
     pytest.importorskip("lightning")
     assert run_together("lightning_ranks", [tmp_path]) == [0]
+
+
+def test_the_lightning_example_counts_each_row_once(tmp_path):
+    for library in ("lightning", "matplotlib", "sklearn"):
+        pytest.importorskip(library)
+    script = Path(__file__).parents[2] / "examples" / "lightning_classes.py"
+    output = subprocess.check_output(
+        [sys.executable, script], cwd=tmp_path, env=on_loopback(), text=True, timeout=300
+    )
+    assert "597 rows in the matrix, after 30 steps" in output  # 1,200 rows, 2 ranks, 3 epochs
+    assert (tmp_path / "confusion.png").stat().st_size
+    (log,) = tmp_path.rglob("metrics.csv")
+    logged = np.genfromtxt(log, delimiter=",", names=True, deletechars="")[-1]
+    each = [logged[f"val/f1/{digit}"] for digit in range(10)]
+    assert np.mean(each) == pytest.approx(logged["val/f1_macro"])
+    assert f"f1_macro {logged['val/f1_macro']:.4f}" in output
 
 
 def test_without_a_process_group_all_reduce_copies():
@@ -276,3 +298,93 @@ def test_in_lightning():
     assert logged["train_step"] == tpfp.roc_auc_score(Y[-16:], SCORE[-16:])
     assert logged["accuracy"] == tpfp.accuracy_score(Y, SCORE > 0)
     assert model.seen[-1] == Y.sum()  # each epoch starts afresh
+
+
+@pytest.mark.parametrize("name", ["mrr", "average_precision"])
+@pytest.mark.parametrize("wrap", ["metric", "ours", "theirs"])
+def test_indexes_may_span_batches(name, wrap):
+    metric = {
+        "metric": Metric(name),
+        "ours": metric_collection(name),
+        "theirs": torchmetrics.MetricCollection({name: Metric(name)}),
+    }[wrap]
+    users = torch.arange(64) % 3
+    for step, at in enumerate(torch.arange(64).split(32)):
+        quietly(metric if step else metric.update, SCORE[at], Y[at], indexes=users[at])
+        metric = pickle.loads(pickle.dumps(metric))
+    value = metric.compute() if wrap == "metric" else metric.compute()[name]
+    assert value.item() == near(tpfp.measure(Y, SCORE, name, query=users))
+    with pytest.raises(TypeError, match="only one"):
+        metric.update(SCORE, Y, query=users, indexes=users)
+
+
+def test_no_keyword_is_dropped_in_silence():
+    collection = metric_collection("roc_auc").clone()
+    for call in (collection, collection.update, Metric(), Metric().update):
+        with pytest.raises(TypeError, match="weights"):
+            call(SCORE, Y, weights=Y)
+    with pytest.warns(UserWarning, match="Did you mean 'sample_weight'"):
+        torchmetrics.MetricCollection({"auc": Metric()}).update(SCORE, Y, sample_weights=Y)
+    collection.add_metrics({"loss": torchmetrics.MeanMetric()})
+    collection.update(preds=SCORE, target=Y, value=3.0)
+    assert collection.compute()["loss"] == 3
+
+
+def test_a_key_for_each_class():
+    names, options = ["recall_per_class", "accuracy"], {"logits": True, "exclude_classes": [6]}
+    collection = metric_collection(names, labels=range(7), **options)
+    collection.update(LOGITS, CLASSES)
+    values = {name: value.item() for name, value in collection.compute().items()}
+    assert values == tpfp.measure(CLASSES, LOGITS, names, **options)
+    with pytest.raises(ValueError, match="Pass labels"):
+        metric_collection(names)
+    with pytest.raises(ValueError, match="Name a class"):
+        Metric("recall_per_class")
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_the_compiler_stays_out(remote, monkeypatch):
+    if remote:
+        monkeypatch.setattr(device_path, "is_remote", torch.is_tensor)
+        monkeypatch.setattr(device_path, "FETCH_BYTES", 10_000)
+    graphs, metrics = [], tpfp.MetricSet(STEP, logits=True)
+    collection, metric = metric_collection(STEP, logits=True), Metric("log_loss", logits=True)
+    accumulator = tpfp.MulticlassAccumulator(logits=True)
+
+    @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph)
+    def step(logits, classes):
+        logits = logits * 1
+        metrics.update(classes, logits)
+        accumulator.update(classes, logits)
+        metric.update(logits, classes)
+        return collection(logits, classes)
+
+    torch.compiler.reset()
+    for batch in zip(LOGITS.split(4), CLASSES.split(4), strict=True):
+        quietly(step, *batch)
+    assert len(graphs) == 1
+    expected = quietly(tpfp.measure, CLASSES, LOGITS, STEP, logits=True)
+    assert quietly(metrics.result) == near(expected)
+    assert metric.compute().item() == near(expected["log_loss"])
+    assert quietly(collection.compute)["log_loss"].item() == near(expected["log_loss"])
+
+
+def test_each_metric_warns_once_of_its_steps_and_once_an_epoch():
+    names = ["precision_macro", "recall_per_class"]
+    collection = metric_collection(names, logits=True, labels=range(50))
+    torch.manual_seed(0)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for _ in range(2):
+            for _ in range(5):
+                collection(torch.randn(4, 50), torch.randint(50, (4,)))
+                collection.compute()
+            collection.reset()
+    assert len(caught) == 2 + 2 * 2
+
+
+def test_values_are_drawn_as_in_torchmetrics():
+    figure = pytest.importorskip("matplotlib.figure")
+    collection = metric_collection(["roc_auc"])
+    collection.update(SCORE, Y)
+    ((_, ax),) = collection.plot(ax=[figure.Figure().subplots()])
+    assert ax.lines[0].get_ydata() == tpfp.roc_auc_score(Y, SCORE)

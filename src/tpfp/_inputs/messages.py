@@ -80,7 +80,28 @@ def _joined_with(theirs: type[Warning]) -> type[Warning]:
     return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
 
 
+_WARNED: ContextVar[set[str] | None] = ContextVar("warned", default=None)
+
+
+@contextmanager
+def once_for_each_metric(warned: set[str]) -> Iterator[None]:
+    """Warn of undefined values only for metrics that are not yet in `warned`, and add them to it.
+
+    Python's own filter cannot do so, as each message lists other classes.
+    """
+    token = _WARNED.set(warned)
+    try:
+        yield
+    finally:
+        _WARNED.reset(token)
+
+
 def warn_undefined(message: str) -> None:
+    """The message begins with the metric's name."""
+    if (warned := _WARNED.get()) is not None:
+        if (metric := message.split()[0].partition("/")[0]) in warned:
+            return
+        warned.add(metric)
     # Filters written for scikit-learn's warning keep working, without our importing it.
     theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
     warn(message, UndefinedMetricWarning if theirs is None else _joined_with(theirs))

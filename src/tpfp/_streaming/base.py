@@ -18,6 +18,7 @@ from tpfp._inputs.options import DEFAULTS, Options, read_count, read_options
 from tpfp._inputs.reader import MEASURE, NoRowsError, read
 from tpfp._kernels.labels import StagingBuffer
 from tpfp._streaming import saved
+from tpfp._streaming.device import never_compiled
 from tpfp._streaming.stream import Layout, Stream
 from tpfp._summaries.stored import refusing_damage, require, stored_fields, stored_labels
 from tpfp._table import Selection, select
@@ -107,6 +108,7 @@ class Accumulating:
             self._state = state
         return staging is not None and staging.append(true, scores)
 
+    @never_compiled
     def _update(self, y_true: Any, y_score: Any, sample_weight: Any) -> None:
         with self._lock:
             if sample_weight is not None or not self._stage(y_true, y_score):

@@ -93,6 +93,7 @@ class MetricSet(Accumulating):
             keep=keep,
         )
 
+    @device.never_compiled
     def update(
         self,
         y_true: ArrayLike | None,
@@ -121,6 +122,7 @@ class MetricSet(Accumulating):
             ):
                 self._read(y_true, y_score, sample_weight, query)
 
+    @device.never_compiled
     def result(self) -> dict[str, float]:
         """Return each metric of all rows so far, by its name. More can be added afterwards.
 

@@ -5,24 +5,30 @@ import inspect
 import pickle
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import partial
 from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
-from tpfp._inputs.batch import Convention
+from tpfp._inputs.batch import Convention, Form
 from tpfp._inputs.exact import shown
-from tpfp._inputs.messages import needs_extra, warn_undefined
+from tpfp._inputs.messages import needs_extra, once_for_each_metric, warn, warn_undefined
 from tpfp._inputs.reader import NoRowsError
 from tpfp._kernels.counts import add_in_pairs
 from tpfp._results.class_counts import ClassCounts
+from tpfp._results.confusion_matrix import ConfusionMatrix
+from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._streaming import saved
 from tpfp._streaming.accumulators import Accumulator
 from tpfp._streaming.base import Accumulating
+from tpfp._streaming.device import never_compiled
 from tpfp._streaming.metric_set import MetricSet
 from tpfp._summaries import ClassValues
-from tpfp._table import find_metric, select
+from tpfp._table import find_metric
+from tpfp._table.registry import single_metric
+from tpfp._table.selection import Classes
 
 with needs_extra("torch"):
     import torch
@@ -33,6 +39,7 @@ __all__ = ["Metric", "all_reduce", "metric_collection"]
 
 AnyAccumulator = TypeVar("AnyAccumulator", bound=Accumulating)
 _SET_OPTIONS = frozenset(inspect.signature(MetricSet).parameters) - {"metrics"}
+_KEYWORDS = ("preds", "target", "sample_weight", "query", "indexes")
 
 
 def all_reduce(accumulator: AnyAccumulator, *, group: Any = None) -> AnyAccumulator:
@@ -88,6 +95,8 @@ class _Shared:
 
     def __init__(self, accumulator: Any) -> None:
         self.accumulator = accumulator
+        self.warned: set[str] = set()  # the metrics that were undefined since the last reset
+        self.warned_of_steps: set[str] = set()  # and those that ever were on a single batch
         self._done: dict[str, tuple[Hashable, set[int], Any]] = {}
 
     def once(self, step: str, member: object, work: Callable[[], Any], on: Hashable = None) -> Any:
@@ -211,13 +220,46 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         self._carrier, self._shared = carrier, shared
         shared.skip("update", self)  # a compute group updates only its first metric
 
-    def update(self, preds: Any, target: Any, sample_weight: Any = None, query: Any = None) -> None:
-        """Add a batch. A `query` needs a metric by name, or a `MetricSet`."""
-        more = _keywords(sample_weight, query)
-        if query is not None:
+    @never_compiled
+    def update(
+        self,
+        preds: Any,
+        target: Any,
+        sample_weight: Any = None,
+        query: Any = None,
+        *,
+        indexes: Any = None,
+    ) -> None:
+        """Add a batch. A `query` needs a metric by name, or a `MetricSet`.
+
+        As in torchmetrics, `indexes` is a query whose rows may span batches and ranks.
+        """
+        more = _keywords(sample_weight, query, indexes)
+        if "query" in more:
             self._serve_queries()
+        if indexes is not None:
+            self._gather_queries()
         add = partial(self._shared.change, "update", target, preds, **more)
         self._shared.once("update", self, add, on=(id(preds), id(target)))
+
+    def _wrap_update(self, update: Any) -> Any:
+        """torchmetrics counts the updates, so the compiler would start again at each."""
+        return never_compiled(super()._wrap_update(update))
+
+    def _filter_kwargs(self, **keywords: Any) -> dict[str, Any]:
+        """Someone else's collection drops the keywords that we lack, as others may take them."""
+        taken: dict[str, Any] = super()._filter_kwargs(**keywords)
+        for name in keywords.keys() - taken.keys():
+            for meant in get_close_matches(name, _KEYWORDS, n=1):
+                warn(f"tpfp's Metric ignores {name!r}. Did you mean {meant!r}?", UserWarning)
+        return taken
+
+    def _gather_queries(self) -> None:
+        own = self.accumulator
+        if isinstance(own, MetricSet) and own._settings["whole_queries"] is None:
+            if own._flushed() is not None:
+                raise ValueError("Only some batches have indexes. Pass it with all, or with none.")
+            self._shared.accumulator = own._empty_copy(whole_queries=False)
 
     def _serve_queries(self) -> None:
         if isinstance(self.accumulator, _Counts) and isinstance(self._measure, partial):
@@ -225,24 +267,44 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
                 raise ValueError("Only some batches have a query. Pass it with all, or with none.")
             self._shared.accumulator = MetricSet(self._measure.args)
 
+    @never_compiled
     def forward(
-        self, preds: Any, target: Any, sample_weight: Any = None, query: Any = None
+        self,
+        preds: Any,
+        target: Any,
+        sample_weight: Any = None,
+        query: Any = None,
+        *,
+        indexes: Any = None,
     ) -> torch.Tensor:
         """Add a batch, and return the metric of that batch alone. This waits for the device."""
 
         def alone() -> _Shared:
             batch = _Shared(self.accumulator._empty_copy())
-            batch.change("update", target, preds, **_keywords(sample_weight, query))
+            batch.warned = self._shared.warned_of_steps
+            batch.change("update", target, preds, **_keywords(sample_weight, query, indexes))
             return self._of_all_ranks(batch) if everywhere else batch
 
         everywhere = self.dist_sync_on_step and self.distributed_available_fn()
-        self.update(preds, target, sample_weight, **{} if query is None else {"query": query})
+        ids = {"query": query, "indexes": indexes}  # which a subclass's update may not take
+        self.update(preds, target, sample_weight, **{k: v for k, v in ids.items() if v is not None})
         self._forward_cache = value = self._value(self._shared.once("forward", self, alone))
         return value
 
+    @never_compiled
     def compute(self) -> torch.Tensor:
         """Return the metric of all rows since the last `reset`; NaN if there are none."""
         return self._value(self._shared)
+
+    def plot(self, val: Any = None, ax: Any = None) -> Any:
+        """Draw a value or a list of them, as torchmetrics does. For curves, see `tpfp.plot`."""
+        return self._plot(val, ax)
+
+    def _whole_set(self) -> MetricSet:
+        """Return the rows that `compute` covers."""
+        syncs = self.sync_on_compute and not self._is_synced and self.distributed_available_fn()
+        whole: MetricSet = (self._of_all_ranks(self._shared) if syncs else self._shared).accumulator
+        return whole
 
     def sync(
         self,
@@ -271,6 +333,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         self.unsync(self._is_synced)
         super().reset()
         self._shared.change("reset")
+        self._shared.warned.clear()
 
     def merge_state(self, incoming_state: Any) -> None:
         """Add the rows of another `Metric`."""
@@ -306,15 +369,61 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
     def _of_all_ranks(self, own: _Shared, gather: Any = None, group: Any = None) -> _Shared:
         gather, group = gather or self.dist_sync_fn, group or self.process_group
         if gather is None:
-            return _Shared(all_reduce(own.accumulator, group=group))
-        as_bytes = partial(_gather_bytes, group=group, gather=gather, device=self.device)
-        return _Shared(_added_up(own.accumulator, as_bytes))
+            total = _Shared(all_reduce(own.accumulator, group=group))
+        else:
+            as_bytes = partial(_gather_bytes, group=group, gather=gather, device=self.device)
+            total = _Shared(_added_up(own.accumulator, as_bytes))
+        total.warned = own.warned
+        return total
 
     def _value(self, shared: _Shared) -> torch.Tensor:
-        result = shared.once("result", self, shared.result)
-        value = torch.nan if result is None else self._measure(result)
+        with once_for_each_metric(shared.warned):
+            result = shared.once("result", self, shared.result)
+            value = torch.nan if result is None else self._measure(result)
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
         return torch.tensor(value, dtype=dtype, device=self.device)
+
+
+class _Collection(torchmetrics.MetricCollection):  # type: ignore[misc]
+    """What `metric_collection` returns. It refuses the keywords that its base class would drop."""
+
+    @never_compiled
+    def update(self, *arguments: Any, **keywords: Any) -> None:
+        """Add a batch, as in `Metric.update`."""
+        self._require_known(keywords)
+        super().update(*arguments, **keywords)
+
+    @never_compiled
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        """Add a batch, and return the metrics of that batch alone."""
+        self._require_known(keywords)
+        return super().forward(*arguments, **keywords)
+
+    def confusion(self) -> ConfusionMatrix:
+        """Return the matrix of every rank's rows, given `keep=["confusion"]`. All must call it."""
+        return self._whole_set().confusion()
+
+    def counts(self) -> ThresholdCounts | ClassCounts:
+        """Return the counts of every rank's rows, given `keep=["counts"]`. All must call it."""
+        return self._whole_set().counts()
+
+    def _whole_set(self) -> MetricSet:
+        members = self.values(copy_state=False)
+        return next(member for member in members if isinstance(member, Metric))._whole_set()
+
+    def _require_known(self, keywords: dict[str, Any]) -> None:
+        for name in keywords.keys() - {*_KEYWORDS}:
+            others = (m for m in self.values(copy_state=False) if not isinstance(m, Metric))
+            if not any(_takes(member.update, name) for member in others):
+                raise TypeError(
+                    f"Got an unexpected keyword argument {name!r}. A batch has "
+                    f"{', '.join(_KEYWORDS)}."
+                )
+
+
+def _takes(function: Callable[..., Any], keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(one.name == keyword or one.kind is one.VAR_KEYWORD for one in parameters)
 
 
 def metric_collection(
@@ -326,25 +435,46 @@ def metric_collection(
 ) -> torchmetrics.MetricCollection:
     """Return a `MetricCollection` whose metrics share one `MetricSet`, for `self.log_dict`.
 
+    Given `keep`, it also has `confusion()` and `counts()`, which cover every rank.
+
     Parameters
     ----------
     metrics : str or list of str
-        Names from `list_metrics`. In the keys a dot becomes "_", as torch allows none there.
+        Names from `list_metrics`. In the keys a dot becomes "_", as torch allows none there. A
+        name that ends in `_per_class` needs `labels`.
     prefix, postfix : str, optional
         Put around each key.
     **options
         Those of `MetricSet`, such as `logits`, and of `torchmetrics.Metric`.
     """
-    names = select(metrics).names
     reading = {name: options.pop(name) for name in _SET_OPTIONS & {*options}}
-    shared, members = _Shared(MetricSet(names, **reading)), {}
+    names = _expanded(MetricSet(metrics, **reading))
+    shared, members = _Shared(MetricSet(names, **reading)), dict[str, Metric]()
     for name in names:
-        member = Metric(name, accumulator=shared.accumulator, **options)
-        member._shared, members[name.replace(".", "_")] = shared, member
+        if (key := name.replace(".", "_")) in members:
+            raise ValueError(f"Two metrics would have the key {key!r}, as torch allows no dot.")
+        members[key] = Metric(name, accumulator=MetricSet(name), **options)
+        members[key]._shared = shared
     # A compute group would copy the state for every metric whenever one is looked up.
-    return torchmetrics.MetricCollection(
-        members, prefix=prefix, postfix=postfix, compute_groups=False
-    )
+    return _Collection(members, prefix=prefix, postfix=postfix, compute_groups=False)
+
+
+def _expanded(metrics: MetricSet) -> list[str]:
+    """A collection has its keys before any batch, so only `labels` can name the classes."""
+    selection, options = metrics._selection, metrics._options
+    if options["labels"] is not None:
+        form: Form = "labels" if options["task"] == "multilabel" else "classes"
+        classes = Classes(options["labels"].tolist(), form, False, options)
+        if options["task"] == "binary":
+            classes = classes._replace(form="column")
+        return selection.expanded(classes).names
+    for metric in selection.metrics:
+        if metric.average == "per_class":
+            raise ValueError(
+                f"{metric.name} gives a key for each class, and a collection needs its keys from "
+                "the start. Pass labels, such as labels=range(10) or the classes' names."
+            )
+    return selection.names
 
 
 def _is_method(accumulator: Any, name: Any) -> bool:
@@ -357,7 +487,7 @@ def _reader(metric: Any, accumulator: Accumulating) -> Any:
         return metric
     if isinstance(accumulator, MetricSet):
         if metric in accumulator._selection.names:
-            return itemgetter(metric)
+            return itemgetter(single_metric(metric).name)
         raise ValueError(
             f"metric must be a function or a name in {accumulator}; got {shown(metric)}."
         )
@@ -380,5 +510,8 @@ def _of_result(name: str, result: Any) -> Any:
     return metric.averaged(ClassValues(values, values, result.labels, None, "classes"), "macro")
 
 
-def _keywords(sample_weight: Any, query: Any) -> dict[str, Any]:
+def _keywords(sample_weight: Any, query: Any, indexes: Any) -> dict[str, Any]:
+    if query is not None and indexes is not None:
+        raise TypeError("query and indexes both give the rows' queries. Pass only one.")
+    query = indexes if query is None else query
     return {"sample_weight": sample_weight} | ({} if query is None else {"query": query})
