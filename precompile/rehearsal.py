@@ -130,8 +130,12 @@ def measured(score_type, weight) -> Iterator[object]:
                 yield tpfp.by_group(*tasks[task], y % 2, metrics=name, level=0.5, **drawn)
                 yield tpfp.interval(*tasks[task], metric=name, method="bootstrap", **drawn)
         if names and score_type == "float32":
-            metrics = tpfp.MetricSet(names, task=task, logits=logits)
-            yield from accumulated(metrics, tasks[task], {"sample_weight": weight, "query": query})
+            columns = {"sample_weight": weight, "query": query}
+            keep = ["counts"] if task == "multilabel" else ["confusion", "counts"]
+            for more in ({"whole_queries": True}, {"whole_queries": False, "keep": keep}):
+                metrics = tpfp.MetricSet(names, task=task, logits=logits, **more)
+                yield from accumulated(metrics, tasks[task], columns)
+            yield metrics.counts(), "confusion" in keep and metrics.confusion()
 
 
 def _names() -> Iterator[str]:

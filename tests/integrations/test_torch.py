@@ -349,7 +349,7 @@ def test_the_compiler_stays_out(remote, monkeypatch):
         monkeypatch.setattr(device_path, "FETCH_BYTES", 10_000)
     graphs, metrics = [], tpfp.MetricSet(STEP, logits=True)
     collection, metric = metric_collection(STEP, logits=True), Metric("log_loss", logits=True)
-    accumulator = tpfp.MulticlassAccumulator(logits=True)
+    accumulator, each_step = tpfp.MulticlassAccumulator(logits=True), collection.clone()
 
     @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph)
     def step(logits, classes):
@@ -357,6 +357,8 @@ def test_the_compiler_stays_out(remote, monkeypatch):
         metrics.update(classes, logits)
         accumulator.update(classes, logits)
         metric.update(logits, classes)
+        each_step.update(logits, classes)
+        each_step.reset()
         return collection(logits, classes)
 
     torch.compiler.reset()

@@ -201,6 +201,7 @@ class Accumulating:
             self._state = _State(stream, staging)
             return stream
 
+    @never_compiled
     def _totals(self) -> tuple[Stream, list[Any]]:
         if (stream := self._flushed()) is None or stream.total is None:
             raise NoRowsError(
@@ -213,6 +214,7 @@ class Accumulating:
         Accumulating.__init__(empty, **self._settings | settings)
         return empty
 
+    @never_compiled
     def merge(self, other: Self) -> Self:
         """Add another accumulator's rows to this one, and return this one."""
         if getattr(other, "_KIND", None) != self._KIND:
@@ -234,11 +236,13 @@ class Accumulating:
     def _joined(self, stream: Stream, other: Stream) -> Stream:
         return stream.with_stream(other, self._seen_with(stream.seen, other.seen))
 
+    @never_compiled
     def reset(self) -> None:
         """Forget every row, and keep the options."""
         with self._lock:
             self._clear()
 
+    @never_compiled
     def state_dict(self) -> dict[str, Any]:
         """Return the options and the counts as plain values, in a format that stays readable."""
         return saved.pack({"kind": self._KIND, **self._settings, **self._encode(self._flushed())})

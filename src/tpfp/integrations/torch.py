@@ -306,6 +306,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         whole: MetricSet = (self._of_all_ranks(self._shared) if syncs else self._shared).accumulator
         return whole
 
+    @never_compiled
     def sync(
         self,
         dist_sync_fn: Any = None,
@@ -328,6 +329,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         if should_unsync:
             self._shared = self.__dict__.pop("_local")
 
+    @never_compiled
     def reset(self) -> None:
         """Forget every row."""
         self.unsync(self._is_synced)
@@ -335,6 +337,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         self._shared.change("reset")
         self._shared.warned.clear()
 
+    @never_compiled
     def merge_state(self, incoming_state: Any) -> None:
         """Add the rows of another `Metric`."""
         other = getattr(incoming_state, "accumulator", incoming_state)
