@@ -37,7 +37,7 @@ def never_compiled(function: Function) -> Function:
 
     The compiler would take our NumPy code for tensor operations.
     """
-    disabled = []
+    disabled: list[Function] = []
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
