@@ -240,7 +240,9 @@ def test_files_sorted_by_label_do_not_pair_by_luck(check):
     assert "Pass --id" in check("--by=land", new=new, old=old, ids=()).refusal
 
 
-@pytest.mark.parametrize("options", ["", "--cluster=user --weight=w", "--query=user"])
+@pytest.mark.parametrize(
+    "options", ["", "--cluster=user --weight=w", "--query=user --metric=roc_auc"]
+)
 @pytest.mark.parametrize("lack", ["a value", "the row"])
 def test_missing_predictions_are_tested_as_in_python(options, lack, check):
     rows = np.arange(ROWS)
@@ -253,7 +255,9 @@ def test_missing_predictions_are_tested_as_in_python(options, lack, check):
     shared = "--truth=truth", "--by=land", "--drop-missing", "--json"
     outcome = check(*shared, *options.split(), **files)
     names = {"cluster": "cluster", "weight": "sample_weight", "query": "query"}
-    arguments = {names[k]: TABLE[v] for k, v in re.findall(r"--(\w+)=(\w+)", options)}
+    typed = dict(re.findall(r"--(\w+)=(\w+)", options))
+    arguments = {"metrics": typed.pop("metric", None)}
+    arguments |= {names[option]: TABLE[column] for option, column in typed.items()}
     gate = tpfp.check(Y, new, old, by={"land": LAND}, nan_policy="omit", **arguments)
     assert_same(outcome, gate)
     assert (outcome.code, outcome.json["dropped_rows"]) == (1, np.isnan(new + old).sum())

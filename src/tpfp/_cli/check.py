@@ -149,7 +149,8 @@ def _with_unscored(dataset: Dataset, given: Json) -> tuple[Json, dict[str, Array
 
     given = given | {"nan_policy": "omit"}
     for name in given.keys() & {"y_true", "sample_weight", "score_new", "score_old"}:
-        given[name] = np.concatenate([given[name], given[name][:1].repeat(len(lacking), axis=0)])
+        if (column := given[name]) is not None:
+            given[name] = np.concatenate([column, column[:1].repeat(len(lacking), axis=0)])
     for name, model in {"score_new": NEW, "score_old": OLD}.items():
         given[name] = np.ma.masked_array(given[name])
         given[name][dataset.rows + np.flatnonzero(lacking == model)] = np.ma.masked

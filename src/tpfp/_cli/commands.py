@@ -28,7 +28,7 @@ from tpfp._cli.options import (
     single_option,
 )
 from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_whole
-from tpfp._cli.requirements import Requirement, metrics_required, parse_requirement
+from tpfp._cli.requirements import Requirement, options_required, parse_requirement
 from tpfp._inference.data import require_direction
 from tpfp._inputs.messages import near_misses, needs_extra, spelling
 from tpfp._runtime import jit
@@ -45,6 +45,7 @@ _SPELLING = {
     "threshold": "--threshold",
     "margin": "--margin",
     "metrics": "--metric",
+    "exclude_classes": "--exclude-class",
     "logits=True": "--logits",
     "list_metrics()": "'tpfp metrics'",
     "compare()": "'tpfp compare' of two models, without --fail-if-worse,",
@@ -113,9 +114,7 @@ def report(
     Repeat --score, --pred or --class-scores for more models. Columns with obvious names, such as
     label and score, need no option.
     """
-    request = request_of(options)
-    needed = [*request.metrics, *metrics_required(requirements, request)]
-    request = replace(request, metrics=tuple(dict.fromkeys(needed)))
+    request = request_of(options | options_required(requirements, Request(**options)))
     with needs_extra("cli"):
         from tpfp._cli.report import run_report
 
@@ -123,6 +122,7 @@ def report(
 
 
 @tpfp.command()
+@single_option("--baseline", metavar="FILE", help="The old model's predictions, if not in FILE.")
 @shared_options
 @_metric_option("The metric to compare; by default the ROC AUC, for scores.")
 @click.option(
@@ -130,14 +130,23 @@ def report(
     is_flag=True,
     help="Exit 1 if the 95% interval shows the new model to be worse, or is undefined.",
 )
-def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **options: Any) -> int:
+def compare(
+    baseline: str | None, fail_if_worse: bool, as_json: bool, plot: Path | None, **options: Any
+) -> int:
     """Test a new model against an old one in the same files, or rank more than two.
 
-    Give --score, --pred or --class-scores for each model, the old one first.
+    Give --score, --pred or --class-scores for each model, the old one first. With --baseline,
+    each file holds one model, as for check.
     """
     request = request_of(options)
-    if len(_of_one_kind(request)) < 2:
-        raise click.UsageError("Give --score twice: the old model's column, then the new one's.")
+    old = None
+    if baseline is not None:
+        request, old = _new_and_old(request, baseline)
+    elif len(_of_one_kind(request)) < 2:
+        raise click.UsageError(
+            "Give --score twice: the old model's column, then the new one's. If the old model is "
+            "in another file, pass --baseline."
+        )
     if len(request.metrics) > 1:
         raise click.UsageError("compare takes one --metric. 'tpfp check' tests several at once.")
     for name in request.metrics:
@@ -149,7 +158,7 @@ def compare(fail_if_worse: bool, as_json: bool, plot: Path | None, **options: An
     with needs_extra("cli"):
         from tpfp._cli.compare import run_compare
 
-    return _deliver(run_compare(request, fail_if_worse), as_json, plot)
+    return _deliver(run_compare(request, old, fail_if_worse), as_json, plot)
 
 
 @tpfp.command()
@@ -189,16 +198,12 @@ def check(
     for the baseline, then for FILE.
     """
     request = request_of(options)
-    if len(columns := _of_one_kind(request)) > 2:
-        raise click.UsageError("check takes one model a file. 'tpfp compare' ranks several.")
+    requests = _new_and_old(request, baseline)
     _require_directions(request)
     require_apart([*request.files, baseline, request.truth], [markdown, junit, plot])
-    old: dict[str, Any] = {kind: (name,) for kind, name in columns[:1]}
-    new: dict[str, Any] = {kind: (name,) for kind, name in columns[-1:]}
     with needs_extra("cli"):
         from tpfp._cli.check import as_junit, run_check
 
-    requests = replace(request, **new), replace(request, files=(baseline,), **old)
     result = run_check(*requests, margin_of(margins), strict)
     if markdown is not None:
         write_whole(markdown, render.as_markdown(result, "tpfp check").encode())
@@ -239,6 +244,16 @@ def _deliver(
     for failure in result.failures if say_failures else ():
         say(failure)
     return FAILED if result.failures else PASSED
+
+
+def _new_and_old(request: Request, baseline: str) -> tuple[Request, Request]:
+    if len(columns := _of_one_kind(request)) > 2:
+        raise click.UsageError(
+            "--baseline takes one model a file. 'tpfp compare' ranks several in one file."
+        )
+    old: dict[str, Any] = {kind: (name,) for kind, name in columns[:1]}
+    new: dict[str, Any] = {kind: (name,) for kind, name in columns[-1:]}
+    return replace(request, **new), replace(request, files=(baseline,), **old)
 
 
 def _of_one_kind(request: Request) -> list[ColumnKey]:

@@ -26,17 +26,19 @@ _SIGNIFICANCE = 0.05
 _CURVES: dict[Literal["roc", "pr"], str] = {"roc": "ROC", "pr": "precision-recall"}
 
 
-def run_compare(request: Request, fail_if_worse: bool) -> CommandResult:
-    dataset = Dataset(request)
+def run_compare(request: Request, baseline: Request | None, fail_if_worse: bool) -> CommandResult:
+    dataset = Dataset(request, baseline)
     rows = dataset.load()
+    request = dataset.request
     measuring.metrics_by_model(dataset)
     given = measuring.arguments(dataset, request.models, request.metrics)
     metric, *_ = request.metrics or measuring.default_metrics(given)
-    true = dataset.classes.as_counted(rows.labels)
     counts = {
-        name: tpfp.evaluate(true, scores, sample_weight=rows.weights)
-        for name, scores in rows.scores.items()
-        if not dataset.has_ranked_lists
+        name: tpfp.evaluate(
+            dataset.classes.as_counted(rows.labels), rows.scores[name], sample_weight=rows.weights
+        )
+        for name in request.scores
+        if not dataset.has_no_curves
     }
     models: Json = {name: {} for name in request.models}
     with measuring.ignoring_undefined():
@@ -56,9 +58,10 @@ def run_compare(request: Request, fail_if_worse: bool) -> CommandResult:
             panels.append(figures.leaderboard(board))
         figures.draw(path, panels or figures.leaderboards(dataset, [metric]))
 
+    files = [f"{name.title()}: {dataset.place(name)}" for name in models if baseline is not None]
     return result._replace(
         fields=dataset.summary() | {"metric": metric, "models": models} | result.fields,
-        source=dataset.describe(),
+        source=[*dataset.describe(), *files],
         failures=result.failures if fail_if_worse else (),
         draw=draw,
     )

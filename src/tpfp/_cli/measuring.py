@@ -30,7 +30,7 @@ _HOLDS = {
 
 
 class Arguments(NamedTuple):
-    true: Array
+    true: Any  # None where no metric needs labels
     outputs: list[Array]  # one for each model
     options: dict[str, Any]
 
@@ -46,6 +46,15 @@ def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -
         "cluster": rows.clusters,
         "logits": request.logits or None,
     }
+    if request.is_continuous:
+        true = rows.labels if request.needs_label else None
+        return Arguments(true, [rows.scores[name] for name in models], _without_none(options))
+    for metric in map(find_metric, metrics):
+        if metric.needs_target and not metric.uses_classes and not classes.are_their_values():
+            raise InputError(
+                f"{metric.name} takes the labels for numbers, but the other options make classes "
+                "of them. Ask for it in a command of its own."
+            )
     as_values: Callable[..., Array] = classes.as_values
     if metrics and select(metrics).names_classes and classes.is_binary():
         sides = _sides(dataset)
@@ -67,8 +76,13 @@ def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -
             outputs = [*map(_as_floats, outputs)]  # it then refuses scores outside [0, 1]
         else:
             options["threshold"] = request.effective_threshold
-    given = {key: value for key, value in options.items() if value is not None}
-    return Arguments(as_values(rows.labels), outputs, given)
+    if request.excluded:
+        options["exclude_classes"] = np.unique(as_values(dataset.excluded()))
+    return Arguments(as_values(rows.labels), outputs, _without_none(options))
+
+
+def _without_none(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
 
 
 def _sides(dataset: Dataset) -> Array:

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -53,6 +53,8 @@ class Request:
     metrics: tuple[str, ...] = ()
     logits: bool = False
     threshold: float | None = None
+    excluded: tuple[str, ...] = ()  # classes
+    needs_classes: bool = False  # whatever the metrics are, as for a rule about the ROC AUC
 
     def named(self, *kinds: str) -> list[ColumnKey]:
         """Return the columns that these fields name."""
@@ -83,6 +85,28 @@ class Request:
         """Whether the labels may be grades of relevance."""
         ranks = any(find_metric(one).is_ranked for one in self.metrics)
         return self.query is not None or (ranks and not self.class_scores)
+
+    @property
+    def is_run(self) -> bool:
+        """Whether the rows are what a search retrieved for each query, beside what was judged."""
+        metrics = [*map(find_metric, self.metrics)]
+        of_lists = (one.is_ranked or one.entry.name == "average_precision" for one in metrics)
+        return self.query is not None and (any(of_lists) or not metrics)
+
+    @property
+    def is_judged_run(self) -> bool:
+        return self.is_run and self.truth is not None
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether no metric knows of classes, so that any labels are plain numbers."""
+        if self.needs_classes or self.positive is not None or not self.metrics:
+            return False
+        return not any(find_metric(name).uses_classes for name in self.metrics)
+
+    @property
+    def needs_label(self) -> bool:
+        return not self.is_continuous or any(find_metric(one).needs_target for one in self.metrics)
 
     @property
     def effective_threshold(self) -> float:
@@ -228,6 +252,12 @@ _SHARED = [
     single_option(
         "--positive", metavar="LABEL", help="The positive class, unless it is 1, true or yes."
     ),
+    repeated_option(
+        "--exclude-class",
+        "excluded",
+        metavar="LABEL",
+        help="Leave this class out of the averages. Its rows still count. Repeatable.",
+    ),
     click.option("--logits", is_flag=True, help="The scores are logits."),
     single_option(
         "--threshold",
@@ -263,8 +293,28 @@ def shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def request_of(options: dict[str, Any]) -> Request:
     """Refuse options that contradict each other, before anything is read."""
     request = Request(**options)
+    if request.is_continuous:
+        request = _of_numbers(request)
     if request.query is not None and (request.preds or request.class_scores):
         raise click.UsageError("--query ranks the rows by --score, and takes no other model.")
     if request.threshold is not None and request.class_scores and not request.scores:
         raise click.UsageError("--threshold cannot apply to --class-scores: the highest wins.")
     return request
+
+
+def _of_numbers(request: Request) -> Request:
+    """Without classes, a prediction is a number, and an option about classes has no meaning."""
+    given = {
+        "--class-scores": request.class_scores,
+        "--exclude-class": request.excluded,
+        "--logits": request.logits,
+        "--threshold": request.threshold is not None,
+    }
+    for option in filter(given.get, given):
+        raise click.UsageError(
+            f"{option} cannot apply to {request.metrics[0]}, which has no classes."
+        )
+    if request.label is not None and not request.needs_label:
+        say(f"{request.metrics[0]} needs no labels, so {quoted(request.label)} is not read.")
+        request = replace(request, label=None)
+    return replace(request, scores=(*request.scores, *request.preds), preds=())

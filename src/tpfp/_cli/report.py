@@ -11,7 +11,6 @@ import numpy as np
 import tpfp
 from tpfp._cli import measuring, requirements
 from tpfp._cli.io.dataset import Dataset
-from tpfp._cli.io.labels import ClassVocabulary
 from tpfp._cli.measuring import ignoring_undefined, method_fields, method_title
 from tpfp._cli.messages import counted, library_messages, quoted, warnings_about
 from tpfp._cli.options import Request
@@ -46,7 +45,8 @@ def run_report(
     # Without these options the rows are counted as they are read, in bounded memory.
     if request.named("truth", "weight", "query", "cluster", "by", "class_scores", "metrics"):
         dataset.load()
-    counts, matrices = ({}, {}) if dataset.has_ranked_lists else _count(dataset)
+        dataset.request = requirements.without_ends(dataset.request, dataset.classes)
+    counts, matrices = ({}, {}) if dataset.has_no_curves else _count(dataset)
     models = {name: _ModelReport(name, dataset, beta) for name in dataset.request.models}
     with ignoring_undefined():
         for name, one in counts.items():
@@ -63,7 +63,7 @@ def run_report(
 
         marks = {name: models[name].fields["best"]["threshold"] for name in counts}
         panels = [*figures.curves(counts, marks, request.logits), *figures.matrices(matrices)]
-        if dataset.has_ranked_lists:
+        if dataset.has_no_curves:
             panels = figures.leaderboards(dataset, next(iter(models.values())).fields["metrics"])
         figures.draw(path, panels)
 
@@ -92,19 +92,15 @@ def _count(
             of_scores[name].update(true, scores, sample_weight=rows.weights)
         for name, preds in rows.preds.items():
             of_preds[name].update(rows.labels, preds, sample_weight=rows.weights)
-    matrices = {
-        name: _decoded(one.result(), dataset.classes, dataset.place(name))
-        for name, one in of_preds.items()
-    }
+    matrices = {name: _decoded(one.result(), dataset, name) for name, one in of_preds.items()}
     return {name: one.result() for name, one in of_scores.items()}, matrices
 
 
-def _decoded(
-    by_code: tpfp.ConfusionMatrix, classes: ClassVocabulary, where: str
-) -> tpfp.ConfusionMatrix:
+def _decoded(by_code: tpfp.ConfusionMatrix, dataset: Dataset, name: str) -> tpfp.ConfusionMatrix:
     """Label a matrix of codes with the classes' names, or with False and True if it is binary."""
     true, predicted, counts = by_code.to_dict().values()
-    classes.require_shared(where, {*true.tolist()}, {*predicted.tolist()})
+    classes = dataset.classes
+    classes.require_shared(dataset.place(name), {*true.tolist()}, {*predicted.tolist()})
     if classes.is_binary():
         labels = np.array([False, True])
         index = classes.is_positive().astype(np.int64)
@@ -113,7 +109,7 @@ def _decoded(
         labels = np.array(classes.names, object)[order]
         index = np.argsort(order)
     cells = pool_cells(Cells(labels, index[true], index[predicted], counts))
-    return tpfp.ConfusionMatrix(cells, None)
+    return tpfp.ConfusionMatrix(cells, None, labels[index[dataset.excluded()]].tolist())
 
 
 class _ModelReport:
@@ -252,7 +248,7 @@ class _ModelReport:
         """Return the areas or the accuracy of each group, and any line that sums them up."""
         dataset = self._dataset
         rows = dataset.whole
-        if self._kind == "scores" and dataset.has_ranked_lists:
+        if self._kind == "scores" and dataset.has_no_curves:
             return {}, []
         true = dataset.classes.as_counted(rows.labels)
         codes = rows.groups[column]

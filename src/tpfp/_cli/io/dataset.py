@@ -9,6 +9,7 @@ import numpy as np
 from tpfp._cli.io.join import NEW, OLD, Join
 from tpfp._cli.io.labels import MISSING, ClassVocabulary
 from tpfp._cli.io.reader import Codebook, ColumnBatch, TableReader, concat_batches
+from tpfp._cli.io.runs import Run
 from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, listed, quoted, say
 from tpfp._cli.options import MODEL_KINDS, ColumnKey, Request
@@ -25,7 +26,7 @@ class Predictions(NamedTuple):
     Each dict has an array for each column, by its name.
     """
 
-    labels: Array
+    labels: Array  # the numbers themselves if they are continuous, and zeros if none are needed
     scores: dict[str, Array]
     preds: dict[str, Array]  # and the top class of each model with class scores
     class_scores: dict[str, Array]
@@ -94,6 +95,10 @@ class Dataset:
             self.dropped_rows = table.dropped_rows
         self.request = table.request
         self._where = table.where
+        if self.request.is_run:
+            run = Run(batch, self.request, self._codebook, self.place)
+            self.dropped_rows += run.dropped_rows
+            batch = run.completed()
         self.whole = self._kept(batch, self._where)
         if isinstance(table, Join) and self._baseline is not None and self.dropped_rows:
             parts = [*table.unmatched.items(), (NEW, batch), (OLD, batch)]
@@ -106,11 +111,16 @@ class Dataset:
         return self.whole
 
     @property
-    def has_ranked_lists(self) -> bool:
-        """Whether the scores rank rows within queries or by grade, and so have no ROC curve."""
+    def has_no_curves(self) -> bool:
+        """Whether the scores are plain numbers, or rank rows within queries or by grade."""
         request = self.request
         has_grades = request.is_graded and request.scores and not self.classes.is_binary()
-        return bool(request.query or has_grades)
+        return bool(request.query or has_grades or request.is_continuous)
+
+    def excluded(self) -> Array:
+        """Return the codes of the classes that --exclude-class names, once the rows are read."""
+        codes = [self.classes.find(name, "--exclude-class") for name in self.request.excluded]
+        return np.array(codes, np.intp)
 
     def place(self, column: str | None) -> str:
         """Name a column of all the files, once they are read."""
@@ -121,6 +131,7 @@ class Dataset:
         classes = self.classes
         is_positive = classes.is_positive()
         order = classes.in_order()
+        has_sides = classes.is_binary() and not self.request.is_continuous
         sides = {
             key: [classes.names[code] for code in order if is_positive[code] == side]
             for key, side in {"positive": True, "negative": False}.items()
@@ -129,7 +140,7 @@ class Dataset:
             "rows": self.rows,
             "dropped_rows": self.dropped_rows,
             "label": self.request.label,
-            **(sides if classes.is_binary() else dict.fromkeys(sides)),
+            **(sides if has_sides else dict.fromkeys(sides)),
             "weight": self.request.weight,
             "query": self.request.query,
             "cluster": self.request.cluster,
@@ -144,18 +155,18 @@ class Dataset:
         query = "" if request.query is None else f", ranked within each {quoted(request.query)}"
         cluster = "" if request.cluster is None else f", clustered by {quoted(request.cluster)}"
         label = f"Label {quoted(request.label)}"
-        if self.classes.is_binary():
+        if summary["positive"] is not None:
             positive, negative = (listed(summary[s]) or "none" for s in ("positive", "negative"))
             label += f": positive {positive}; negative {negative}"
-        return [f"{counted(self.rows, 'row')}{dropped}{weight}{query}{cluster}", label]
+        rows = f"{counted(self.rows, 'row')}{dropped}{weight}{query}{cluster}"
+        return [rows] if request.label is None else [rows, label]
 
     def _kept(self, batch: ColumnBatch, file: str) -> Predictions:
         """Drop the rows of weight zero, and drop or refuse those with a missing value."""
         request = self.request
-        assert request.label is not None
         if request.scores:
             self.classes.require_binary_or_graded()
-        absent = np.zeros(len(batch[ColumnKey("label", request.label)].values), bool)
+        absent = np.zeros(len(next(iter(batch.values())).values), bool)
         if request.weight is not None:
             absent = batch[ColumnKey("weight", request.weight)].values == 0
             self._drop(absent, file, "of weight zero")
@@ -179,7 +190,7 @@ class Dataset:
                 return self._codebook.keys[ColumnKey(kind, name)].codes().take(kept_at)
             return None
 
-        (labels,) = of("label").values()
+        labels = next(iter(of("label").values()), np.zeros(len(absent), np.int8)[kept])
         weights = next(iter(of("weight").values()), None)
         self.rows += len(labels)
         models = of("scores"), of("preds"), of("class_scores")
@@ -210,7 +221,7 @@ class Dataset:
 
     def _note_directions(self, rows: Predictions) -> None:
         for name, scores in rows.scores.items():
-            if name not in self._is_reversed:
+            if name not in self._is_reversed and not self.request.is_continuous:
                 relevant = self.classes.is_relevant().take(rows.labels)
                 if sign := _evident_direction(relevant, scores):
                     self._is_reversed[name] = sign < 0

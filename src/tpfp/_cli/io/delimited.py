@@ -47,8 +47,11 @@ def open_delimited(
 ) -> TableSource:
     csv.field_size_limit(LINE_LIMIT)
     if request.no_header:
-        dialect = _headerless_dialect(first)
+        dialect = _headerless_dialect(first, request)
         body = first
+        if dialect.delimiter == " ":
+            body = _single_spaced(first)
+            later = map(_single_spaced, later)
         header_row = None
     else:
         dialect = max(_dialects(first), key=lambda one: header_score(one.header, request))
@@ -93,21 +96,38 @@ def _dialects(block: TextBlock) -> Iterator[_Dialect]:
             row = reader.line_num + 1
 
 
-def _headerless_dialect(block: TextBlock) -> _Dialect:
+def _headerless_dialect(block: TextBlock, request: Request) -> _Dialect:
     """Without a header, take the delimiter that splits the most rows into as many cells.
 
-    Of equals, a tab wins and a space loses. Then it is the one that leaves the most numbers whole.
+    Of equals, one that gives all the columns named wins. Then a tab wins and a space loses, and
+    then it is the one that leaves the most numbers whole.
     """
-    lines = [line for line in block.lines(HEADER_ROWS) if line.strip()]
+    needed = max(
+        (int(name) for name in request.columns if re.fullmatch("[0-9]{1,9}", name)), default=0
+    )
     rated = []
     for delimiter in f"{_DELIMITERS} ":
-        rows = [*csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+        lines = (_single_spaced(block) if delimiter == " " else block).lines(HEADER_ROWS)
+        rows = [*csv.reader(filter(str.strip, lines), delimiter=delimiter, skipinitialspace=True)]
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         width, alike = widths.most_common(1)[0] if widths else (1, 0)
         numbers = sum(is_number(cell) for cells in rows for cell in cells[:HEADER_ROWS])
-        rated.append((alike, delimiter == "\t", delimiter != " ", numbers, delimiter, width))
+        preference = delimiter == "\t", delimiter != " "
+        rated.append((alike, width >= needed, *preference, numbers, delimiter, width))
     *_, delimiter, width = max(rated)
     return _Dialect(delimiter, numbered(width), range(0))
+
+
+def _single_spaced(block: TextBlock) -> TextBlock:
+    """Any run of spaces and tabs is one separator, as in TREC's files. Quotes may protect some."""
+    data = block.data
+    if b'"' in data:
+        return block
+    data = data.replace(b"\t", b" ")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    data = data.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" ")
+    return block._replace(data=data)
 
 
 def _has_row_names(dialect: _Dialect, body: TextBlock) -> bool:

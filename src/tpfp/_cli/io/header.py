@@ -62,7 +62,7 @@ def with_join_columns(
     """Do the same for one table of a join, and drop the attribute columns that it lacks."""
     here = {*map(folded, header)}
     if request.no_header and request.truth and not is_truth:  # a number is another column here
-        here -= {*earlier[0].names(*ATTRIBUTE_KINDS)}
+        here -= {*earlier[0].names(*ATTRIBUTE_KINDS)} - {*request.ids}
 
     def if_here(name: str | None) -> str | None:
         return name if name is not None and folded(name) in here else None
@@ -89,7 +89,7 @@ def with_join_columns(
 
 
 def _with_label(request: Request, file: str, header: Sequence[str], needed: bool) -> Request:
-    if request.label is not None:
+    if request.label is not None or not request.needs_label:
         return request
     labels = obvious(_unused(request, header), LABEL_NAMES)
     if len(labels) > 1 or (needed and not labels):
@@ -104,7 +104,8 @@ def _with_model(request: Request, file: str, header: Sequence[str]) -> Request:
     unused = _unused(request, header)
     for names in MODEL_NAMES:
         if found := obvious(unused, names):
-            if names in (SCORE_NAMES, MORE_SCORE_NAMES) or request.query is not None:
+            needs_scores = request.query is not None or request.is_continuous
+            if needs_scores or names in (SCORE_NAMES, MORE_SCORE_NAMES):
                 return replace(request, scores=found)
             return replace(request, preds=found)
     problem = "no column is evidently a prediction. Pass --score or --pred, or --class-scores"

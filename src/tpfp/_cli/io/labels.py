@@ -17,6 +17,7 @@ from tpfp._cli.io.source import (
     SPREADSHEET_ERROR,
     WRAPPED_NUMBER,
     ColumnChunk,
+    first,
 )
 from tpfp._cli.messages import InputError, listed, quoted, say
 from tpfp._inputs.exact import FLOAT64_INTEGERS
@@ -94,11 +95,12 @@ class Vocabulary:
 class ClassVocabulary(Vocabulary):
     """The true and the predicted labels. 1 and 1.0 are one class, as are TRUE and true."""
 
-    def __init__(self, positive: str | None, graded: bool = False) -> None:
-        """With `graded`, any numbers are grades of relevance."""
+    def __init__(self, positive: str | None, graded: bool = False, clips: bool = False) -> None:
+        """With `graded`, numbers from 0 up are grades of relevance; `clips` makes lower ones 0."""
         super().__init__()
         self.positive = positive
         self._graded = graded
+        self._lowest_grade = -_HIGHEST_GRADE if clips else 0
         self._loose_keys: list[Hashable] = []
         self._places: list[str] = []
 
@@ -148,7 +150,7 @@ class ClassVocabulary(Vocabulary):
         if self.is_binary():
             return self.is_positive().take(codes)
         if self._graded:
-            return np.array(self._loose_keys, np.float64).take(codes)
+            return np.array(self._loose_keys, np.float64).clip(0).take(codes)
         is_small = (re.fullmatch(r"-?[0-9]{1,18}", name) for name in self.names)
         return np.array(self.names, np.int64 if all(is_small) else object).take(codes)
 
@@ -162,7 +164,10 @@ class ClassVocabulary(Vocabulary):
         loose_keys = self._loose_keys
         if self._graded:
             for loose_key, name, place in zip(loose_keys, self.names, self._places, strict=True):
-                if not (isinstance(loose_key, int | Decimal) and 0 <= loose_key < _HIGHEST_GRADE):
+                is_grade = isinstance(loose_key, int | Decimal) and (
+                    self._lowest_grade <= loose_key < _HIGHEST_GRADE
+                )
+                if not is_grade:
                     raise InputError(
                         f"{place}: {quoted(name)} is not a grade of relevance, which is a number "
                         "from 0 up. For classes, pass --positive."
@@ -193,6 +198,29 @@ class ClassVocabulary(Vocabulary):
     def is_relevant(self) -> Array:
         """Tell, for each code, whether it is the positive class or a grade above 0."""
         return self.as_values(np.arange(len(self.names))) > 0
+
+    def are_their_values(self) -> bool:
+        """Tell whether `as_values` leaves each label the number that it is."""
+        numbers = [float(key) if isinstance(key, Decimal) else key for key in self._loose_keys]
+        return bool(self.as_values(np.arange(len(numbers))).tolist() == numbers)
+
+    def irrelevant(self) -> int:
+        """Return the code of a class that is not relevant, adding one if there is none."""
+        if (code := first(~self.is_relevant())) is not None:
+            return code
+        return self._learn("0" if self.positive is None else f"not {self.positive}", str)
+
+    def find(self, name: str, option: str) -> int:
+        """Return the code of a class that the user typed."""
+        name = _normalized(name)
+        if name in self:
+            return self._by_key[_key(name)]
+        if _loose_key(name) in self._loose_keys:
+            return self._loose_keys.index(_loose_key(name))
+        raise InputError(
+            f"no label is {quoted(name)}, which {option} names. "
+            f"The labels are {listed(self.names)}."
+        )
 
     def __contains__(self, name: str) -> bool:
         return _key(_normalized(name)) in self._by_key
@@ -303,6 +331,13 @@ class KeyStore:
                     codes[start : start + len(chunk)] = chunk.indices.to_numpy() + count
                 count += len(encoded.chunk(0).dictionary)
         return codes
+
+    def respelt(self, kept_at: Array) -> Array:
+        """Replace the cells that are equal as numbers by one of them."""
+        codes = self.codes(as_numbers=True)
+        chosen = np.empty(codes.max() + 1, np.intp)
+        chosen[codes] = np.arange(len(codes))
+        return chosen.take(codes.take(kept_at))
 
     def _keep(self, text: pa.Array) -> Array:
         order = np.argsort(buckets := _checksums(text) % _BUCKETS, kind="stable")

@@ -64,6 +64,15 @@ class ColumnData(NamedTuple):
         place = self.place  # not `self`, whose arrays may then be freed
         return ColumnData(self.values[rows], self.missing[rows], lambda at: place(rows.item(at)))
 
+    def filled_from(self, other: "ColumnData") -> "ColumnData":
+        """Take each missing value from another column of the same rows."""
+        borrowed = self.missing & ~other.missing
+        places = self.place, other.place
+        values = np.where(borrowed, other.values, self.values)
+        return ColumnData(
+            values, self.missing & other.missing, lambda at: places[borrowed.item(at)](at)
+        )
+
 
 ColumnBatch = dict[ColumnKey, ColumnData]
 
@@ -93,7 +102,7 @@ class Codebook:
     """What the integer codes in the batches stand for. Joined tables share one."""
 
     def __init__(self, request: Request) -> None:
-        self.classes = ClassVocabulary(request.positive, request.is_graded)
+        self.classes = ClassVocabulary(request.positive, request.is_graded, request.is_judged_run)
         self.groups: dict[str, Vocabulary] = defaultdict(Vocabulary)
         self.keys: dict[ColumnKey, KeyStore] = defaultdict(KeyStore)
 
@@ -209,7 +218,8 @@ class TableReader:
         book = self._codebook
         lists = [name for name in request.class_scores if not is_pattern(name)]
         cells = {n: own if n in lists else [c.plain() for c in own] for n, own in given.items()}
-        numeric = [n for n in request.names("scores", "class_scores", "weight") if n not in lists]
+        kinds = "scores", "class_scores", "weight", *["label"] * request.is_continuous
+        numeric = [name for name in request.names(*kinds) if name not in lists]
         each = iter(reader.read([one for name in numeric for one in cells[name]]))
         numbers = {name: [*islice(each, len(cells[name]))] for name in numeric}
         if request.preds:
@@ -217,13 +227,13 @@ class TableReader:
 
         def convert(column: ColumnKey, one: ColumnChunk) -> tuple[Array, Array]:
             kind, name = column
+            if kind == "scores" or (kind == "label" and request.is_continuous):
+                return numbers[name][0]
             if kind in ("label", "preds", "by"):
                 codes = (book.groups[name] if kind == "by" else book.classes).codes(one)
                 return codes, codes == MISSING
             if kind == "weight":
                 return _checked_weights(one, *numbers[name][0])
-            if kind == "scores":
-                return numbers[name][0]
             if kind == "class_scores":
                 return self._lists(one) if name in lists else matrix_of_columns(numbers[name])
             return book.keys[column].add(one)
@@ -279,6 +289,8 @@ def _checked_weights(cells: ColumnChunk, numbers: Array, missing: Array) -> tupl
 
 def _warn_of_confidences(source: TableSource, request: Request) -> None:
     """Warn if a score is the probability of the predicted class, as Weka and PyCaret write it."""
+    if request.is_continuous:
+        return
     label = folded(request.label or "")
     # PyCaret 2 calls its prediction "Label".
     beside = obvious(source.header, (*PRED_NAMES, *MORE_PRED_NAMES, "label"))
