@@ -102,7 +102,7 @@ def test_missing_lists(save, tpfp_on, any_batch_size):
         (csv(COLUMNS), "p_* --positive=cat", "pass its column as --score"),
         (csv(COLUMNS), "p_* --threshold=0.2", "the highest wins"),
         (csv(COLUMNS), "p_* --metric=f1", "['eel', 'cat', 'dog'], f1 needs an average"),
-        (csv(COLUMNS), "p_* --metric=mae", "mae needs --score, but 'p_*' has a score per class"),
+        (csv(COLUMNS), "p_* --metric=mae", "--class-scores cannot apply to mae"),
         (csv(COLUMNS) + "cat,0,x,1\n", "p_*", "row 32, column 'p_cat': 'x' is not a number"),
         (jsonl(LISTS) + '{"label":1,"p":[1,0]}', "p", "row 31, column 'p': the list has 2 scores"),
         (jsonl(LISTS) + '{"label":1,"p":[1,0,"x"]}', "p", "row 31, column 'p': ''x'' is not a"),

@@ -222,8 +222,8 @@ class ClassVocabulary(Vocabulary):
             f"The labels are {listed(self.names)}."
         )
 
-    def __contains__(self, name: str) -> bool:
-        return _key(_normalized(name)) in self._by_key
+    def __contains__(self, name: object) -> bool:
+        return _key(_normalized(str(name))) in self._by_key
 
     def require_shared(self, where: str, true: set[int], predicted: set[int]) -> None:
         """Given the codes in each column, refuse predictions that name the classes otherwise."""
