@@ -61,6 +61,7 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield from accumulated(tpfp.Accumulator(max_thresholds=4), rows, weighted)
 
     yield tpfp.by_group(*rows, np.arange(ROWS) % 2, **weighted)
+    yield tpfp.bands(score)
     yield tpfp.interval(*rows, n_resamples=2, rng=0, **weighted)
     yield tpfp.compare(*rows, score[::-1], n_resamples=2, rng=0, **weighted)
     yield tpfp.leaderboard(y, {"a": score, "b": score[::-1]}, n_resamples=2, rng=0, **weighted)

@@ -5,6 +5,7 @@ from tpfp._inference.gate import check
 from tpfp._inference.groups import Groups, by_group
 from tpfp._inference.intervals import Comparison, Estimate, compare, interval
 from tpfp._inference.leaderboard import Leaderboard, leaderboard
+from tpfp._inputs.bands import bands
 from tpfp._inputs.messages import UndefinedMetricWarning
 from tpfp._inputs.options import set_num_threads
 from tpfp._metrics.classification import (
@@ -91,6 +92,7 @@ __all__ = [
     "auc",
     "average_precision_score",
     "balanced_accuracy_score",
+    "bands",
     "brier_score_loss",
     "by_group",
     "calibration_curve",

@@ -1,5 +1,7 @@
 """Read the columns that put rows into groups."""
 
+import re
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +11,38 @@ from tpfp._inputs.containers import columns_in, to_numpy
 from tpfp._inputs.labels import encode, positions
 from tpfp._runtime.arrays import Array
 
+MISSING_BAND = "missing"
+_END = r"[-+]?(?:inf|\d[^,\[\]()]*)"
+_BAND = re.compile(rf"[\[(]({_END})(?:, {_END})?[\])]")  # also as pandas and Polars write them
+_NUMBER = re.compile(r"[-+]?(?:inf|\d+(?:\.\d*)?(?:e[-+]?\d{1,4})?)(?= |$)")
+
 
 class Grouping(NamedTuple):
-    labels: Array  # sorted
+    labels: Array  # sorted, and bands from low to high
     codes: Array  # each row's index into `labels`
 
 
 def grouping_of(key: Array, levels: Array | None) -> Grouping:
     present, codes = encode(key)
-    return Grouping(present if levels is None else levels[present], codes)
+    labels = present if levels is None else levels[present]
+    if are_bands(labels):
+        order = np.argsort(np.fromiter(map(_lower_end, labels), object), kind="stable")
+        return Grouping(labels[order], order.argsort()[codes])
+    return Grouping(labels, codes)
+
+
+def are_bands(labels: Array) -> bool:
+    """Tell whether the labels are the names of bands, such as "[5, 12.5]"."""
+    if labels.dtype.kind not in "OU" or not len(labels):
+        return False
+    return all(isinstance(x, str) and (x == MISSING_BAND or _BAND.fullmatch(x)) for x in labels)
+
+
+def _lower_end(band: str) -> tuple[bool, Decimal]:
+    """Dates all tie, and so stay in the order of their text. Missing values come last."""
+    found = _BAND.fullmatch(band)
+    number = found and _NUMBER.match(found[1])
+    return found is None, Decimal(number[0] if number else 0)
 
 
 def read_key(name: str, given: Any) -> tuple[Column, Array | None]:
