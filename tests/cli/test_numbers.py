@@ -118,3 +118,7 @@ def test_a_rule_for_each_class(tpfp_on):
         "f1/very_low>=1": True,
         "recall/a b_high>=0.6": True,
     }
+
+
+def test_a_continuous_target_is_told_which_metrics_take_it(tpfp_on):
+    assert "--metric mae" in tpfp_on("label,score\n1.5,1.4\n2.5,2.7\n").refusal

@@ -168,3 +168,15 @@ def test_what_cannot_be_joined_is_explained(files, options, message, tpfp_on):
     refusal = tpfp_on(None, *NAMED, *options).refusal
     assert message in refusal
     assert "--drop-missing" not in refusal
+
+
+def test_a_run_without_its_query_is_not_told_to_drop_rows(tpfp_on):
+    write_named()
+    refusal = tpfp_on(None, "--truth=qrels", "--id=q", "--id=doc", "--metric=recall@10").refusal
+    assert "pass --query" in refusal
+    assert "--drop-missing" not in refusal
+
+
+def test_trecs_files_are_told_that_they_have_no_header(tpfp_on):
+    write_trec()
+    assert "pass --no-header" in tpfp_on(None, "--truth=qrels").refusal

@@ -35,6 +35,8 @@ _KNOWN_AS = {
     "jaccard": "iou",
     "miou": "iou_macro",
     "ppv": "precision",
+    "qwk": "quadratic_kappa",
+    "recip_rank": "mrr",
 }
 
 

@@ -174,7 +174,8 @@ def _no_column(file: str, header: Sequence[str], problem: str) -> InputError:
     names = [name.strip() for name in header if name.strip()]
     undecoded = any(unicodedata.category(char) == "Cs" for char in "".join(names[:_MOST_LISTED]))
     hint = " The header is not UTF-8: pass --encoding, such as gb18030 or cp1252." * undecoded
-    numbers = (re.fullmatch(r"[+-]?\d+([.,]\d+)?", name) for name in names[:_MOST_LISTED])
+    cells = names[0].split() if len(names) == 1 else names  # spaces separate TREC's columns
+    numbers = (re.fullmatch(r"[+-]?\d+([.,]\d+)?", cell) for cell in cells[:_MOST_LISTED])
     if any(numbers) and names != numbered(len(names)):
         hint += " If that is a row of data, add a header above it or pass --no-header."
     return InputError(f"{file}: {problem}. The columns are {listed(names, _MOST_LISTED)}.{hint}")

@@ -52,7 +52,7 @@ class IdMatch:
                     "together identify a row, give --id for each."
                 )
 
-    def shared(self) -> Array:
+    def shared(self, remedy: str) -> Array:
         """Return the ids that every table has, in the first one's order. Any other is an error."""
         shared = np.asarray(self._uses.all(axis=0))
         for table, counts in zip(self._tables, self._uses, strict=True):
@@ -69,7 +69,7 @@ class IdMatch:
                 if not shared.any():
                     raise InputError(f"{problem} None is shared.")
                 if not self._drop_missing:
-                    raise InputError(f"{problem} --drop-missing leaves such rows out.")
+                    raise InputError(f"{problem} {remedy}")
                 say(f"{problem} Left out such rows.")
         order = self._ids[0][self._ids[0] >= 0]
         order = order[shared[order]]

@@ -20,6 +20,7 @@ from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, listed, quoted, say
 from tpfp._cli.options import ATTRIBUTE_KINDS, MODEL_KINDS, ColumnKey, Request
 from tpfp._runtime.arrays import Array
+from tpfp._table import find_metric
 
 OLD, NEW = "old", "new"  # the models' names where there is a baseline
 _ASK_FOR_ID = "Pass --id with a column that identifies a row in every file."
@@ -63,7 +64,7 @@ class Join:
             columns = [query, *(column for column in columns if column.name != query.name)]
         keys = {column: self._codebook.keys[column] for column in columns}
         match = IdMatch(tables, keys, request.drop_missing)
-        ids = match.union() if request.is_run else match.shared()
+        ids = match.union() if request.is_run else match.shared(_remedy(request))
         self.dropped_rows = match.dropped_rows
         if has_baseline and self.dropped_rows and not request.is_run:
             self.unmatched = {NEW: match.lacked_only_by(-2), OLD: match.lacked_only_by(-1)}
@@ -193,3 +194,13 @@ class Join:
             return book.keys[column].codes(as_numbers=True).take(values)
         names = book.classes if column.kind == "label" else book.groups[column.name]
         return names.identities().take(values)
+
+
+def _remedy(request: Request) -> str:
+    """Say what to do about ids that only some files have. Dropping them would flatter a run."""
+    if request.query is None and any(find_metric(name).is_ranked for name in request.metrics):
+        return (
+            "For a run and its judgements, pass --query with the column of queries: an unjudged "
+            "row is then not relevant, and a judged row that the run lacks is not retrieved."
+        )
+    return "--drop-missing leaves such rows out."

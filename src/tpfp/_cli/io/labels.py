@@ -115,7 +115,8 @@ class ClassVocabulary(Vocabulary):
             place = find_place()
             if is_fraction(name) and not self._graded:
                 raise InputError(
-                    f"{place}: {quoted(name)} is not a class label. Scores go with --score."
+                    f"{place}: {quoted(name)} is not a class label. Scores go with --score. For a "
+                    "continuous target, ask only for metrics such as --metric mae."
                 )
             self._loose_keys.append(_loose_key(name))
             self._places.append(place)
