@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tpfp._cli.io.labels import KeyStore
+from tpfp._cli.io.keys import KeyStore
 from tpfp._cli.io.reader import ColumnBatch, ColumnData
 from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, quoted, say

@@ -1,15 +1,17 @@
-"""Encode classes, groups and ids as integer codes, and tell which class is positive."""
+"""Encode classes and groups as integer codes, and tell which class is positive."""
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from tpfp._cli.io.keys import UNSEEN, CodeCache
 from tpfp._cli.io.source import (
     MISSING_NUMBER,
     MISSING_WORDS,
@@ -20,7 +22,6 @@ from tpfp._cli.io.source import (
     first,
 )
 from tpfp._cli.messages import InputError, listed, quoted, say
-from tpfp._inputs.exact import FLOAT64_INTEGERS
 from tpfp._inputs.labels import is_plain_binary
 from tpfp._runtime.arrays import Array
 
@@ -29,9 +30,6 @@ _HIGHEST_GRADE = 1e300
 _TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 # "1,000" stays text: it may be one or a thousand.
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*|,(?!\d{3}$)\d+)?|\.\d+|0,\d+)([eE][+-]?\d{1,3})?")
-_BUCKETS = 64
-_WHOLE = r"^(?:\+|(-))?0*(\d+)(?:[.,]0*)?$"
-_WITH_EXPONENT = r"^-?\d(\.\d+)?[eE]\+\d\d$"  # R writes 100000 as 1e+05
 
 
 class Vocabulary:
@@ -41,12 +39,18 @@ class Vocabulary:
         self.names: list[str] = []
         self._by_key: dict[Hashable, int] = {}
         self._by_spelling: dict[str, int] = {}
+        self._caches: dict[pa.DataType, CodeCache] = defaultdict(CodeCache)
 
     def codes(self, cells: ColumnChunk) -> Array:
         cells.refuse_longer_than(NAME_LIMIT)
-        encoded = cells.values.dictionary_encode(null_encoding="encode")
+        known = self._caches[cells.values.type]
+        codes = known.find(cells.values)
+        if codes.min(initial=0) > UNSEEN:
+            return codes
+        unseen = np.flatnonzero(codes == UNSEEN)
+        encoded = cells.values.take(unseen).dictionary_encode(null_encoding="encode")
         indices = encoded.indices.to_numpy()
-        first_uses = cache(lambda: np.unique(indices, return_index=True)[1])
+        first_uses = cache(lambda: unseen[np.unique(indices, return_index=True)[1]])
 
         def place_of(index: int) -> str:
             return cells.place(first_uses()[index])
@@ -56,18 +60,17 @@ class Vocabulary:
         # What a full stop means depends on the other names, so it is learnt last.
         for index, spelling in sorted(new, key=lambda pair: pair[1].strip() == MISSING_NUMBER):
             self._by_spelling[spelling] = self._learn(spelling, partial(place_of, index))
-        codes = [self._by_spelling[spelling] for spelling in spellings]
-        by_row: Array = np.array(codes, np.int32).take(indices)
-        return by_row
+        found = np.array([self._by_spelling[spelling] for spelling in spellings], np.int32)
+        known.add(encoded.dictionary, found)
+        codes[unseen] = found.take(indices)
+        return codes
 
     def in_order(self) -> list[int]:
         """Return the codes sorted by name, with numbers first and by value."""
-
-        def rank(code: int) -> tuple[bool, Hashable]:
-            key = _key(self.names[code])
-            return isinstance(key, str), key
-
-        return sorted(range(len(self.names)), key=rank)
+        keys: list[Any] = [int(name) if _is_digits(name) else _key(name) for name in self.names]
+        numbers = [code for code, key in enumerate(keys) if not isinstance(key, str)]
+        words = [code for code, key in enumerate(keys) if isinstance(key, str)]
+        return sorted(numbers, key=keys.__getitem__) + sorted(words, key=keys.__getitem__)
 
     def identities(self) -> Array:
         """Return a number for each code, equal for names such as "1" and "True"."""
@@ -285,95 +288,11 @@ def _key(name: str) -> Hashable:
     return name.casefold() if name.casefold() in _TRUTH_WORDS else name
 
 
+def _is_digits(name: str) -> bool:
+    """A shortcut for the commonest of `_NUMBER`, as there may be a million groups."""
+    return name.isdecimal() and len(name) <= 40
+
+
 def _loose_key(name: str) -> Hashable:
     """Return a key that ignores letter case and reads "yes" and "true" as 1."""
     return _TRUTH_WORDS.get(name.casefold(), _key(name.casefold()))
-
-
-class KeyStore:
-    """Stores a column of ids, queries or clusters from all files, and encodes it at the end.
-
-    One hash table for millions of ids would miss the cache at every row. So each page is kept in
-    buckets by a checksum, and each bucket is numbered alone.
-    """
-
-    def __init__(self) -> None:
-        self._pages: list[pa.Array] = []
-        self._edges: list[list[int]] = []  # of each page's buckets
-        self._starts = [0]
-
-    def add(self, cells: ColumnChunk) -> tuple[Array, Array]:
-        """Store the cells. Return the index of each in the store, and which are empty."""
-        cells.refuse_longer_than(NAME_LIMIT)
-        text = _as_text(cells.values)
-        return self._keep(text), pc.equal(text, "").to_numpy(zero_copy_only=False)
-
-    def text(self, kept_at: int) -> str:
-        return str(pa.chunked_array(self._pages)[kept_at].as_py())
-
-    def codes(self, as_numbers: bool = False) -> Array:
-        """Return a number for each cell kept. `as_numbers` gives 007, 7 and 7.0 the same one."""
-        if as_numbers:
-            respelt = KeyStore()
-            kept_at = np.concatenate([respelt._keep(_without_padding(one)) for one in self._pages])
-            return respelt.codes().take(kept_at)
-        codes = np.empty(self._starts[-1], np.int32)
-        count = 0
-        for bucket in range(_BUCKETS):
-            spans = [
-                (page[edges[bucket] : edges[bucket + 1]], start + edges[bucket])
-                for page, edges, start in zip(self._pages, self._edges, self._starts, strict=False)
-                if edges[bucket] < edges[bucket + 1]
-            ]
-            if spans:
-                texts, starts = zip(*spans, strict=True)
-                encoded = pa.chunked_array(texts).dictionary_encode()
-                for chunk, start in zip(encoded.chunks, starts, strict=True):
-                    codes[start : start + len(chunk)] = chunk.indices.to_numpy() + count
-                count += len(encoded.chunk(0).dictionary)
-        return codes
-
-    def respelt(self, kept_at: Array) -> Array:
-        """Replace the cells that are equal as numbers by one of them."""
-        codes = self.codes(as_numbers=True)
-        chosen = np.empty(codes.max() + 1, np.intp)
-        chosen[codes] = np.arange(len(codes))
-        return chosen.take(codes.take(kept_at))
-
-    def _keep(self, text: pa.Array) -> Array:
-        order = np.argsort(buckets := _checksums(text) % _BUCKETS, kind="stable")
-        self._pages.append(text.take(order))
-        self._edges.append([0, *np.bincount(buckets, minlength=_BUCKETS).cumsum().tolist()])
-        self._starts.append(self._starts[-1] + len(text))
-        kept_at = np.empty(len(text), np.intp)
-        kept_at[order] = np.arange(*self._starts[-2:])
-        return kept_at
-
-
-def _checksums(text: pa.Array) -> Array:
-    ends = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
-    letters = np.append(np.frombuffer(text.buffers()[2], np.uint8, ends[-1]), np.uint8(0))
-    sums = np.add.reduceat(letters * (letters >> 1), ends[:-1], dtype=np.uint8)
-    return np.where(np.diff(ends), sums, np.uint8(0))
-
-
-def _as_text(values: pa.Array) -> pa.Array:
-    if values.type == pa.string():
-        return pc.utf8_trim_whitespace(values).fill_null("")
-    if pa.types.is_floating(values.type):
-        text = pc.if_else(pc.is_nan(values), None, values.cast(pa.string()))
-        return pc.coalesce(_digits(values), text).fill_null("")
-    return values.cast(pa.string()).fill_null("")
-
-
-def _digits(numbers: pa.Array) -> pa.Array:
-    """Spell out each whole number that is too small to have been rounded; null for the rest."""
-    numbers = numbers.cast(pa.float64())
-    exact = pc.less(pc.abs(numbers), float(FLOAT64_INTEGERS))
-    whole = pc.and_(exact, pc.equal(numbers, pc.floor(numbers)))
-    return pc.if_else(whole, numbers, None).cast(pa.int64()).cast(pa.string())
-
-
-def _without_padding(text: pa.Array) -> pa.Array:
-    powers = pc.if_else(pc.match_substring_regex(text, _WITH_EXPONENT), text, None)
-    return pc.coalesce(_digits(powers), pc.replace_substring_regex(text, _WHOLE, r"\1\2"))

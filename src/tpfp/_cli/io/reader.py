@@ -25,10 +25,10 @@ from tpfp._cli.io.header import (
     position,
     with_obvious_columns,
 )
+from tpfp._cli.io.keys import KeyStore
 from tpfp._cli.io.labels import (
     MISSING,
     ClassVocabulary,
-    KeyStore,
     Vocabulary,
     is_fraction,
     is_number,
