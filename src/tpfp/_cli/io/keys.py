@@ -33,8 +33,9 @@ class CodeCache:
             # A difference that wraps around is still outside the table.
             places = values.to_numpy().astype(np.int64)
             places -= self._least - 1
-            return self._table.take(places, mode="clip")
-        return self._codes.take(pc.index_in(values, self._values).fill_null(-1).to_numpy())
+            return np.asarray(self._table.take(places, mode="clip"))
+        places = pc.index_in(values, self._values).fill_null(-1).to_numpy()
+        return np.asarray(self._codes.take(places))
 
     def add(self, values: pa.Array, codes: Array) -> None:
         if len(self._codes) > _CACHED_VALUES:
