@@ -17,6 +17,7 @@ import numpy as np
 
 import tpfp
 from tpfp._runtime import sizes
+from tpfp._streaming.passes import TwoPass
 
 ROWS = 12
 FLOATS = ["float32", "float64", "float16"]
@@ -60,6 +61,7 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield from accumulated(tpfp.Accumulator(), rows, weighted)
     yield from accumulated(tpfp.Accumulator(max_thresholds=4), rows, weighted)
 
+    yield in_two_passes(rows, weighted), in_two_passes(rows, weighted | {"group": y})
     yield tpfp.by_group(*rows, np.arange(ROWS) % 2, **weighted)
     yield tpfp.bands(score)
     yield tpfp.interval(*rows, n_resamples=2, rng=0, **weighted)
@@ -162,6 +164,14 @@ def accumulated(accumulator, rows, weighted) -> Iterator[object]:
         accumulator.update(*rows, **weighted)
     accumulator.load_state_dict(accumulator.state_dict())
     yield accumulator.result()
+
+
+def in_two_passes(rows, columns):
+    def read_all(plan):
+        (part := plan.start()).update(*rows, **columns)
+        return part
+
+    return TwoPass("roc_auc", grouped="group" in columns).run(read_all).by_group()
 
 
 def scores_of(dtype):

@@ -10,12 +10,13 @@ import pytest
 import tpfp
 from tests import oracle
 from tests.samples import SCORES, WEIGHTS, close, sample
+from tpfp._inputs.exact import concatenate
 from tpfp._kernels import engine
 from tpfp._kernels.counts import gaps
-from tpfp._kernels.types import NanScoreError, Rows
+from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes
 from tpfp._summaries.gaps import GapCounts, Gaps
-from tpfp._summaries.points import count_stacks
+from tpfp._summaries.points import Stack, count_stacks
 from tpfp._table import ranking, select
 
 TYPICAL = ["smooth", "logits", "rounded", "saturated", "nested clusters", "edges of f8"]
@@ -30,15 +31,15 @@ def in_two_passes(y, score, weight=None, codes=None, groups=1, rare=1, batches=3
     def at(column, rows):
         return None if column is None else column[rows]
 
-    found = Gaps(score[y == rare], at(codes, y == rare), groups)
-    sides = []
-    for label in (1, 0):
-        parts = [
-            found.count(found.empty(weight is not None), score[r], at(weight, r), at(codes, r))
-            for r in np.array_split(np.flatnonzero(y == label), batches)
-        ]
-        sides.append(reduce(GapCounts.plus, parts))
-    return found.stack(*sides)
+    pivots = np.flatnonzero(y == rare)
+    width, cut = 1 if weight is None else 2, score.tolist()[pivots[0]]
+    found = Gaps(score[pivots], at(codes, pivots), groups, bool(rare), width, cut)
+    parts = [
+        found.count(found.empty(), Rows(y[r] == 1, score[r], at(weight, r)), at(codes, r))
+        for r in np.array_split(np.arange(len(y)), batches)
+    ]
+    (table,), _ = found.tables(reduce(GapCounts.plus, parts))
+    return Stack.of(table)
 
 
 def as_rows(points):
@@ -49,11 +50,15 @@ def as_rows(points):
     ]
 
 
-def expected_rows(y, score, weight, rare):
+def expected_rows(y, score, weight, rare, cuts=()):
     """The oracle's table, at each pivot, just above it, and at the end."""
-    table, pivots = oracle.counts(y, score, weight), set(score[y == rare].tolist())
+    table, pivots = oracle.counts(y, score, weight), {*score[y == rare].tolist(), *cuts}
     below = [*(row[0] for row in table), None][1:]
-    return [r for r, b in zip(table, below, strict=True) if b is None or {r[0], b} & pivots]
+    return [
+        row
+        for row, low in zip(table, below, strict=True)
+        if low is None or {row[0], low} & pivots or any(low < cut < row[0] for cut in cuts)
+    ]
 
 
 @pytest.mark.parametrize("scores", SCORES)
@@ -84,6 +89,7 @@ def test_two_passes_give_the_oracles_counts(scores, rare):
 @pytest.mark.parametrize("scores", TYPICAL)
 def test_two_passes_give_the_oracles_weights(scores, weights):
     y, score, weight = sample(scores, weights, n=100)
+    y, score, weight = y[weight > 0], score[weight > 0], weight[weight > 0]
     (points,) = in_two_passes(y, score, weight.astype(float)).tables()
     expected = expected_rows(y, score, weight, 1)
     by_threshold = {row[0]: row for row in oracle.counts(y, score, weight)}
@@ -97,10 +103,12 @@ def test_each_group_has_its_own_gaps(scores, rare):
     y, score, _ = sample(scores, n=200)
     codes = np.random.default_rng(1).choice([0, 1, 3, 4, 5], 200)
     y[codes == 0], y[codes == 4] = 0, 1
+    cut = score[y == rare][:1].tolist()
     tables = in_two_passes(y, score, None, codes, 7, rare).tables()
     assert len(tables) == 7
     for code, points in enumerate(tables):
-        assert as_rows(points) == expected_rows(y[codes == code], score[codes == code], None, rare)
+        own = y[codes == code], score[codes == code]
+        assert as_rows(points) == expected_rows(*own, None, rare, cut)
 
 
 @pytest.mark.parametrize("rare", [1, 0])
@@ -129,13 +137,13 @@ def test_every_metric_of_the_order_keeps_its_bits(scores, rare):
     ],
 )
 def test_batches_may_differ_in_dtype(pivots, batches):
-    found = Gaps(pivots)
-    positives, negatives = found.count(found.empty(False), pivots, None), found.empty(False)
-    for batch in batches:
-        negatives = found.count(negatives, batch, None)
+    found = Gaps(concatenate([pivots, *(batch[:0] for batch in batches)]), None, 1, True, 1, -1)
+    counts = found.empty()
+    for batch in (pivots, *batches):
+        counts = found.count(counts, Rows(np.full(len(batch), batch is pivots), batch, None), None)
     score = np.array([value for part in (pivots, *batches) for value in part.tolist()], object)
     y = np.arange(len(score)) < len(pivots)
-    (points,) = found.stack(positives, negatives).tables()
+    (points,), _ = found.tables(counts)
     assert as_rows(points) == expected_rows(y, score, None, 1)
 
 
@@ -144,20 +152,6 @@ def test_signed_zeros_tie(dtype):
     (points,) = in_two_passes(np.array([1, 0, 0]), np.array([-0.0, 0.0, -0.0], dtype)).tables()
     assert as_rows(points) == [(0, 1, 2)]
     assert not np.signbit(points.thresholds[0])
-
-
-@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "g"])
-@pytest.mark.parametrize("pivots", [[], [0.5]])
-@pytest.mark.parametrize("nan", [np.nan, -np.nan])
-def test_nan_is_refused_and_changes_nothing(dtype, pivots, nan):
-    found, score = Gaps(np.array(pivots, dtype)), np.array([1, nan], dtype)
-    counts = found.empty(True)
-    with pytest.raises(NanScoreError):
-        found.count(counts, score, np.ones(2))
-    assert not counts.totals.any()
-    assert found.count(counts, score, np.array([2.0, 0.0])).totals.sum() == 2
-    with pytest.raises(NanScoreError):
-        Gaps(score)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import numpy as np
 
 from tpfp._inputs.columns import missing_values
 from tpfp._inputs.containers import is_sparse
+from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import PositiveRule, named_and_present
 from tpfp._inputs.messages import spell
 from tpfp._inputs.options import Options
@@ -96,6 +97,7 @@ class Batch:
     weights: Array | None = field(init=False, default=None)  # float64
     query: Array | None = field(init=False, default=None)  # numbered from 0
     query_ids: Array | None = field(init=False, default=None)  # what those numbers stand for
+    groups: Grouping | None = field(init=False, default=None)  # in a stream by group
     from_matrix: bool = field(init=False, default=False)  # the rows were the cells of a matrix
     labelled: bool = field(init=False, default=True)  # or else y_true was None
     target: Array = field(init=False)  # labels or numbers; beside class scores, the class's index

@@ -76,21 +76,23 @@ def comparable(first: Array, second: Array) -> tuple[Array, Array]:
     return as_python_numbers(first), as_python_numbers(second)
 
 
+def rounded_up(threshold: Any, dtype: np.dtype[Any]) -> Any:
+    """Return the least score of this dtype that reaches the threshold, or None if none does."""
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            least = dtype.type(threshold)
+            rounded_down = python_number(least) < threshold
+            return np.nextafter(least, dtype.type(np.inf)) if rounded_down else least
+    if dtype.kind in "biu":
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return None if threshold > high else dtype.type(math.ceil(max(threshold, low)))
+    return threshold
+
+
 def at_or_above(scores: Array, threshold: Any) -> Array:
     """Compare without rounding: NumPy would round the threshold to the scores' dtype."""
-    kind = scores.dtype.kind
-    if kind == "f":
-        with np.errstate(over="ignore"):
-            least = scores.dtype.type(threshold)
-            rounded_down = python_number(least) < threshold
-            threshold = np.nextafter(least, scores.dtype.type(np.inf)) if rounded_down else least
-    elif kind in "biu":
-        low, high = (
-            (0, 1) if kind == "b" else (np.iinfo(scores.dtype).min, np.iinfo(scores.dtype).max)
-        )
-        if threshold > high:
-            return np.zeros(len(scores), np.bool_)
-        threshold = scores.dtype.type(math.ceil(max(threshold, low)))
+    if (threshold := rounded_up(threshold, scores.dtype)) is None:
+        return np.zeros(len(scores), np.bool_)
     flags = np.empty(len(scores), np.bool_)
     threads.stream(lambda at: np.greater_equal(scores[at], threshold, out=flags[at]), len(scores))
     return flags

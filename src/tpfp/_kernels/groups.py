@@ -12,7 +12,9 @@ import numpy as np
 
 from tpfp._kernels import areas, engine
 from tpfp._kernels.areas import precision_unit
+from tpfp._kernels.areas.from_counts import concordance_of_steps, precision_sum
 from tpfp._kernels.areas.from_sorted import allocate_tile, count_rows, weigh_rows
+from tpfp._kernels.counts import points_from_steps
 from tpfp._kernels.sort import (
     RawRows,
     allocate_payload,
@@ -21,7 +23,7 @@ from tpfp._kernels.sort import (
     encoding_of,
     key_of,
 )
-from tpfp._kernels.sums import total_of
+from tpfp._kernels.sums import accumulate, total_of
 from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import WORDS, Array, for_kernel, index_dtype
@@ -179,12 +181,59 @@ def _measure_groups(
         raw = RawRows(scores[start:stop], flags[most - (split - start) :], 0, 0, 0)
         if payload is not None:
             area, total, coarse, fine = weigh_rows(raw, weights[start:stop], True, scratch, payload)
-            mean = (coarse + fine * _FINE_UNIT) * _COARSE_UNIT / (total / precision_unit(total))
+            mean = _weighted_mean_precision(coarse, fine, total)
         else:
             area, total, coarse, fine = count_rows(raw, scratch, tile)
             mean = _mean_precision(coarse, fine, split - start)
         result.roc_auc[group] = area
         result.average_precision[group] = min(1.0, mean)
+
+
+def areas_of_steps(starts: Array, positives: Array, negatives: Array) -> GroupAreas:
+    """Return what `areas_by_group` would, given the counts at each group's distinct scores."""
+    weighted = positives.dtype.kind == "f"
+    result = GroupAreas(*np.full((4, len(starts) - 1), math.nan))
+    steps = np.asarray(positives, np.float64, "C"), np.asarray(negatives, np.float64, "C")
+    scratch = np.zeros((2, int(np.diff(starts).max()) + 1))
+    _measure_steps(for_kernel(starts), *steps, weighted, scratch, result)
+    large = (result.positives + result.negatives > sizes.CACHE_ROWS) & (result.roc_auc >= 0)
+    for group in [] if weighted else np.flatnonzero(large).tolist():  # floats might round these
+        at = slice(starts[group], starts[group + 1])
+        points = points_from_steps(positives[at], positives[at], negatives[at])
+        result.roc_auc[group] = areas.roc_auc(points)
+        result.average_precision[group] = areas.average_precision(points)
+    return result
+
+
+@kernel
+def _measure_steps(
+    starts: Array, positives: Array, negatives: Array, weighted: bool, scratch: Array,
+    result: GroupAreas,
+) -> None:  # fmt: skip
+    """Fill in `result` for each group. `scratch` has two rows that begin with 0."""
+    for group in range(len(starts) - 1):
+        of_positives = positives[starts[group] : starts[group + 1]]
+        of_negatives = negatives[starts[group] : starts[group + 1]]
+        tp = scratch[0, : len(of_positives) + 1]
+        fp = scratch[1, : len(of_positives) + 1]
+        accumulate(of_positives, tp[1:])
+        accumulate(of_negatives, fp[1:])
+        total = result.positives[group] = tp[-1]
+        result.negatives[group] = fp[-1]
+        if total == 0 or fp[-1] == 0:
+            continue
+        result.roc_auc[group] = concordance_of_steps(of_positives, of_negatives, 0)[2]
+        coarse, fine = precision_sum(tp, fp, precision_unit(total))
+        if weighted:
+            mean = _weighted_mean_precision(coarse, fine, total)
+        else:
+            mean = _mean_precision(coarse, fine, int(total))
+        result.average_precision[group] = min(1.0, mean)
+
+
+@helper
+def _weighted_mean_precision(coarse: int, fine: int, positives: float) -> float:
+    return (coarse + fine * _FINE_UNIT) * _COARSE_UNIT / (positives / precision_unit(positives))
 
 
 @helper

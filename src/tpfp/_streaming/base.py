@@ -115,7 +115,7 @@ class Accumulating:
                 self._read(y_true, y_score, sample_weight, None)
 
     def _read(self, y_true: Any, y_score: Any, sample_weight: Any, query: Any) -> None:
-        if not (_is_empty(y_true) and _is_empty(y_score)):  # which may be of any shape
+        if not (is_empty(y_true) and is_empty(y_score)):  # which may be of any shape
             self._add(partial(read, y_true, y_score, sample_weight, query))
 
     def _add(self, read_batch: Callable[[Options, Convention], Batch]) -> None:
@@ -314,7 +314,7 @@ def _differ(name: str, ours: Any, theirs: Any) -> bool:
     return name not in _READING and bool(ours != theirs)
 
 
-def _is_empty(given: Any) -> bool:
+def is_empty(given: Any) -> bool:
     return not given if isinstance(given, list | tuple) else 0 in getattr(given, "shape", ())
 
 

@@ -131,6 +131,11 @@ class MetricSet(Accumulating):
         ValueError
             If there are no rows, or they cannot serve a metric.
         """
+        selection, totals = self._expanded()
+        return selection.as_floats(selection.values(totals))
+
+    def _expanded(self) -> tuple[Selection, list[Any]]:
+        """Return the metrics, with `_per_class` spelt out, and their summaries."""
         stream, totals = self._totals()
         if self._options["pos_label"] is not None:
             require_present(self._options["pos_label"], stream.seen)
@@ -139,7 +144,7 @@ class MetricSet(Accumulating):
             counted = [t.labels.tolist() for t in totals if isinstance(t, ByClass)]
             present = counted[0] if counted and stream.layout.holds_labels else stream.seen
             selection = selection.expanded(self._classes(stream.layout, present))
-        return selection.as_floats(selection.values(totals))
+        return selection, totals
 
     def confusion(self) -> ConfusionMatrix:
         """Return the confusion matrix of all rows so far. It needs `keep=["confusion"]`.

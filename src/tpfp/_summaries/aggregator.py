@@ -89,6 +89,10 @@ class Aggregator(Generic[Summary]):
         """Apply the function of a metric that has a value per class, or one for them `pooled`."""
         raise NotImplementedError
 
+    def regrouped(self, summary: Summary, places: Array, count: int) -> Summary:
+        """Return the summary for `count` groups, among which its own have these rising `places`."""
+        raise NotImplementedError
+
     # For the jackknife, which subtracts summaries.
 
     def as_sums(self, summary: Summary) -> Array | None:
@@ -141,6 +145,13 @@ def count_groups(groups: Grouping | None, classes: int = 1) -> int:
             f"{MAX_GROUP_CLASSES:,} in all. Measure fewer groups at a time."
         )
     return count
+
+
+def spread(by_group: Array, places: Array, count: int, axis: int = 0) -> Array:
+    """Move the groups along `axis` to these places among `count`. The others get zeros."""
+    wide = np.zeros((*by_group.shape[:axis], count, *by_group.shape[axis + 1 :]), by_group.dtype)
+    wide.swapaxes(0, axis)[places] = by_group.swapaxes(0, axis)
+    return wide
 
 
 def require_alike(first: Any, second: Any, same_classes: bool) -> None:

@@ -23,6 +23,7 @@ from tpfp._summaries.aggregator import (
     in_means,
     require_addable,
     require_alike,
+    spread,
 )
 from tpfp._summaries.cells import (
     Cells,
@@ -107,6 +108,10 @@ class Confusion(_OfPredictions[ByClass]):
 
     def with_sums(self, summary: ByClass, sums: Array) -> ByClass:
         return summary._replace(outcomes=Outcomes(*sums.swapaxes(0, 1)))
+
+    def regrouped(self, summary: ByClass, places: Array, count: int) -> ByClass:
+        outcomes = Outcomes(*(spread(counts, places, count) for counts in summary.outcomes))
+        return summary._replace(outcomes=outcomes)
 
     def size(self, summary: ByClass) -> int:
         return 4 * summary.outcomes.tp.size
@@ -217,6 +222,9 @@ class DenseMatrix(_OfPredictions[Square]):
 
     def with_sums(self, summary: Square, sums: Array) -> Square:
         return summary._replace(counts=sums)
+
+    def regrouped(self, summary: Square, places: Array, count: int) -> Square:
+        return summary._replace(counts=spread(summary.counts, places, count))
 
     def size(self, summary: Square) -> int:
         return summary.counts.size

@@ -1,110 +1,153 @@
-"""Counts in two passes over any batches, in memory that follows the rarer class.
+"""The second of two passes: count rows into the gaps and ties between the *pivots*.
 
-The first pass collects that class's scores. The second counts rows into the gaps and ties between
-them. Those counts add, and give the table of counts without the thresholds inside a gap, where the
-ROC curve is straight. So every metric of how the classes interleave has its exact value.
-
-Average precision also depends on the ties among the positives, so for it they must be the pivots.
+The pivots are all the scores of one class. So no gap holds both classes, and the counts give the
+table without the thresholds inside a gap, where the ROC curve is straight. Every metric of how the
+classes interleave then has its exact value.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inputs.exact import comparable, rankable
-from tpfp._kernels import engine
+from tpfp._inputs.exact import comparable, concatenate, rankable, rounded_up
 from tpfp._kernels.counts import gaps
-from tpfp._kernels.types import NanScoreError, Rows
+from tpfp._kernels.types import Points, Rows
+from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._summaries.points import Stack
 
 
 class GapCounts(NamedTuple):
-    """One class's rows by slot."""
-
-    sums: Array  # int64 counts, or for weights `[slot, 2]`: the sum and its rounding error
-    lowest: Array  # the lowest score; in an empty slot, the highest that the dtype holds
-
-    @property
-    def totals(self) -> Array:
-        return self.sums if self.sums.ndim == 1 else self.sums[:, 0] + self.sums[:, 1]
+    # `sums[place, pivot]`, where the place is the gap above the pivot, the other class's ties with
+    # it, or its own class. Each holds a count; or a weight, its rounding error and any squares.
+    sums: Array
+    lowest: Array | None  # the lowest score in the gap above each pivot, if that has any
 
     def plus(self, other: "GapCounts") -> "GapCounts":
-        """Add counts of the same `Gaps`. Both are weighted, or neither is."""
-        return GapCounts(self.sums + other.sums, _lowest_of_both(self, other))
-
-    def lowest_as(self, dtype: np.dtype[Any]) -> Array:
-        if dtype == self.lowest.dtype:
-            return self.lowest
-        lowest = _highest(dtype, len(self.lowest))
-        used = self.totals > 0
-        lowest[used] = comparable(self.lowest[used], lowest[:0])[0]
-        return lowest
+        if self.lowest is None or other.lowest is None:
+            return GapCounts(self.sums + other.sums, None)
+        lowest = np.minimum(*_in_one_dtype(self.lowest, other.lowest))
+        return GapCounts(self.sums + other.sums, lowest)
 
 
 class Gaps:
-    """The slots that the pivots make, within each group if the rows have group codes.
+    """The slots that the pivots make, within each group if they have group codes.
 
-    The pivots come in any order and may repeat. A group need not have any.
+    The pivots come in any order and may repeat, in the dtype that all rows share. They are the
+    scores `of_positives`, or else of the negatives. `width` is that of each of the `sums`.
+
+    Given a `cut`, the tables are exact at that threshold too, and a gap's threshold is its lowest
+    score. Without one, it is that of a neighbouring pivot instead.
     """
 
-    def __init__(self, pivots: Array, codes: Array | None = None, groups: int = 1) -> None:
+    def __init__(
+        self, pivots: Array, codes: Array | None, groups: int, of_positives: bool, width: int,
+        cut: Any = None,
+    ) -> None:  # fmt: skip
         self.groups = groups
-        self._scores = _SortedScores(pivots)
-        self._pairs = None
-        self.slots = self._scores.slots
+        self._of_positives = of_positives
+        self._width = width
+        self._has_cut = cut is not None
+        if cut is not None and (cut := rounded_up(cut, pivots.dtype)) is not None:
+            pivots = concatenate([pivots, np.full(groups, cut, pivots.dtype)])
+            codes = None if codes is None else np.append(codes, np.arange(groups))
+        self._scores = self._slots = _SortedScores(pivots)
         if codes is not None:
             # A group and a slot among all groups' pivots make one integer, which serves as a score.
             # A pivot above each group keeps its first gap apart from the last of the group before.
-            edges = -np.arange(groups, dtype=np.int64) * (self._scores.slots + 1)
-            self._pairs = _SortedScores(np.concatenate([edges, self._paired(pivots, codes)]))
-            self.slots = self._pairs.slots
+            self._slots = _SortedScores(np.append(self._edges(), self._paired(pivots, codes)))
 
-    def empty(self, weighted: bool) -> GapCounts:
-        sums = np.zeros((self.slots, 2)) if weighted else np.zeros(self.slots, np.int64)
-        return GapCounts(sums, _highest(self._scores.values.dtype, self.slots))
+    def empty(self) -> GapCounts:
+        """The ties lie apart from the gaps, so that they take no memory unless there are some."""
+        size, dtype = len(self._slots.values) + 1, self._scores.values.dtype
+        sums = np.zeros((3, size, self._width), np.int64 if self._width == 1 else np.float64)
+        highest = np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
+        return GapCounts(sums, np.full(size, highest, dtype) if self._has_cut else None)
 
-    def count(
-        self, counts: GapCounts, scores: Array, weights: Array | None, codes: Array | None = None
-    ) -> GapCounts:
-        """Add one class's rows to `counts`, which are changed, and return the counts to go on with.
-
-        The time follows the rows alone. A NaN score raises `NanScoreError`, and changes nothing.
-        """
-        if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
-            return self.count(counts, scores[kept], weights[kept], _take(codes, kept))
-        if self._pairs is None or codes is None:
-            slots = self._scores.find(scores)
+    def count(self, counts: GapCounts, rows: Rows, codes: Array | None) -> GapCounts:
+        """Add rows to `counts`, which are changed, and return the counts to go on with."""
+        if not len(scores := rows.scores):
+            return counts
+        slots = self._slots.find(scores if codes is None else self._paired(scores, codes))
+        flags = for_kernel(rows.positive)
+        if self._width == 1:
+            gaps.count_rows(slots, flags, self._of_positives, counts.sums)
         else:
-            slots = self._pairs.find(self._paired(scores, codes))
-        if scores.dtype != counts.lowest.dtype:
-            used = counts.lowest[counts.totals > 0]
-            scores = _in_one_dtype(used, scores)[1] if len(used) else scores
-            counts = counts._replace(lowest=counts.lowest_as(scores.dtype))
-        np.minimum.at(counts.lowest, slots, scores)
-        if counts.sums.ndim == 1:
-            assert weights is None
-            np.add.at(counts.sums, slots, 1)
-        else:
-            weights = np.ones(len(slots)) if weights is None else for_kernel(weights)
-            gaps.add_weights(slots, weights, counts.sums)
-        return counts
+            weights = np.ones(len(slots)) if rows.weights is None else for_kernel(rows.weights)
+            gaps.weigh_rows(slots, flags, self._of_positives, weights, counts.sums)
+        if counts.lowest is None:
+            return counts
+        lowest, scores = _in_one_dtype(counts.lowest, scores)
+        np.minimum.at(lowest, (slots + 1) >> 1, scores)  # a tie is above all of the next gap
+        return GapCounts(counts.sums, lowest)
 
-    def stack(self, positives: GapCounts, negatives: GapCounts) -> Stack:
-        """Return the groups' tables. Each of their points is also one of the full table."""
-        steps = positives.totals, negatives.totals
-        used = np.flatnonzero((steps[0] > 0) | (steps[1] > 0))
-        thresholds = _lowest_of_both(positives, negatives)[used]
+    def tables(self, counts: GapCounts) -> tuple[list[Points | Stack], list[Stack]]:
+        """Return the groups' tables as `Thresholds` lays them out, and any squared weights."""
+        self._scores.indexes.clear()
+        self._slots.indexes.clear()
+        starts = np.array([0, self._slots.size])
+        stacked = False
+        if self._slots is not self._scores:
+            starts = np.append(self._slots.find(self._edges()), self._slots.size)
+            rows = counts.sums.sum() if self._width == 1 else self._slots.size
+            stacked = rows < self.groups * sizes.STACKED_GROUP_ROWS
+        stacks = [
+            self._stacks(counts, starts[first : stop + 1])
+            for first, stop in self._ranges(starts, stacked)
+        ]
+        del counts  # the caller has let go too, so the running totals can take their memory
+        tables = [own[0] if stacked else own[0].tables()[0] for own in stacks]
+        return tables, [own[1] for own in stacks if self._width == 3]
+
+    def _ranges(self, starts: Array, stacked: bool) -> Iterator[tuple[int, int]]:
+        if not stacked:
+            return pairwise(range(self.groups + 1))
+        cuts = starts[:-1].searchsorted(np.arange(0, starts[-1], 2 * sizes.STACK_ROWS))
+        return pairwise(sorted({0, *cuts.tolist(), self.groups}))
+
+    def _stacks(self, counts: GapCounts, starts: Array) -> list[Stack]:
+        """Return the groups between these slots, and then any squared weights."""
+        filled = 0
+        blocks = threads.blocks(int(starts[-1] - starts[0]), sizes.CACHE_ROWS + 1)
+        slots = [range(starts[0], starts[-1])[at] for at in blocks]
+        size = sum(len(_used(counts.sums, own)) for own in slots)
+        like = self._scores.values if counts.lowest is None else counts.lowest
+        thresholds = np.empty(size, like.dtype)
+        steps = np.empty((2, 1 + (self._width == 3), size), counts.sums.dtype)
+        codes = np.broadcast_to(np.int64(0), size) if len(starts) == 2 else np.empty(size, np.int64)
+        for own in slots:
+            used = _used(counts.sums, own)
+            at = slice(filled, filled := filled + len(used))
+            pivots, tied = used >> 1, used & 1
+            of_pivots = counts.sums[2, pivots] * tied[:, None]
+            for side, sums in zip(steps, (of_pivots, counts.sums[tied, pivots]), strict=True):
+                side[0, at] = sums[:, 0] + sums[:, 1] if self._width > 1 else sums[:, 0]
+                side[1:, at] = sums[:, -1]
+            thresholds[at] = self._scores_of(pivots)
+            if counts.lowest is not None:
+                np.copyto(thresholds[at], counts.lowest[pivots], where=tied == 0)
+            if len(starts) > 2:
+                codes[at] = starts.searchsorted(used, "right") - 1
         if thresholds.dtype.kind == "f":
             thresholds[thresholds == 0] = 0  # -0.0 becomes 0.0, whichever came first
-        codes = np.zeros(len(used), np.int64)
-        if self._pairs is not None:
-            codes = -self._pairs.values[(used - 1) // 2] // (self._scores.slots + 1)
-        return Stack(self.groups, codes, thresholds, steps[0][used], steps[1][used])
+        sides = zip(*(steps if self._of_positives else steps[::-1]), strict=True)
+        return [Stack(len(starts) - 1, codes, thresholds, *both) for both in sides]
+
+    def _scores_of(self, pivots: Array) -> Array:
+        if not len(scores := self._scores.values):
+            return np.zeros(len(pivots), scores.dtype)
+        if self._slots is not self._scores:
+            pairs = self._slots.values.take(pivots, mode="clip")
+            pivots = (-pairs % (self._scores.size + 1) - 1) >> 1
+        return scores.take(pivots, mode="clip")
+
+    def _edges(self) -> Array:
+        return -np.arange(self.groups, dtype=np.int64) * (self._scores.size + 1)
 
     def _paired(self, scores: Array, codes: Array) -> Array:
-        paired: Array = -1 - codes.astype(np.int64) * (self._scores.slots + 1)
+        paired: Array = -1 - codes.astype(np.int64, copy=False) * (self._scores.size + 1)
         paired -= self._scores.find(scores)
         return paired
 
@@ -113,39 +156,33 @@ class _SortedScores:
     """Distinct scores, descending, with an index for each dtype that they are compared in."""
 
     def __init__(self, scores: Array) -> None:
-        if (scores != scores).any():
-            raise NanScoreError
-        self.values = scores
-        if len(scores):
-            ranks, levels = rankable(scores)
-            rows = Rows(np.ones(len(scores), np.bool_), ranks, None, levels)
-            self.values = engine.count(rows).thresholds
-        self.slots = 2 * len(self.values) + 1
-        self._indexes: dict[np.dtype[Any], gaps.Pivots] = {}
+        self.values = distinct_scores(scores)
+        self.size = 2 * len(self.values) + 1  # the number of slots
+        self.indexes: dict[np.dtype[Any], gaps.Pivots] = {}
 
     def find(self, scores: Array) -> Array:
-        """Return each score's slot."""
-        pivots, scores = _in_one_dtype(self.values, scores)
-        if len(pivots) and scores.dtype.kind in "biuf" and scores.itemsize <= 8:
-            if scores.dtype not in self._indexes:
-                self._indexes[scores.dtype] = gaps.index_pivots(pivots)
-            return gaps.find_slots(self._indexes[scores.dtype], rankable(scores)[0])
-        if (scores != scores).any():
-            raise NanScoreError
-        ascending = pivots[::-1]
-        slots: Array = self.slots - 1 - ascending.searchsorted(scores, "left").astype(np.int64)
-        slots -= ascending.searchsorted(scores, "right")
-        return slots
+        """Return each score's slot. None is NaN."""
+        if (index := self.indexes.get(scores.dtype)) is None:
+            pivots, scores = _in_one_dtype(self.values, scores)
+            if not (len(pivots) and scores.dtype.kind in "biuf" and scores.itemsize <= 8):
+                below = pivots[::-1].searchsorted(scores, "left").astype(np.int64)
+                return np.asarray(
+                    self.size - 1 - below - pivots[::-1].searchsorted(scores, "right")
+                )
+            if (index := self.indexes.get(scores.dtype)) is None:
+                index = self.indexes[scores.dtype] = gaps.index_pivots(pivots)
+        return gaps.find_slots(index, rankable(scores)[0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"indexes": {}}  # they are quicker to make again than to send
 
 
-def _lowest_of_both(first: GapCounts, second: GapCounts) -> Array:
-    dtype = first.lowest.dtype
-    if dtype != second.lowest.dtype:
-        used = [counts.lowest[counts.totals > 0] for counts in (first, second)]
-        used = [scores for scores in used if len(scores)] or used
-        dtype = _in_one_dtype(used[0], used[-1])[0].dtype
-    lowest: Array = np.minimum(first.lowest_as(dtype), second.lowest_as(dtype))
-    return lowest
+def distinct_scores(scores: Array) -> Array:
+    """Return each score once, the highest first."""
+    descending = np.sort(scores)[::-1]  # the engine would also count them, in thrice the memory
+    fresh = np.ones(len(scores), np.bool_)
+    fresh[1:] = descending[1:] != descending[:-1]
+    return descending[fresh]
 
 
 def _in_one_dtype(first: Array, second: Array) -> tuple[Array, Array]:
@@ -154,9 +191,9 @@ def _in_one_dtype(first: Array, second: Array) -> tuple[Array, Array]:
     return np.asarray(first, dtype), np.asarray(second, dtype)
 
 
-def _highest(dtype: np.dtype[Any], size: int) -> Array:
-    return np.full(size, np.iinfo(dtype).max if dtype.kind in "iu" else np.inf, dtype)
-
-
-def _take(codes: Array | None, kept: Array) -> Array | None:
-    return None if codes is None else codes[kept]
+def _used(sums: Array, slots: range) -> Array:
+    """Return those of the slots that have rows."""
+    first = slots.start >> 1
+    gap, tie, own = sums[:, first : (slots.stop + 1) >> 1, 0] > 0
+    used = 2 * first + np.flatnonzero(np.column_stack([gap, tie | own]))
+    return used[slice(*used.searchsorted([slots.start, slots.stop]))]

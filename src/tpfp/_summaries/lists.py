@@ -10,8 +10,9 @@ from tpfp._inputs.exact import concatenate, rankable
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import spell
 from tpfp._kernels.lists import best_rows, gathered, rows_by_list
+from tpfp._kernels.sums import running_total
 from tpfp._runtime.arrays import Array
-from tpfp._summaries.aggregator import Aggregator, count_groups
+from tpfp._summaries.aggregator import Aggregator, count_groups, spread
 from tpfp._summaries.positions import Positions
 from tpfp._summaries.stored import require, stored_array, stored_fields
 
@@ -91,6 +92,16 @@ class Lists(Aggregator[Any]):
         order, starts = _interleaved(first.ideal_starts, second.ideal_starts)
         starts, ideal, _ = self._ideal(starts, np.append(first.ideal, second.ideal)[order])
         return Ranking(*top, starts, ideal, first.relevant + second.relevant, weights)
+
+    def regrouped(self, summary: Any, places: Array, count: int) -> Any:
+        if isinstance(summary, Positions):
+            return summary._replace(groups=count, codes=places[summary.codes])
+        return summary._replace(
+            starts=running_total(spread(np.diff(summary.starts), places, count)),
+            ideal_starts=running_total(spread(np.diff(summary.ideal_starts), places, count)),
+            relevant=spread(summary.relevant, places, count),
+            weights=spread(summary.weights, places, count),
+        )
 
     def size(self, summary: Ranking | Positions) -> int:
         return len(summary.rows if isinstance(summary, Positions) else summary.scores)

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tpfp._inputs.batch import Batch, Statistic
+from tpfp._inputs.batch import Batch, Convention, Statistic
 from tpfp._inputs.exact import concatenate, is_text
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import encode
-from tpfp._kernels.sums import running_total
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import Aggregator
 from tpfp._summaries.lists import Lists, Ranking, require_one_weight
@@ -76,7 +75,8 @@ class ListsById(_ById[GatheredLists]):
         for part, places in ((first, ours), (second, theirs)):
             least[places] = np.minimum(least[places], part.least_weights)
             most[places] = np.maximum(most[places], part.lists.weights)
-            widened.append(_widened(part.lists, places, len(ids)))
+            lists = self.lists.regrouped(part.lists, places, len(ids))
+            widened.append(lists._replace(weights=np.zeros(len(ids))))
         return GatheredLists(ids, self.lists.add(*widened)._replace(weights=most), least)
 
     def size(self, summary: GatheredLists) -> int:
@@ -106,6 +106,7 @@ class RowsById(_ById[GatheredRows]):
             if not aggregator.can_defer(batch, None):
                 aggregator.of(batch, None)  # to raise now, rather than in every later result
         rows = batch.only(self.needs(), copy=True)
+        rows.convention = Convention()  # a stream's holds a closure, which would not pickle
         ids, rows.query = queries_of(batch)
         return GatheredRows(ids, rows)
 
@@ -162,22 +163,6 @@ def _kind(ids: Array) -> Any:
     if is_text(ids):
         return isinstance(ids.item(0), str)
     return ids.dtype.kind if ids.dtype.kind in "Mm" else None
-
-
-def _widened(lists: Ranking, places: Array, count: int) -> Ranking:
-    """Return `count` lists without weights, of which those at `places` are these."""
-
-    def spread(counts: Array) -> Array:
-        wide = np.zeros(count, np.int64)
-        wide[places] = counts
-        return wide
-
-    return lists._replace(
-        starts=running_total(spread(np.diff(lists.starts))),
-        ideal_starts=running_total(spread(np.diff(lists.ideal_starts))),
-        relevant=spread(lists.relevant),
-        weights=np.zeros(count),
-    )
 
 
 def _stored_ids(ids: Any) -> Array:

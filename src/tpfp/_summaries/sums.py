@@ -19,6 +19,7 @@ from tpfp._summaries.aggregator import (
     count_groups,
     in_means,
     require_addable,
+    spread,
 )
 from tpfp._summaries.stored import stored_array, stored_fields
 from tpfp._summaries.thresholds import classes_of
@@ -92,6 +93,11 @@ class Sums(Aggregator[Totals]):
 
     def with_sums(self, summary: Totals, sums: Array) -> Totals:
         return Totals(sums.swapaxes(0, 1), 0.0, summary.classes)
+
+    def regrouped(self, summary: Totals, places: Array, count: int) -> Totals:
+        both = summary.sums, np.broadcast_to(summary.errors, summary.sums.shape)
+        sums, errors = (spread(own, places, count, axis=1) for own in both)
+        return Totals(sums, errors, summary.classes)
 
     def size(self, summary: Totals) -> int:
         return summary.sums.size
@@ -187,8 +193,11 @@ class Variances(Aggregator[Moments]):
     def with_sums(self, summary: Moments, sums: Array) -> Moments:
         return Moments(np.zeros(len(sums)), *sums[..., 0].T)
 
+    def regrouped(self, summary: Moments, places: Array, count: int) -> Moments:
+        return Moments(*(spread(own, places, count) for own in summary))
+
     def size(self, summary: Moments) -> int:
-        return len(summary)
+        return len(summary) * len(summary.weight)
 
     def weight(self, summary: Moments) -> float:
         return float(summary.weight.sum())

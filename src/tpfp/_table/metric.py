@@ -101,6 +101,8 @@ class Entry(NamedTuple):
     area: Area | None = None
     compiled: int | None = None  # its code in the compiled bootstrap
     needs_target: bool = True
+    # For a metric of counts by threshold, whose distinct scores it cannot do without.
+    pivots: Literal["rarer", "positives", "all"] = "all"
     criterion: Callable[..., Criterion] | None = None  # takes the number, if the name has one
 
     @property

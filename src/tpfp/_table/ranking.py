@@ -19,7 +19,7 @@ from tpfp._inputs.options import read_number
 from tpfp._inputs.reader import plain_area_of
 from tpfp._kernels import areas, engine
 from tpfp._kernels.counts import steps_of
-from tpfp._kernels.groups import GroupAreas
+from tpfp._kernels.groups import GroupAreas, areas_of_steps
 from tpfp._kernels.resample import bootstrap
 from tpfp._kernels.resample.influence import Influence, of_average_precision, of_roc_auc
 from tpfp._kernels.types import Points
@@ -268,6 +268,10 @@ def _stacked_highest_recall(stack: Stack, limit: Limit) -> Array:
     return stack.highest(RECALL(outcomes) * within)
 
 
+def _stacked_areas(stack: Stack) -> GroupAreas:
+    return areas_of_steps(stack.starts, stack.positives, stack.negatives)
+
+
 def _average_precision_of_groups(found: GroupAreas) -> Array:
     """Where every row is positive, so is every precision 1."""
     return np.where(found.positives > 0, np.nan_to_num(found.average_precision, nan=1), np.nan)
@@ -276,20 +280,16 @@ def _average_precision_of_groups(found: GroupAreas) -> Array:
 def _of_order(
     name: str,
     of_points: Callable[..., float],
-    of_stack: Callable[..., Array] | None = None,
+    of_stack: Callable[..., Array],
     **fields: Any,
 ) -> Entry:
-    """Without `of_stack`, the groups of a stack are taken in turn."""
-
     def function(counts: Points | Stack, *number: Any) -> Any:
         if isinstance(counts, Points):
             return of_points(counts, *number) if len(counts.thresholds) else math.nan
-        if of_stack is None:
-            return [function(points, *number) for points in counts.tables()]
         with np.errstate(all="ignore"):
             return of_stack(counts, *number)
 
-    usual = Entry(name, Thresholds(), function, HIGHER, SHARE, "", ONE_CLASS)
+    usual = Entry(name, Thresholds(), function, HIGHER, SHARE, "", ONE_CLASS, pivots="rarer")
     return usual._replace(classes="macro by default", **fields)
 
 
@@ -297,6 +297,7 @@ ENTRIES = [
     _of_order(
         "roc_auc",
         areas.roc_auc,
+        lambda stack: _stacked_areas(stack).roc_auc,
         about="The chance that a positive outscores a negative, a tie counting half",
         title="ROC AUC",
         area=Area(engine.roc_auc, attrgetter("roc_auc"), partial(plain_area_of, False), of_roc_auc),
@@ -305,9 +306,11 @@ ENTRIES = [
     _of_order(
         "average_precision",
         areas.average_precision,
+        lambda stack: _average_precision_of_groups(_stacked_areas(stack)),
         about="The mean precision at the positives' scores",
         undefined_when=NO_POSITIVES,
         title="Average precision",
+        pivots="positives",  # their ties with each other matter too
         area=Area(
             engine.average_precision,
             _average_precision_of_groups,
@@ -378,6 +381,7 @@ ENTRIES = [
     _of_order(
         "gini",
         lambda points: _gini(areas.roc_auc(points)),
+        lambda stack: _gini(_stacked_areas(stack).roc_auc),
         about="Twice the ROC AUC, minus 1",
         range=SIGNED,
         area=Area(

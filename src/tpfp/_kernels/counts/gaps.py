@@ -234,3 +234,26 @@ def add_weights(slots: Array, weights: Array, sums: Array) -> None:
     for i in range(len(slots)):
         slot = np.uint32(slots[i])
         sums[slot, 0], sums[slot, 1] = add_exactly(sums[slot, 0], sums[slot, 1], weights[i])
+
+
+@kernel
+def count_rows(slots: Array, positive: Array, of_positives: bool, sums: Array) -> None:
+    """Count each row in `sums[place, pivot, 0]`. The pivots' class has a place of its own."""
+    for i in range(len(slots)):
+        slot = np.uint32(slots[i])
+        place = 2 if positive[i] == of_positives else np.int64(slot & 1)
+        sums[np.uint64(place), slot >> 1, 0] += 1
+
+
+@kernel
+def weigh_rows(
+    slots: Array, positive: Array, of_positives: bool, weights: Array, sums: Array
+) -> None:
+    """Add each weight as `count_rows` counts, then its rounding error and any square."""
+    for i in range(len(slots)):
+        slot = np.uint32(slots[i])
+        place = 2 if positive[i] == of_positives else np.int64(slot & 1)
+        own = sums[np.uint64(place), slot >> 1]
+        own[0], own[1] = add_exactly(own[0], own[1], weights[i])
+        if len(own) > 2:
+            own[2] += weights[i] * weights[i]

@@ -1,0 +1,183 @@
+"""The first of two passes: collect the scores between which the second will count."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tpfp._inputs.batch import Batch, Form, Statistic
+from tpfp._inputs.exact import concatenate, rankable
+from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.messages import spell
+from tpfp._inputs.options import Options
+from tpfp._kernels.types import Rows
+from tpfp._runtime import sizes, threads
+from tpfp._runtime.arrays import Array
+from tpfp._summaries.aggregator import Aggregator, count_groups, spread
+from tpfp._summaries.gaps import distinct_scores
+from tpfp._summaries.points import count_stacks
+from tpfp._summaries.thresholds import Thresholds, classes_of
+
+Side: TypeAlias = Literal["positives", "negatives", "all"]
+_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64's
+_HASHED_ROWS = 32_768  # at a time, in cache
+
+
+class TooManyPivotsError(ValueError):
+    """The rarer class has more distinct scores than the limit."""
+
+
+class Column(NamedTuple):
+    """What the first pass keeps of one class against the rest."""
+
+    scores: Array  # which may repeat
+    codes: Array | None  # the group of each
+    distinct: int  # how many of the scores are known not to repeat
+    positives: int  # rows, whatever their weight
+    negatives: int
+    checksums: Array  # by group
+    abandoned: bool = False  # the positives turned out to be common, so no score is kept
+
+
+class Collected(NamedTuple):
+    classes: tuple[Array, Any, Form, Options]
+    weighted: bool
+    columns: list[Column]
+
+
+@dataclass(frozen=True)
+class Pivots(Aggregator[Collected]):
+    """Stands in for `thresholds` in the first pass."""
+
+    name = "pivots"
+    thresholds: Thresholds
+    sides: tuple[Side, ...]  # whose scores to collect, for each column or one for all
+    limit: int  # on the distinct scores of all columns and groups
+    may_abandon: bool = False  # the negatives would serve as well
+
+    def needs(self) -> tuple[Statistic, ...]:
+        return self.thresholds.needs()
+
+    def side(self, column: int) -> Side:
+        return self.sides[column % len(self.sides)]
+
+    def of(self, batch: Batch, groups: Grouping | None) -> Collected:
+        count, columns = count_groups(groups), []
+        for place, (rows, codes) in enumerate(columns_of(self.thresholds, batch, groups)):
+            side, flags = self.side(place), rows.positive
+            of_side = flags if side == "positives" else ~flags | (side == "all")
+            kept = np.flatnonzero(of_side)
+            positives = int(np.count_nonzero(flags))
+            sizes_of_classes = positives, len(flags) - positives
+            found = rows.scores[kept], None if codes is None else codes[kept]
+            columns.append(Column(*found, 0, *sizes_of_classes, checksums(rows, codes, count)))
+        return Collected(classes_of(batch), batch.weights is not None, self._bounded(columns))
+
+    def add(self, first: Collected, second: Collected) -> Collected:
+        columns = [*map(_joined, first.columns, second.columns)]
+        return Collected(first.classes, first.weighted or second.weighted, self._bounded(columns))
+
+    def regrouped(self, summary: Collected, places: Array, count: int) -> Collected:
+        columns = [
+            own._replace(codes=places[own.codes], checksums=spread(own.checksums, places, count))
+            for own in summary.columns
+        ]
+        return summary._replace(columns=columns)
+
+    def can_defer(self, batch: Batch, total: Collected | None) -> bool:
+        return False  # a buffer would copy the rows of both classes
+
+    def size(self, summary: Collected) -> int:
+        return sum(len(own.scores) + len(own.checksums) for own in summary.columns)
+
+    def _bounded(self, columns: list[Column]) -> list[Column]:
+        """Sort only once the scores have multiplied, so that the cost is amortised."""
+        crowded = sum(len(own.scores) for own in columns) > self.limit
+        for place, own in enumerate(columns):
+            if crowded or len(own.scores) > 4 * own.distinct + sizes.BATCH_ROWS:
+                columns[place] = own = _without_repeats(own)
+            if (
+                self.may_abandon
+                and own.distinct > own.negatives + (not crowded) * sizes.BUFFER_ROWS
+            ):
+                columns[place] = _abandoned(own)
+        if sum(len(own.scores) for own in columns) > self.limit:
+            whose = "The rows" if self.sides == ("all",) else f"The {self.side(0)}"
+            raise TooManyPivotsError(
+                f"{whose} have more than {self.limit:,} distinct scores, which is the limit for "
+                + spell("an exact value. Pass {max_thresholds}, such as 1000000, to pool close ")
+                + spell("scores{; evaluate then gives bounds on the exact areas}.")
+            )
+        return columns
+
+
+def columns_of(
+    thresholds: Thresholds, batch: Batch, groups: Grouping | None
+) -> list[tuple[Rows, Array | None]]:
+    """Return each column's rows, with the scores themselves, and the group of each."""
+
+    def with_scores(rows: Rows, codes: Array | None) -> tuple[Rows, Array | None]:
+        if rows.levels is None:
+            return rows, codes
+        return Rows(rows.positive, rows.levels[rows.scores], rows.weights), codes
+
+    return thresholds.each_column(with_scores, batch, groups)
+
+
+def checksums(rows: Rows, codes: Array | None, groups: int) -> Array:
+    """Add up a hash of each row's score, class and weight, so that their order plays no part."""
+    sums = np.zeros(groups, np.uint64)
+    for at in threads.blocks(len(rows.scores), _HASHED_ROWS):
+        scores = rows.scores[at]
+        with np.errstate(over="ignore"):
+            floats = (scores.clip(-1e308, 1e308) if scores.dtype == object else scores).astype(
+                float
+            )
+        hashes = floats.view(np.uint64)
+        hashes += _MIXERS[0]  # or else a negative that scores 0 would add nothing
+        hashes += rows.positive[at] * _MIXERS[1]
+        _mix(hashes)
+        if rows.weights is not None:
+            hashes += rows.weights[at].view(np.uint64)
+            _mix(hashes)
+        if codes is None:
+            sums += hashes.sum()
+        else:
+            np.add.at(sums, codes[at], hashes)
+    return sums
+
+
+def _mix(words: Array) -> None:
+    words ^= words >> np.uint64(32)
+    words *= _MIXERS[0]
+    words ^= words >> np.uint64(29)
+
+
+def _joined(first: Column, second: Column) -> Column:
+    joined = Column(
+        scores=concatenate([first.scores, second.scores]),
+        codes=None if first.codes is None else np.concatenate([first.codes, second.codes]),
+        distinct=max(first.distinct, second.distinct),
+        positives=first.positives + second.positives,
+        negatives=first.negatives + second.negatives,
+        checksums=first.checksums + second.checksums,
+    )
+    return _abandoned(joined) if first.abandoned or second.abandoned else joined
+
+
+def _abandoned(column: Column) -> Column:
+    codes = None if column.codes is None else np.empty(0, np.int64)
+    return column._replace(scores=np.empty(0), codes=codes, distinct=0, abandoned=True)
+
+
+def _without_repeats(column: Column) -> Column:
+    if column.codes is None or not len(column.scores):
+        scores = distinct_scores(column.scores)
+        return column._replace(scores=scores, distinct=len(scores))
+    ranks, levels = rankable(column.scores)
+    rows = Rows(np.ones(len(ranks), np.bool_), ranks, None, levels)
+    stacks = count_stacks(rows, column.codes, len(column.checksums))
+    firsts = np.cumsum([0, *(stack.groups for stack in stacks)])
+    codes = np.concatenate([own.codes + first for own, first in zip(stacks, firsts, strict=False)])
+    scores = np.concatenate([stack.thresholds for stack in stacks])
+    return column._replace(scores=scores, codes=codes, distinct=len(scores))
