@@ -96,10 +96,8 @@ class Pivots(Aggregator[Collected]):
         for place, own in enumerate(columns):
             if crowded or len(own.scores) > 4 * own.distinct + sizes.BATCH_ROWS:
                 columns[place] = own = _without_repeats(own)
-            if (
-                self.may_abandon
-                and own.distinct > own.negatives + (not crowded) * sizes.BUFFER_ROWS
-            ):
+            common = own.distinct > own.negatives + (0 if crowded else sizes.BUFFER_ROWS)
+            if self.may_abandon and common and own.negatives <= self.limit:
                 columns[place] = _abandoned(own)
         if sum(len(own.scores) for own in columns) > self.limit:
             whose = "The rows" if self.sides == ("all",) else f"The {self.side(0)}"
