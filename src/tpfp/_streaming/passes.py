@@ -22,8 +22,9 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from tpfp._inputs.batch import Batch, Convention
-from tpfp._inputs.exact import comparable
+from tpfp._inputs.exact import comparable, is_text
 from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.labels import encode
 from tpfp._inputs.options import Options
 from tpfp._inputs.reader import MEASURE, NoRowsError, read_models
 from tpfp._inputs.statistics import derive
@@ -66,7 +67,7 @@ class FirstPass(MetricSet):
         """Add a batch. With groups, it must hold whole queries."""
         assert (group is not None) == self._plan.grouped
         if not (is_empty(y_true) and is_empty(y_score)):
-            self._add(lambda *how: _read(y_true, y_score, sample_weight, query, group, *how))
+            self._add(lambda *how: read_grouped(y_true, y_score, sample_weight, query, group, *how))
 
     def _select(self, by_query: bool) -> Selection:
         selection = super()._select(by_query)
@@ -145,7 +146,9 @@ class SecondPass:
             positive_rule=lambda *_: positive_label(plan.options), headings=plan.layout.headings
         )
         try:
-            batch = _read(y_true, y_score, sample_weight, query, group, plan.options, convention)
+            batch = read_grouped(
+                y_true, y_score, sample_weight, query, group, plan.options, convention
+            )
         except NoRowsError:
             return
         if Layout.of(batch)[:3] != plan.layout[:3]:
@@ -297,14 +300,19 @@ class TwoPass:
                 self.squares[thresholds] = [own[1] for own in found]
 
 
-def _read(
+def read_grouped(
     y_true: Any, y_score: Any, sample_weight: Any, query: Any, group: Any,
     options: Options, convention: Convention,
 ) -> Batch:  # fmt: skip
+    """Read a batch with its `groups`, whose labels are sorted as `encode` sorts them."""
     keys = {} if group is None else {"group": group}
     given = y_true, {"y_score": y_score}, keys, sample_weight, query
     (batch,), groups = read_models(*given, options, convention)
-    batch.groups = groups[0] if groups else None
+    if groups:
+        batch.groups = labels, codes = groups[0]
+        if is_text(labels):  # the reader lists bands from low to high
+            labels, places = encode(labels)
+            batch.groups = Grouping(labels, places[codes])
     return batch
 
 

@@ -142,6 +142,10 @@ class RowsById(_ById[GatheredRows]):
             if like.rows.form == "classes" and name in ("positive", "actual", "predicted"):
                 classes = range(len(like.rows.classes))  # type: ignore[arg-type]
                 require(np.isin(column, classes).all(), "a row has no class")
+            elif name == "positive":  # kernels index by these
+                ignores = column.dtype == np.int8 and like.rows.form == "labels"
+                flags = column.dtype == np.bool_ or (ignores and np.isin(column, range(3)).all())
+                require(flags, "a row has no class")
         return GatheredRows(ids, like.rows.with_columns(len(query), columns))
 
     def _columns(self, rows: Batch) -> list[Array]:
