@@ -197,7 +197,7 @@ def test_names_stay_text_in_every_output(check):
     cells = [line.split(" | ")[2] for line in markdown.splitlines() if "| roc_auc |" in line]
     assert {html.unescape(re.sub("</?code>", "", cell)) for cell in cells} == {"overall", *slices}
     spans = re.findall("<code>(.*?)</code>", markdown)
-    assert len(spans) == 2 * (len(NAMES) + 1)  # the last sentence names one too
+    assert len(spans) == len(NAMES) + 1  # the last sentence names one too
     assert all(re.fullmatch(r"(&#\d+;|[a-z\d ])+", span) for span in spans)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.cli.forms import TOO_FEW, csv
 from tpfp._cli.messages import InputError
-from tpfp._cli.render import write_whole
+from tpfp._cli.writing import write_whole
 
 resource = pytest.importorskip("resource")
 

@@ -1,54 +1,28 @@
-"""`tpfp check`: the library's gate on two files, and its result as JUnit XML."""
+"""`tpfp check`: the library's gate on two files."""
 
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
 import tpfp
 from tpfp._cli import measuring
+from tpfp._cli.describe.check import describe_check, summary
 from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.io.join import NEW, OLD
-from tpfp._cli.messages import counted, library_messages, printable, say, shown
+from tpfp._cli.messages import library_messages, say
 from tpfp._cli.options import ColumnKey, Request
 from tpfp._cli.render import (
     CommandResult,
-    DisplayTable,
-    Escape,
     Json,
-    Phrase,
-    form_for,
-    format_p_value,
-    format_range,
-    format_value,
     records,
 )
 from tpfp._inputs.batch import outside_unit_range
-from tpfp._results.gate import COVERAGE, escape_metric, outcome, possible_losses, summarise, take
+from tpfp._results.gate import possible_losses, take
 from tpfp._runtime.arrays import Array
 
-_MOST_LISTED = 100  # so that the Markdown fits in a pull request's comment
 _EQUAL_BY_CHANCE = 0.01  # the most rows in which two unrelated models have the same score
 _UNKNOWN = -1  # the slice of a row, if only the file that lacks the row has that column
-_CASE = (
-    "{verdict}: from {old} to {new}, a change of {difference} ({interval}), p {p_value}, "
-    "margin {margin}, rows {rows}"
-)
-_TITLES = {
-    "verdict": "Verdict",
-    "metric": "Metric",
-    "slice": "Slice",
-    "rows": "Rows",
-    "old": "Old",
-    "new": "New",
-    "difference": "Change",
-    "interval": "95% interval",
-    "margin": "Margin",
-    "p_value": "p-value",
-}
 
 
 def run_check(request: Request, baseline: Request, margin: Any, strict: bool) -> CommandResult:
@@ -63,43 +37,10 @@ def run_check(request: Request, baseline: Request, margin: Any, strict: bool) ->
         "strict": strict,
         "passed": gate.passed,
         "untested": untested,
-        "summary": _summary(gate, str),
+        "summary": summary(gate, str),
         "checks": checks,
     }
-
-    def draw(path: Path) -> None:
-        from tpfp._cli import figures
-
-        figures.draw_changes(path, gate)
-
-    listed = checks[:_MOST_LISTED]  # the failures come first, and then the untested
-    titles = {key: title for key, title in _TITLES.items() if key != "margin" or margin}
-    lines = [[cells[key] for key in titles] for cells in map(_cells, listed)]
-    passed = sum(one["passed"] and one["tested"] for one in listed)
-    collapsed = passed, f"{counted(passed, 'check')} that passed"
-    return CommandResult(
-        fields,
-        [*dataset.describe(), f"Old: {fields['old']}", f"New: {fields['new']}"],
-        [[DisplayTable([[*titles.values()], *lines], 3, collapsed)]],
-        _notes(gate, fields),
-        conclusion=[partial(_summary, gate)],
-        failures=[] if gate.passed else [_summary(gate, shown)],
-        caveat=f", with {counted(untested, 'check')} untested" if untested else "",
-        draw=draw,
-    )
-
-
-def _notes(gate: tpfp.Gate, fields: Json) -> list[str]:
-    loss = "a loss greater than the margin" if gate.margins.any() else "a loss"
-    tests = counted(np.count_nonzero(~np.isnan(gate.p_value)), "check")
-    notes = [f"A p-value is for {loss}, after Holm's correction over {tests}."]
-    if COVERAGE in gate.metric:
-        notes.append("Coverage is a model's share of the rows that either model predicts.")
-    if fields["untested"]:
-        notes.append("An untested check has no value, or too few rows or clusters to show a loss.")
-    if len(gate) > _MOST_LISTED:
-        notes.append(f"These are the first {_MOST_LISTED}; --json and --junit have all.")
-    return notes
+    return describe_check(gate, fields, dataset.describe())
 
 
 def _gate(dataset: Dataset, margin: Any, strict: bool) -> tpfp.Gate:
@@ -192,60 +133,3 @@ def _checks(gate: tpfp.Gate) -> list[Json]:
     }
     columns["passed"] = ~columns.pop("failed")
     return records(columns)
-
-
-def _summary(gate: tpfp.Gate, escape: Escape) -> str:
-    def as_options(metrics: list[str]) -> str:
-        return " ".join(f"--metric {name}" for name in metrics or ["NAME"])
-
-    return summarise(gate, escape, as_options)
-
-
-def _cells(check: Json) -> dict[str, Phrase]:
-    words = outcome(
-        check["verdict"], not check["passed"], check["tested"], check["old"], check["new"]
-    )
-    words = words if check["passed"] else words.upper()
-    if words.lower() == "unclear" and check["possible_loss"] > 0:
-        words += f", may lose {check['possible_loss']:.2g}"
-    form = form_for(check["high"] - check["low"])
-    return {
-        "verdict": words,
-        "metric": partial(escape_metric, check["metric"]),
-        "slice": partial(_slice, check),
-        "rows": f"{check['rows']:,}",
-        "old": format_value(check["old"], form),
-        "new": format_value(check["new"], form),
-        "difference": format_value(check["difference"], f"+{form}"),
-        "interval": format_range(check["low"], check["high"], f"+{form}"),
-        "margin": f"{check['margin']:.3g}",
-        "p_value": format_p_value(check["p_value"]),
-    }
-
-
-def _slice(check: Json, escape: Escape) -> str:
-    return "=".join(map(escape, *check["slice"].items())) if check["slice"] else "overall"
-
-
-def as_junit(result: CommandResult) -> bytes:
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name="tpfp check")
-    properties = ElementTree.SubElement(suite, "properties")
-    for key in ("rows", "dropped_rows", "untested", "summary"):
-        value = printable(str(result.fields[key]))
-        ElementTree.SubElement(properties, "property", name=key, value=value)
-    for one in result.fields["checks"]:
-        where = _slice(one, printable)
-        name = f"{printable(one['metric'])} {'in ' * bool(one['slice'])}{where}"
-        case = ElementTree.SubElement(suite, "testcase", classname="tpfp.check", name=name)
-        message = _CASE.format_map(_cells(one))
-        ElementTree.SubElement(case, "system-out").text = message
-        if not (one["passed"] and one["tested"]):
-            tag = "skipped" if one["passed"] else "failure"
-            case.insert(0, ElementTree.Element(tag, message=message))
-    totals = {"tests": "testcase", "failures": "*/failure", "skipped": "*/skipped"}
-    for element in (root, suite):
-        element.attrib |= {key: str(len(suite.findall(path))) for key, path in totals.items()}
-        element.set("errors", "0")
-    ElementTree.indent(root)
-    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

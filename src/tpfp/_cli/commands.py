@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -27,7 +26,8 @@ from tpfp._cli.options import (
     shared_options,
     single_option,
 )
-from tpfp._cli.render import CommandResult, DisplayTable, require_apart, write_whole
+from tpfp._cli.outputs import Outputs
+from tpfp._cli.render import CommandResult, DisplayTable
 from tpfp._cli.requirements import Requirement, options_required, parse_requirement
 from tpfp._inference.data import require_direction
 from tpfp._inputs.messages import near_misses, needs_extra, spelling
@@ -105,8 +105,6 @@ def tpfp() -> None:
 def report(
     beta: float,
     requirements: Sequence[Requirement],
-    as_json: bool,
-    plot: Path | None,
     **options: Any,
 ) -> int:
     """Measure each model in the files.
@@ -114,11 +112,12 @@ def report(
     Repeat --score, --pred or --class-scores for more models. Columns with obvious names, such as
     label and score, need no option.
     """
+    outputs = Outputs.taken_from(options)
     request = request_of(options | options_required(requirements, Request(**options)))
     with needs_extra("cli"):
         from tpfp._cli.report import run_report
 
-    return _deliver(run_report(request, beta, requirements), as_json, plot)
+    return _deliver(run_report(request, beta, requirements), outputs)
 
 
 @tpfp.command()
@@ -130,14 +129,13 @@ def report(
     is_flag=True,
     help="Exit 1 if the 95% interval shows the new model to be worse, or is undefined.",
 )
-def compare(
-    baseline: str | None, fail_if_worse: bool, as_json: bool, plot: Path | None, **options: Any
-) -> int:
+def compare(baseline: str | None, fail_if_worse: bool, **options: Any) -> int:
     """Test a new model against an old one in the same files, or rank more than two.
 
     Give --score, --pred or --class-scores for each model, the old one first. With --baseline,
     each file holds one model, as for check.
     """
+    outputs = Outputs.taken_from(options, baseline)
     request = request_of(options)
     old = None
     if baseline is not None:
@@ -158,7 +156,7 @@ def compare(
     with needs_extra("cli"):
         from tpfp._cli.compare import run_compare
 
-    return _deliver(run_compare(request, old, fail_if_worse), as_json, plot)
+    return _deliver(run_compare(request, old, fail_if_worse), outputs)
 
 
 @tpfp.command()
@@ -180,16 +178,11 @@ def compare(
     is_flag=True,
     help="Also fail unless a loss greater than the margin is ruled out on all rows.",
 )
-@single_option("--markdown", type=output_path, metavar="FILE", help="Write a summary in Markdown.")
 @single_option("--junit", type=output_path, metavar="FILE", help="Write JUnit XML.")
 def check(
     baseline: str,
     margins: Sequence[tuple[str, float | str]],
     strict: bool,
-    as_json: bool,
-    markdown: Path | None,
-    junit: Path | None,
-    plot: Path | None,
     **options: Any,
 ) -> int:
     """Exit 1 if the model in FILE is worse than the baseline, overall or in any slice.
@@ -197,19 +190,16 @@ def check(
     If the two name the model's column differently, give --score, --pred or --class-scores twice:
     for the baseline, then for FILE.
     """
+    outputs = Outputs.taken_from(options, baseline)
     request = request_of(options)
     requests = _new_and_old(request, baseline)
     _require_directions(request)
-    require_apart([*request.files, baseline, request.truth], [markdown, junit, plot])
     with needs_extra("cli"):
-        from tpfp._cli.check import as_junit, run_check
+        from tpfp._cli.check import run_check
 
     result = run_check(*requests, margin_of(margins), strict)
-    if markdown is not None:
-        write_whole(markdown, render.as_markdown(result, "tpfp check").encode())
-    if junit is not None:
-        write_whole(junit, as_junit(result))
-    return _deliver(result, as_json, plot, say_failures=as_json)  # the text ends with the failure
+    # The text ends with the failure.
+    return _deliver(result, outputs, say_failures=outputs.as_json)
 
 
 @tpfp.command()
@@ -228,19 +218,12 @@ def metrics(as_json: bool) -> int:
         "  A name such as f1/cat is for one class, and f1_per_class gives those of all classes.",
     ]
     body = [[DisplayTable(lines, left=3)]]
-    return _deliver(CommandResult({"metrics": rows}, body=body, notes=notes), as_json)
+    return _deliver(CommandResult({"metrics": rows}, body=body, notes=notes), Outputs(as_json))
 
 
-def _deliver(
-    result: CommandResult, as_json: bool, plot: Path | None = None, say_failures: bool = True
-) -> int:
-    """Draw and print a result, and return the exit code."""
-    if plot is not None and result.draw is not None:
-        result.draw(plot)
-    try:
-        click.echo(render.as_json(result) if as_json else render.as_text(result))
-    except OSError as error:
-        raise InputError(f"standard output cannot be written: {error.strerror}.") from None
+def _deliver(result: CommandResult, outputs: Outputs, say_failures: bool = True) -> int:
+    """Write a result, and return the exit code."""
+    outputs.write(result)
     for failure in result.failures if say_failures else ():
         say(failure)
     return FAILED if result.failures else PASSED

@@ -281,6 +281,9 @@ _SHARED = [
     single_option(
         "--plot", type=_figure_path, metavar="FILE", help="Draw to a .png, .svg or .pdf file."
     ),
+    single_option(
+        "--markdown", type=output_path, metavar="FILE", help="Write a summary in Markdown."
+    ),
 ]
 
 

@@ -1,46 +1,98 @@
-"""A command describes its result once. Here it becomes text, Markdown or JSON, and is written."""
+"""The parts in which a command describes its result, and the result as text or JSON.
+
+Every string here is plain text, which may hold names from the data. Each format escapes all of it.
+"""
 
 import json
 import math
-import os
-import re
-import shutil
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from tpfp._cli.messages import InputError, counted, printable, shown
+from tpfp._cli.messages import printable, shown
 
 Json = dict[str, Any]
-Escape = Callable[[str], str]  # makes a name from the data safe in one format
-# Plain text escapes every string. Markdown leaves a string as it is, so there a phrase that holds
-# names from the data must be a function, which puts each name through the escape that it is given.
-Phrase = str | Callable[[Escape], str]
+Row = Sequence[str]
+Tone = Literal["good", "bad", "doubtful", "neutral"]
 
+SQUARE_INCHES = 4.6, 4.6
 _ROUNDING = 1e-12  # a smaller gap is no reason for more digits
-_PLAIN_NAME = re.compile(r"(?!.*www\.)[^\W_]+([ ._-][^\W_]+)*", re.IGNORECASE)
+
+
+class Marked(str):
+    """A cell, a line or a status that the page colours."""
+
+    tone: Tone
+
+    def __new__(cls, text: str, tone: Tone) -> Self:
+        marked = super().__new__(cls, text)
+        marked.tone = tone
+        return marked
+
+
+class Heading(str):
+    """A line that starts a section."""
+
+
+class Omitted(NamedTuple):
+    """The rows of a long table that only the page has room for."""
+
+    size: int
+    rows: Callable[[], Iterable[Row]]
+    note: str  # what text and Markdown say in their place
 
 
 class DisplayTable(NamedTuple):
-    rows: Sequence[Sequence[Phrase]]
+    rows: Sequence[Row]
     left: int = 1  # how many columns are aligned left
-    collapsed: tuple[int, str] = (0, "")  # how many last rows Markdown hides, under what title
+    collapsed: tuple[int, str] = (0, "")  # how many last rows may be hidden, under what title
+    has_header: bool = True
+    title: str = ""  # the text has none
+    omitted: Omitted | None = None
 
 
-Paragraph = Sequence[Phrase | DisplayTable]
+class Picture(NamedTuple):
+    """`draw` fills an empty Matplotlib figure. The page draws a wide one again for a phone."""
+
+    caption: str
+    draw: Callable[[Any], object]
+    inches: tuple[float, float] = SQUARE_INCHES
+
+
+class Highlight(NamedTuple):
+    """A number that the page shows large, under the verdict."""
+
+    title: str
+    value: str
+    detail: str = ""
+
+
+# Pictures are made on demand, as Matplotlib is slow to import.
+Pictures = Callable[[], Sequence[Picture]]
+Part = str | DisplayTable | Pictures
+Paragraph = Sequence[Part]
 
 
 class CommandResult(NamedTuple):
     fields: Json  # what --json prints
-    source: Sequence[Phrase] = ()  # what was read
-    body: Sequence[Paragraph] = ()
-    notes: Sequence[Phrase] = ()  # how to read the body
-    conclusion: Sequence[Phrase] = ()
+    source: Sequence[str] = ()  # what was read
+    body: Sequence[Paragraph] = ()  # only the page draws the pictures in it
+    notes: Sequence[str] = ()  # how to read the body
+    conclusion: Sequence[str] = ()  # last in the text, and first elsewhere
     failures: Sequence[str] = ()  # any of these makes the exit code 1
-    caveat: str = ""  # what a heading adds to "passed" or "FAILED"
-    draw: Callable[[Path], None] | None = None  # writes the figure for --plot
+    status: Marked | None = None  # such as "passed", for a heading
+    pictures: Pictures = tuple  # for --plot, and the top of the page
+    plot_title: str = ""
+    # Only for the page, whose reader did not run the command:
+    headline: str = ""
+    highlights: Sequence[Highlight] = ()
+    method: Sequence[str] = ()  # how it was tested
+
+
+def status_of(passed: bool, caveat: str = "") -> Marked:
+    if not passed:
+        return Marked(f"FAILED{caveat}", "bad")
+    return Marked(f"passed{caveat}", "doubtful" if caveat else "good")
 
 
 def as_json(result: CommandResult) -> str:
@@ -58,64 +110,30 @@ def _finite(value: Any) -> Any:
 
 def as_text(result: CommandResult) -> str:
     paragraphs = result.source, *result.body, [*result.notes, *result.conclusion]
-    return "\n\n".join("\n".join(map(_text, parts)) for parts in paragraphs if parts)
+    lines = ([line for part in parts for line in _lines(part)] for parts in paragraphs)
+    return "\n\n".join(map("\n".join, filter(None, lines)))
 
 
-def _text(part: Phrase | DisplayTable) -> str:
+def _lines(part: Part) -> list[str]:
     if not isinstance(part, DisplayTable):
-        return printable(escaped(part, shown))
-    cells = [[shown(escaped(cell, shown)) for cell in row] for row in part.rows]
+        return [printable(part)] if isinstance(part, str) else []
+    cells = [[*map(shown, row)] for row in part.rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(column: int, text: str) -> str:
         gap = " " * (widths[column] - _width(text))
         return gap + text if column >= part.left else text + gap
 
-    lines = ("  ".join(map(padded, range(len(row)), row)) for row in cells)
-    return "\n".join(f"  {line.rstrip()}" for line in lines)
+    lines = ["  ".join(map(padded, range(len(row)), row)) for row in cells]
+    if part.omitted:
+        lines.append(printable(part.omitted.note))
+    return [f"  {line.rstrip()}" for line in lines]
 
 
 def _width(text: str) -> int:
     """Return the cells of a terminal that the text takes: two for a Chinese character."""
     visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in visible)
-
-
-def as_markdown(result: CommandResult, title: str) -> str:
-    """The conclusion comes first here, as it does in a pull request's comment."""
-    heading = f"### {title}: {'FAILED' if result.failures else 'passed'}{result.caveat}"
-    parts = [heading, *result.conclusion, *(part for parts in result.body for part in parts)]
-    dropped = result.fields["dropped_rows"]
-    rows = counted(result.fields["rows"], "row") + f", leaving out {dropped:,}" * bool(dropped)
-    footer = [f"{rows}.", *map(_markdown, result.notes)]
-    return "\n\n".join([*map(_markdown, parts), " ".join(footer)]) + "\n"
-
-
-def _markdown(part: Phrase | DisplayTable) -> str:
-    if not isinstance(part, DisplayTable):
-        return escaped(part, _markdown_name)
-    header, *rows = (f"| {' | '.join(map(_markdown, row))} |" for row in part.rows)
-    rule = "| ---" + " | ---" * (part.left - 1) + " | --:" * (len(part.rows[0]) - part.left) + " |"
-    hidden, title = part.collapsed
-    blocks = []
-    if visible := rows[: len(rows) - hidden]:
-        blocks.append("\n".join([header, rule, *visible]))
-    if hidden:
-        table = "\n".join([header, rule, *rows[-hidden:]])
-        blocks += [f"<details><summary>{title}</summary>", table, "</details>"]
-    return "\n\n".join(blocks)
-
-
-def _markdown_name(name: str) -> str:
-    """Escapes alone would not stop a site from making a mention of @name, or an emoji of :x:."""
-    if _PLAIN_NAME.fullmatch(name := shown(name)):
-        return name
-    entities = re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"&#{ord(found[0])};", name)
-    return f"<code>{entities}</code>"
-
-
-def escaped(phrase: Phrase, escape: Escape) -> str:
-    return phrase if isinstance(phrase, str) else phrase(escape)
 
 
 def format_value(value: float, form: str = ".4f") -> str:
@@ -153,57 +171,3 @@ def records(columns: Json) -> list[Json]:
     """Turn a dict of arrays, as the library's results give, into a dict of plain values per row."""
     lists = (column.tolist() for column in columns.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Put `content` at `path`. If that fails, what was there stays as it was."""
-    try:
-        if (stream := _standard_stream(path)) is not None:
-            with open(stream, "wb", closefd=False) as file:
-                file.write(content)
-        elif _is_step_summary(path):
-            with path.open("ab") as file:
-                file.write(b"\n\n" * bool(file.tell()) + content)
-        elif path.exists() and not path.is_file():  # a pipe or a device, which cannot be replaced
-            path.write_bytes(content)
-        else:
-            _replace(Path(os.path.realpath(path)), content)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-
-
-def _standard_stream(path: Path) -> int | None:
-    """/dev/stdout may lead to a file that the shell appends to."""
-    for stream in (1, 2):
-        with suppress(OSError):
-            if path.is_file() and os.path.samestat(path.stat(), os.fstat(stream)):
-                return stream
-    return None
-
-
-def _is_step_summary(path: Path) -> bool:
-    """All the commands of a step of GitHub Actions add to one summary."""
-    summary = os.environ.get("GITHUB_STEP_SUMMARY")
-    return bool(summary and os.path.realpath(summary) == os.path.realpath(path))
-
-
-def require_apart(inputs: Iterable[str | None], outputs: Iterable[Path | None]) -> None:
-    """Refuse to write over a file that the command reads, or has just written."""
-    taken = {*map(os.path.realpath, filter(None, inputs))}
-    for path in filter(None, outputs):
-        if (real := os.path.realpath(path)) in taken:
-            raise InputError(f"{path} is named twice, so it would be overwritten.")
-        taken.add(real)
-
-
-def _replace(target: Path, content: bytes) -> None:
-    draft = target.with_name(f".tpfp-{os.urandom(8).hex()}")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                target.open("ab").close()  # renaming would override a file's write protection
-                shutil.copymode(target, draft)
-            stream.write(content)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

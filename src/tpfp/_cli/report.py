@@ -2,39 +2,29 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import tpfp
 from tpfp._cli import measuring, requirements
+from tpfp._cli.describe.report import describe_report
 from tpfp._cli.io.dataset import Dataset
-from tpfp._cli.measuring import ignoring_undefined, method_fields, method_title
-from tpfp._cli.messages import counted, library_messages, quoted, warnings_about
+from tpfp._cli.measuring import ignoring_undefined, method_fields
+from tpfp._cli.messages import library_messages, quoted, warnings_about
 from tpfp._cli.options import Request
 from tpfp._cli.render import (
     CommandResult,
-    DisplayTable,
     Json,
-    Paragraph,
-    form_for,
-    format_estimate,
-    format_exactly,
-    format_range,
-    format_value,
+    Picture,
     records,
 )
 from tpfp._inference.intervals import delong_interval
 from tpfp._summaries import Cells
 from tpfp._summaries.cells import pool_cells
 
-_MOST_LISTED = 50  # classes or groups
-_WIDEST_MATRIX = 12
 _KINDS = {"scores": "scores", "preds": "predicted labels", "class_scores": "class scores"}
-_COUNTS = {"rows": "Rows", "positives": "Positives", "tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN"}
-_AT_A_THRESHOLD = [key for key in requirements.MATRIX_KEYS if key != "f1"]  # F-beta stands for F1
 _MATCHES = "accuracy", "error_rate"
 
 
@@ -58,26 +48,19 @@ def run_report(
         for column in request.by:
             models[name].add_groups(column)
 
-    def draw(path: Path) -> None:
+    def pictures() -> list[Picture]:
         from tpfp._cli import figures
 
-        marks = {name: models[name].fields["best"]["threshold"] for name in counts}
-        panels = [*figures.curves(counts, marks, request.logits), *figures.matrices(matrices)]
         if dataset.has_no_curves:
-            panels = figures.leaderboards(dataset, next(iter(models.values())).fields["metrics"])
-        figures.draw(path, panels)
+            return figures.leaderboards(dataset, next(iter(models.values())).fields["metrics"])
+        marks = {name: models[name].fields["best"]["threshold"] for name in counts}
+        return [*figures.curves(counts, marks, request.logits), *figures.matrices(matrices)]
 
     by_model = {name: model.fields for name, model in models.items()}
     checks = requirements.apply(rules, by_model, dataset.rows)
     by = request.by[-1] if request.by else None
-    return CommandResult(
-        dataset.summary() | {"by": by, "beta": beta, "models": by_model, "requirements": checks},
-        dataset.describe(),
-        [paragraph for model in models.values() for paragraph in model.paragraphs()],
-        conclusion=[*map(requirements.describe, checks)],
-        failures=[requirements.describe(one) for one in checks if not one["passed"]],
-        draw=draw,
-    )
+    fields = {"by": by, "beta": beta, "models": by_model, "requirements": checks}
+    return describe_report(dataset.summary() | fields, dataset.describe(), pictures)
 
 
 def _count(
@@ -113,22 +96,14 @@ def _decoded(by_code: tpfp.ConfusionMatrix, dataset: Dataset, name: str) -> tpfp
 
 
 class _ModelReport:
-    """One model's part of the report. Each `add_` method gives it fields, and tables of them."""
+    """One model's part of the report. Each `add_` method gives it fields of the JSON."""
 
     def __init__(self, name: str, dataset: Dataset, beta: float) -> None:
         self.fields: Json = {}
-        self._body: list[Paragraph] = []
         self._name = name
         self._dataset = dataset
         self._beta = beta
         self._kind = dataset.request.kind_of(name)
-        self._titles = _COUNTS | measuring.TITLES | {"ks": "KS", "fbeta": f"F{beta:g}"}
-        if dataset.request.weight is not None:
-            self._titles |= {"rows": "Weight", "positives": "Positive weight"}
-
-    def paragraphs(self) -> list[Paragraph]:
-        first, *rest = self._body or [[]]
-        return [[f"Model {quoted(self._name)} ({_KINDS[self._kind]})", *first], *rest]
 
     def add_scores(self, counts: tpfp.ThresholdCounts) -> None:
         fields = self.fields
@@ -139,12 +114,6 @@ class _ModelReport:
         best = counts.best("fbeta", beta=self._beta).threshold if counts.tp[-1] else math.inf
         fields |= {"threshold": given} | self._binary(counts.at(given))
         fields["best"] = {"threshold": best} | self._binary(counts.at(best))
-
-        ends = fields["roc_auc_low"], fields["roc_auc_high"]
-        auc = ["ROC AUC", format_estimate(fields["roc_auc"], *ends, method_title(fields))]
-        self._add_overview([self._prevalence(), auc, *self._lines(["average_precision", "ks"])])
-        lines = self._lines(["threshold", *_AT_A_THRESHOLD], fields["best"])
-        self._body.append([DisplayTable([["", "Given", f"Best {self._title('fbeta')}"], *lines])])
 
     def _roc_auc(self, counts: tpfp.ThresholdCounts) -> Json:
         dataset = self._dataset
@@ -168,7 +137,6 @@ class _ModelReport:
             return
         self.fields |= {"positives": matrix.tp + matrix.fn, "negatives": matrix.fp + matrix.tn}
         self.fields |= self._binary(matrix)
-        self._add_overview([self._prevalence(), *self._lines(_AT_A_THRESHOLD)])
 
     def _add_classes(self, matrix: tpfp.ConfusionMatrix) -> None:
         self._dataset.classes.warn_of_lookalike_classes()
@@ -182,14 +150,6 @@ class _ModelReport:
         for cell in records(matrix.to_dict()):
             cells[cell["true"]][cell["predicted"]] = cell["count"]
         self.fields |= _matches(matrix) | means | {"classes": classes, "confusion": dict(cells)}
-
-        rates = "precision", "recall", "fbeta"
-        macro = ([f"{title}, macro", value] for title, value in self._lines(rates))
-        self._add_overview([*self._lines(_MATCHES), *macro])
-        self._body.append(self._listing("Class", classes, ("rows", "tp", "fp", "fn", *rates)))
-        if len(names) <= _WIDEST_MATRIX:
-            square = ([a, *(_format_count(cells[a].get(b, 0)) for b in names)] for a in names)
-            self._body.append([DisplayTable([["True \\ predicted", *names], *square])])
 
     def _binary(self, matrix: tpfp.ConfusionMatrix) -> Json:
         cells = {"tp": matrix.tp, "fp": matrix.fp, "fn": matrix.fn, "tn": matrix.tn}
@@ -215,22 +175,18 @@ class _ModelReport:
         true, (output,), options = given = measuring.arguments(dataset, [self._name], metrics)
         with library_messages(place := dataset.place(self._name)):
             metrics = measuring.expanded(given, metrics or measuring.default_metrics(given))
-        lines = []
         for metric in metrics:
             with library_messages(f"{place}, {metric}"):
                 found = tpfp.interval(true, output, metric=metric, **options, level=measuring.LEVEL)
             method = method_fields(found.method, dataset)
             self.fields["metrics"][metric] = found.value
             self.fields["intervals"][metric] = {"low": found.low, "high": found.high, **method}
-            estimate = format_estimate(found.value, found.low, found.high, method_title(method))
-            lines.append([metric, estimate])
-        self._body.append([DisplayTable(lines, left=2)])
 
     def add_groups(self, column: str) -> None:
         """Measure each group of a column. The field "groups" holds the last column's."""
         names = self._dataset.groups[column]
         by_column = self.fields.setdefault("groups_by", {})
-        groups, footer = self._basics_by_group(column)
+        groups = self._basics_by_group(column)
         if metrics := [*self.fields["metrics"]]:
             for name, group in self._metrics_by_group(column, metrics).items():
                 groups.setdefault(name, {}).update(group)
@@ -238,32 +194,20 @@ class _ModelReport:
         groups = {name: groups[name] for name in in_order if name in groups}
         self.fields["groups"] = by_column[column] = groups
 
-        keys = [key for key in next(iter(groups.values())) if key not in ("metrics", "intervals")]
-        self._body.append([*self._listing(column, groups, keys), *footer])
-        if metrics:
-            header = [column, *(f"{name} (95% interval)" for name in metrics)]
-            self._body.append(_largest(header, groups, _with_intervals))
-
-    def _basics_by_group(self, column: str) -> tuple[dict[str, Json], list[str]]:
-        """Return the areas or the accuracy of each group, and any line that sums them up."""
+    def _basics_by_group(self, column: str) -> dict[str, Json]:
+        """Return the areas or the accuracy of each group."""
         dataset = self._dataset
         rows = dataset.whole
         if self._kind == "scores" and dataset.has_no_curves:
-            return {}, []
+            return {}
         true = dataset.classes.as_counted(rows.labels)
         codes = rows.groups[column]
-        footer = []
         with ignoring_undefined():
             if self._kind == "scores":
                 scores = rows.scores[self._name]
                 groups = tpfp.by_group(true, scores, codes, sample_weight=rows.weights)
                 columns = groups.to_dict()
-                mean = self.fields["mean_group_roc_auc"] = groups.mean("roc_auc", weight="rows")
-                defined = counted(np.count_nonzero(~np.isnan(columns["roc_auc"])), "group")
-                footer.append(
-                    f"  Mean ROC AUC {format_value(mean)}, weighted by size, over {defined} with "
-                    "both classes."
-                )
+                self.fields["mean_group_roc_auc"] = groups.mean("roc_auc", weight="rows")
             else:
                 # Only hits matter, and a confusion matrix for each group is slow with many classes.
                 hits = true == dataset.classes.as_counted(rows.preds[self._name])
@@ -273,7 +217,7 @@ class _ModelReport:
                 columns = groups.to_dict()
                 columns.pop("positives", None)
         names = dataset.groups[column].names
-        return {names[group.pop("labels")]: group for group in records(columns)}, footer
+        return {names[group.pop("labels")]: group for group in records(columns)}
 
     def _metrics_by_group(self, column: str, metrics: list[str]) -> dict[str, Json]:
         dataset = self._dataset
@@ -295,57 +239,6 @@ class _ModelReport:
             for group in records(groups.to_dict())
         }
 
-    def _add_overview(self, lines: Iterable[list[str]]) -> None:
-        self._body.append([DisplayTable([["Rows", f"{self._dataset.rows:,}"], *lines], left=2)])
-
-    def _prevalence(self) -> list[str]:
-        positives, negatives = self.fields["positives"], self.fields["negatives"]
-        percent = 100 * (positives / (positives + negatives))
-        return [self._title("positives"), f"{_format_count(positives)} ({percent:.3g}%)"]
-
-    def _lines(self, keys: Iterable[str], *beside: Json) -> list[list[str]]:
-        """Return a line for each key: its title, the model's value, and its value in `beside`."""
-        columns = self.fields, *beside
-        return [[self._title(key), *(_cell(one, key) for one in columns)] for key in keys]
-
-    def _listing(self, title: str, by_name: dict[str, Json], keys: Sequence[str]) -> Paragraph:
-        header = [title, *map(self._title, keys)]
-        return _largest(header, by_name, lambda fields: [_cell(fields, key) for key in keys])
-
-    def _title(self, key: str) -> str:
-        return self._titles.get(key) or key.replace("_", " ").capitalize()
-
 
 def _matches(matrix: tpfp.ConfusionMatrix) -> Json:
     return {"accuracy": matrix.accuracy(), "error_rate": matrix.error_rate()}
-
-
-def _largest(
-    header: list[str], by_name: dict[str, Json], cells: Callable[[Json], list[str]]
-) -> Paragraph:
-    """Return a table of the classes or groups that have the most rows, in their own order."""
-    largest = set(sorted(by_name, key=lambda name: -by_name[name]["rows"])[:_MOST_LISTED])
-    lines = ([name, *cells(fields)] for name, fields in by_name.items() if name in largest)
-    table = DisplayTable([header, *lines])
-    if len(by_name) <= _MOST_LISTED:
-        return [table]
-    return [table, f"  These are the largest {_MOST_LISTED} of {len(by_name):,}; --json has all."]
-
-
-def _with_intervals(group: Json) -> list[str]:
-    cells = []
-    for name, value in group["metrics"].items():
-        ends = group["intervals"][name]
-        interval = "" if math.isnan(value) else f" ({format_range(**ends)})"
-        cells.append(format_value(value, form_for(ends["high"] - ends["low"])) + interval)
-    return cells
-
-
-def _cell(fields: Json, key: str) -> str:
-    if key == "threshold":
-        return format_exactly(fields[key])  # rounded, it would not give the counts beside it
-    return _format_count(fields[key]) if key in _COUNTS else format_value(fields[key])
-
-
-def _format_count(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.10g}"

@@ -1,0 +1,1 @@
+"""What each command says about its result, in the parts that `render` defines."""
