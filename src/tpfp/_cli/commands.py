@@ -285,7 +285,7 @@ def _run_or_explain(arguments: Sequence[str]) -> int:
         if sys.stdout is None:  # click would drop the result
             raise InputError("standard output is closed.")
         with spelling(_SPELLING):
-            return int(tpfp.main(arguments, "tpfp", standalone_mode=False))
+            return int(tpfp.main(arguments, "tpfp", standalone_mode=False, obj=arguments))
     except click.ClickException as error:
         if sys.stderr is not None:
             _with_apt_advice(error).show()

@@ -1,11 +1,13 @@
 """The pictures of a result, and the figure that --plot writes. Importing it loads Matplotlib."""
 
 import io
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,12 +18,13 @@ from tpfp._cli.messages import InputError, printable, shown, warnings_about
 from tpfp._cli.render import SQUARE_INCHES, CommandResult, Picture
 from tpfp._cli.writing import write_whole
 from tpfp._kernels.rows import sigmoid
-from tpfp._results.gate import take
+from tpfp._results.gate import directions, is_overall, take
 from tpfp.plot import _intervals
 from tpfp.plot._chart import verbatim
 
 _DPI = 120
-_MOST_CHANGES = 40  # of one metric; the failures come first
+_MOST_NAMED = 20  # groups or checks
+_MOST_IN_ORDER = 1_000  # dates or bands, of which only some are named
 _ROC = "ROC curve: the positives found, against the false alarms. Nearer the top left is better."
 _PRECISION_RECALL = (
     "Precision and recall: how many alarms are right, against the positives found. Nearer the top "
@@ -54,6 +57,20 @@ def write(path: Path, result: CommandResult) -> None:
     with warnings_about(str(path)):
         figure.savefig(image, format=path.suffix[1:].lower())
     write_whole(path, image.getvalue())
+
+
+def as_svg(picture: Picture, inches: tuple[float, float]) -> bytes:
+    """Text stays text, so the browser's fonts draw any script that the installed ones lack."""
+    image = io.BytesIO()
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "tpfp"}),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        measuring.ignoring_undefined(),
+    ):
+        figure = Figure(inches, layout="constrained")
+        picture.draw(figure)
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    return image.getvalue()
 
 
 def on_axes(draw: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[[Any], object]:
@@ -90,7 +107,9 @@ def matrices(by_model: dict[str, ConfusionMatrix]) -> list[Picture]:
 
 
 def leaderboard(board: Leaderboard) -> Picture:
-    return Picture(f"Each model's {board.metric}, best first.", on_axes(plot.leaderboard, board))
+    caption = f"Each model's {shown(board.metric)}, best first."
+    size = SQUARE_INCHES[0], _intervals.figure_size(len(board.model))[1]
+    return Picture(caption, on_axes(plot.leaderboard, board), size)
 
 
 def leaderboards(dataset: Dataset, metrics: Iterable[str]) -> list[Picture]:
@@ -99,13 +118,37 @@ def leaderboards(dataset: Dataset, metrics: Iterable[str]) -> list[Picture]:
     return [leaderboard(measuring.leaderboard(dataset, name)) for name in ranking]
 
 
+def groups(
+    column: str, metric: str, rows: dict[str, float], estimates: Sequence[Sequence[float]]
+) -> Picture:
+    """Draw the largest groups. Each estimate is a value and the ends of its interval."""
+    names = np.array([*rows], object)
+    in_order = _intervals.is_ordinal(names)
+    most = _MOST_IN_ORDER if in_order else _MOST_NAMED
+    chosen = np.sort(np.argsort(-np.array([*rows.values()]), kind="stable")[:most])
+    found = np.array(estimates)[chosen].T
+    level = None if np.isnan(found[1]).all() else measuring.LEVEL
+    labels = np.array([*map(shown, names[chosen])], object)
+    caption = f"{metric} by {shown(column)}{'' if in_order else ', best first'}."
+    if len(names) > most:
+        caption += f" These are the largest {most:,} of {len(names):,} groups."
+    draw = on_axes(_intervals.by_label, [labels], found, metric, level, None, not in_order)
+    return Picture(caption, draw, _intervals.figure_size(min(len(chosen), _MOST_NAMED)))
+
+
 def changes(gate: Gate) -> list[Picture]:
     """Give each metric a picture of its own, as a loss may move far more than an area can."""
     pictures = []
     for metric in dict.fromkeys(gate.metric):
         checks = np.flatnonzero(gate.metric == metric)
-        part = take(gate, checks[:_MOST_CHANGES])
-        caption = f"The change in {metric}."
+        # Where not all fit, the check of all rows stays, and the untested go first.
+        kinds = [is_overall(gate.key[checks]), gate.failed[checks], gate.tested[checks]]
+        ranks = np.select(kinds, [0, 1, 2], 3)
+        part = take(gate, np.sort(checks[np.argsort(ranks, kind="stable")[:_MOST_NAMED]]))
+        side = "Left" if directions(part.metric[:1])[0] > 0 else "Right"
+        caption = f"The change in {shown(metric)}. {side} of 0 is worse."
+        if len(part) < len(checks):
+            caption += f" These are {len(part)} of its {len(checks):,} checks."
         size = _intervals.figure_size(len(part))
         pictures.append(Picture(caption, on_axes(_intervals.changes, part), size))
     return pictures

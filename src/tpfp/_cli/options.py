@@ -219,6 +219,10 @@ def output_path(text: str) -> Path:
 def _figure_path(text: str) -> Path:
     if Path(text).suffix.lower() not in _FIGURE_SUFFIXES:
         raise click.BadParameter(f"{text!r} must end in one of {', '.join(_FIGURE_SUFFIXES)}.")
+    return _path_for_pictures(text)
+
+
+def _path_for_pictures(text: str) -> Path:
     with needs_extra("plot"):
         import matplotlib  # noqa: F401
     return output_path(text)
@@ -280,6 +284,9 @@ _SHARED = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     single_option(
         "--plot", type=_figure_path, metavar="FILE", help="Draw to a .png, .svg or .pdf file."
+    ),
+    single_option(
+        "--html", type=_path_for_pictures, metavar="FILE", help="Write a page, with pictures."
     ),
     single_option(
         "--markdown", type=output_path, metavar="FILE", help="Write a summary in Markdown."

@@ -1,5 +1,7 @@
 """Where a command's result goes: standard output, and the files that its options name."""
 
+import shlex
+import textwrap
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +13,9 @@ from tpfp._cli.messages import InputError
 from tpfp._cli.render import CommandResult, as_json, as_text
 from tpfp._cli.writing import require_apart, write_whole
 
+_LONGEST_COMMAND = 2_000
+_MOST_FILES = 5
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -19,6 +24,7 @@ class Outputs:
     as_json: bool = False
     plot: Path | None = None
     markdown: Path | None = None
+    html: Path | None = None
     junit: Path | None = None
 
     @classmethod
@@ -31,13 +37,20 @@ class Outputs:
         return outputs
 
     def write(self, result: CommandResult) -> None:
-        title = f"tpfp {click.get_current_context().info_name}"
+        context = click.get_current_context()
+        title = f"tpfp {context.info_name}"
         if self.markdown is not None:
             write_whole(self.markdown, as_markdown(result, title).encode())
         if self.junit is not None:
             from tpfp._cli.describe.check import as_junit
 
             write_whole(self.junit, as_junit(result))
+        if self.html is not None:
+            from tpfp._cli.page import as_html
+
+            read = result._replace(source=[*_files(context.params), *result.source])
+            command = textwrap.shorten(shlex.join(["tpfp", *context.obj]), _LONGEST_COMMAND)
+            write_whole(self.html, as_html(read, title, command).encode())
         if self.plot is not None:
             from tpfp._cli import figures
 
@@ -46,3 +59,12 @@ class Outputs:
             click.echo(as_json(result) if self.as_json else as_text(result))
         except OSError as error:
             raise InputError(f"standard output cannot be written: {error.strerror}.") from None
+
+
+def _files(options: dict[str, Any]) -> list[str]:
+    names = ["standard input" if name == "-" else name for name in options["files"]]
+    more = f" and {len(names) - _MOST_FILES:,} more" * (len(names) > _MOST_FILES)
+    lines = [f"Predictions: {', '.join(names[:_MOST_FILES])}{more}"]
+    if options.get("baseline"):  # the result itself names the old file and the new one
+        lines = []
+    return [*lines, f"True labels: {options['truth']}"] if options["truth"] else lines

@@ -4,8 +4,9 @@ from tpfp import _aliases
 from tpfp._inputs.messages import needs_extra
 
 with needs_extra("plot"):
+    from tpfp.plot._calibration import calibration
     from tpfp.plot._chart import _ThinnedLine  # noqa: F401
-    from tpfp.plot._curves import calibration, gains, precision_recall, roc
+    from tpfp.plot._curves import gains, precision_recall, roc
     from tpfp.plot._intervals import groups, leaderboard
     from tpfp.plot._matrix import confusion
     from tpfp.plot._thresholds import _TicksUpToOne, thresholds  # noqa: F401

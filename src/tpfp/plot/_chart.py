@@ -149,7 +149,9 @@ def _listed(line: Line2D) -> Line2D:
 
 def finish(ax: Axes, x_label: str, y_label: str, legend_at: Any, columns: int = 1) -> Legend:
     """Label the axes, and list these curves with whatever the axes showed before."""
-    ax.set(xlabel=x_label, ylabel=y_label, ylim=UNIT_RANGE)
+    ax.set(xlabel=x_label, ylabel=y_label)
+    if ax.get_yscale() != "log":
+        ax.set_ylim(UNIT_RANGE)
     ax.grid(visible=True, alpha=0.25)
     ours = [line for line in ax.lines if _LEGEND_ID in vars(line)]
     others = {

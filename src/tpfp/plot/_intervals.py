@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from datetime import time, timedelta
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from tpfp._inference.groups import Groups
 from tpfp._inference.leaderboard import Leaderboard
+from tpfp._inputs.grouping import are_bands
 from tpfp._inputs.options import check_choice
 from tpfp._results.gate import Gate, directions, outcomes
 from tpfp._runtime.arrays import Array
@@ -23,7 +27,11 @@ _MOST_NAMES = 250  # that a new figure grows for
 _LONGEST_NAME = 48
 _MARGIN_INCHES = 1.5
 _WIDTH_INCHES = 7.0
+_NARROW_INCHES = 5.0
+_MOST_ROOMY = 20  # lines that get twice the height
 _GREY = "0.55"
+# The forms whose text sorts by time: 2026-03-02 09:30, 2026/03, 2026-W09, 2026Q1 and 09:30.
+_DATE = re.compile(r"\d{4}(([-/]\d\d){1,2}([T /][-+:./\dZ ]*)?|-?W\d\d|-?Q\d)|\d\d(:\d\d){1,2}")
 _OUTCOME_STYLES = {
     "failed": {"color": "tab:red", "marker": "X"},
     "untested": {"color": "tab:orange", "marker": "s"},
@@ -33,14 +41,23 @@ _OUTCOME_STYLES = {
 }
 
 
-def groups(groups: Groups, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw a metric for each group, best first, with its interval if `by_group` had a `level`.
+def groups(
+    groups: Groups,
+    *,
+    metric: str | None = None,
+    order: Literal["auto", "value", "label"] = "auto",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a metric for each group, with its interval if `by_group` had a `level`.
 
     Parameters
     ----------
     groups : Groups
     metric : str, optional
         By default the first that was measured.
+    order : {"auto", "value", "label"}
+        Best first, or in the order of the labels. "auto" is "label" if a key holds dates, times or
+        bands, also as text.
     ax : Axes, optional
         By default those of a new pyplot figure, which is tall enough to name 250 groups. Where
         there is no room for every name, evenly spaced ones are shown.
@@ -65,22 +82,60 @@ def groups(groups: Groups, *, metric: str | None = None, ax: Axes | None = None)
     _require("groups", groups, Groups, "by_group")
     metric = groups.metrics[0] if metric is None else metric
     check_choice("metric", metric, groups.metrics)
+    check_choice("order", order, ("auto", "value", "label"))
     table = groups.to_dict()
+    keys = [table[key] for key in groups.key_names]
+    found = np.array([table.get(metric + end, table[metric]) for end in ("", "_low", "_high")])
+    title = None if groups.key_names == ("labels",) else ", ".join(groups.key_names)
+    by_value = order == "value" or (order == "auto" and not any(map(is_ordinal, keys)))
+    return by_label(keys, found, metric, groups.level, title, by_value, ax=ax)
+
+
+def by_label(
+    keys: Sequence[Array],
+    found: Array,
+    metric: str,
+    level: float | None,
+    title: str | None,
+    by_value: bool,
+    *,
+    ax: Axes | None,
+) -> Axes:
+    """Draw groups. `found` has a row for their values, and one for each end of the intervals."""
     ascending = find_metric(metric).entry.higher_is_better is False
-    order = np.argsort(table[metric] if ascending else -table[metric], kind="stable")
-    values, low, high = (
-        table.get(metric + suffix, table[metric])[order] for suffix in ("", "_low", "_high")
-    )
+    ranks = found[0] if ascending else -found[0]
+    order = np.argsort(ranks, kind="stable") if by_value else np.arange(len(ranks))
+    values, low, high = found[:, order]
+    labels = [*map(_briefly, keys)]
 
     def name(line: int) -> str:
-        return ", ".join(str(table[key][order[line]]) for key in groups.key_names)
+        return ", ".join(str(key[order[line]]) for key in labels)
 
-    ax = _lay_out(ax, values, name, _with_level(metric, groups.level))
+    ax = _lay_out(ax, values, name, _with_level(metric, level))
     _add(ax, np.arange(len(values)), values, low, high)
-    if groups.key_names != ("labels",):
-        keys = drawable(", ".join(groups.key_names))
-        ax.set_ylabel(keys, **verbatim([keys]))
+    if title is not None:
+        ax.set_ylabel(_shortened(title), **verbatim([title]))
     return ax
+
+
+def is_ordinal(labels: Array) -> bool:
+    """Tell whether the labels are dates, times or bands, whose order means something."""
+    return labels.dtype.kind in "Mm" or (
+        labels.dtype.kind in "OU"
+        and (
+            are_bands(labels.astype(str))
+            or all(isinstance(x, time | timedelta) or _DATE.fullmatch(str(x)) for x in labels)
+        )
+    )
+
+
+def _briefly(labels: Array) -> Array:
+    """Give dates the coarsest unit that holds them all, as pandas counts days in nanoseconds."""
+    for unit in ("D", "m", "s") if labels.dtype.kind == "M" else ():
+        coarse = np.promote_types(labels.dtype, f"M8[{unit}]") == labels.dtype
+        if coarse and np.array_equal(rounded := labels.astype(f"M8[{unit}]"), labels):
+            return rounded
+    return labels
 
 
 def leaderboard(board: Leaderboard, *, ax: Axes | None = None) -> Axes:
@@ -133,9 +188,8 @@ def changes(gate: Gate, *, ax: Axes | None = None) -> Axes:
     def name(line: int) -> str:
         return f"{table['slice'][line] or 'overall'}, n={table['rows'][line]:,}"
 
-    metric = drawable(", ".join(dict.fromkeys(gate.metric)))
-    ax = _lay_out(ax, np.zeros(len(gate)), name, "")
-    ax.set_xlabel(_with_level(f"{metric}, new minus old", gate.level), **verbatim([metric]))
+    title = _with_level(f"{', '.join(dict.fromkeys(gate.metric))}, new minus old", gate.level)
+    ax = _lay_out(ax, np.zeros(len(gate)), name, title)
     styles = np.select([gate.failed, ~gate.tested], ["failed", "untested"], gate.verdict)
     words = outcomes(gate)
     for label, style in _OUTCOME_STYLES.items():
@@ -164,7 +218,7 @@ def changes(gate: Gate, *, ax: Axes | None = None) -> Axes:
 
 def figure_size(lines: int) -> tuple[float, float]:
     """Return the inches in which so many lines can all be named."""
-    points = max(min(lines, _MOST_NAMES) * _LINE_POINTS, min(lines, 15) * 2 * _LINE_POINTS)
+    points = max(min(lines, _MOST_NAMES) * _LINE_POINTS, min(lines, _MOST_ROOMY) * 2 * _LINE_POINTS)
     return _WIDTH_INCHES, _MARGIN_INCHES + points / 72
 
 
@@ -190,22 +244,40 @@ def _lay_out(ax: Axes | None, values: Array, name: Callable[[int], str], title: 
     inches = whole - _MARGIN_INCHES if alone else ax.bbox.height / figure.dpi
     step = math.ceil(count / max(1, round(inches * 72 / _LINE_POINTS)))
     lines = np.linspace(0, count - 1, (count - 1) // step + 1).round().astype(int).tolist()
+    # On a narrow figure a name gets half the width, and a second line if there is room.
+    width = _LONGEST_NAME // 2 if _is_narrow(ax) else _LONGEST_NAME
+    longest = _LONGEST_NAME if inches * 72 >= 1.9 * _LINE_POINTS * count else width
     names = [
-        _shortened(name(line)) + ("" if np.isfinite(values[line]) else f" ({values[line]})")
+        _folded(_shortened(name(line), longest), width)
+        + ("" if np.isfinite(values[line]) else f" ({values[line]})")
         for line in lines
     ]
     ax.set_yticks(lines, names, fontsize=_NAME_POINTS, **verbatim(names))
-    ax.set(ylim=(count - 0.4 + count / 200, -0.6 - count / 200), xlabel=title)
+    ax.set(ylim=(count - 0.4 + count / 200, -0.6 - count / 200))
+    title = drawable(title)
+    ax.set_xlabel(
+        title.replace(", with", ",\nwith") if _is_narrow(ax) else title, **verbatim([title])
+    )
     ax.tick_params(axis="x", labeltop=inches > 8)
     ax.grid(visible=True, alpha=0.25)
     return ax
 
 
-def _shortened(name: str) -> str:
+def _is_narrow(ax: Axes) -> bool:
+    return bool(ax.figure.bbox.width / ax.figure.dpi < _NARROW_INCHES)
+
+
+def _shortened(name: str, longest: int = _LONGEST_NAME) -> str:
     """Cut from the middle, as names often differ only at their ends."""
     text = drawable(name).replace("\n", " ")
-    half = _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _folded(name: str, width: int) -> str:
+    """Break a long name into two lines, at a space if one serves."""
+    lines = textwrap.wrap(name, width) if len(name) > width else [name]
+    return "\n".join(lines if len(lines) <= 2 else [name[:width], name[width:]])
 
 
 def _add(
@@ -227,5 +299,13 @@ def _add(
 
 def _add_legend(ax: Axes) -> None:
     if ax.get_legend_handles_labels()[0]:
-        above = (0, 1 + 18 * ax.xaxis.majorTicks[0].label2.get_visible() / ax.bbox.height)
-        ax.legend(loc="lower left", bbox_to_anchor=above, ncols=6, fontsize="small", frameon=False)
+        above = (1, 1 + 18 * ax.xaxis.majorTicks[0].label2.get_visible() / ax.bbox.height)
+        ax.legend(
+            loc="lower right",
+            bbox_to_anchor=above,
+            ncols=2 if _is_narrow(ax) else 6,
+            fontsize="small",
+            frameon=False,
+            columnspacing=1,
+            handletextpad=0.2,
+        )

@@ -4,13 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+from tpfp._cli.describe.terms import INTERVALS, definitions
 from tpfp._cli.measuring import TITLES, method_title
 from tpfp._cli.messages import listed, quoted
 from tpfp._cli.render import (
     CommandResult,
     DisplayTable,
+    Highlight,
     Json,
+    Marked,
     Pictures,
+    Tone,
     form_for,
     format_estimate,
     format_p_value,
@@ -20,11 +24,14 @@ from tpfp._cli.render import (
 
 _SIGNIFICANCE = 0.05
 CURVES: dict[Literal["roc", "pr"], str] = {"roc": "ROC", "pr": "precision-recall"}
+_TONES: dict[str | None, Tone] = {"better": "good", "worse": "bad", None: "doubtful"}
 
 
 def describe_compare(fields: Json, source: Sequence[str], pictures: Pictures) -> CommandResult:
     result = _ranking(fields) if "leaderboard" in fields else _paired_test(fields)
-    return result._replace(source=source, pictures=pictures)
+    method = [*result.method, INTERVALS, *definitions([fields["metric"]])]
+    headline = result.conclusion[0]
+    return result._replace(source=source, pictures=pictures, headline=headline, method=method)
 
 
 def _paired_test(fields: Json) -> CommandResult:
@@ -57,12 +64,35 @@ def _paired_test(fields: Json) -> CommandResult:
         outer = fields["enclosing"][curve]
         subject = f"The {title} curve of {quoted(outer)}" if outer else f"Neither {title} curve"
         sentences.append(f"{subject} encloses the other.")
+    tone = _TONES.get(verdict, "neutral")
     return CommandResult(
         fields,
         body=[[DisplayTable(values)], [DisplayTable(test, left=2, has_header=False)]],
         conclusion=sentences,
         failures=[f"FAILED  {sentences[0]}"] if verdict in ("worse", None) else [],
+        status=Marked(verdict or "undefined", tone),
+        highlights=_old_and_new(fields, tone),
+        method=[
+            f"Both models were measured on the same rows, and the difference in {metric} was "
+            f"tested in pairs ({method_title(fields)}). The verdict is unclear if the 95% interval "
+            "of the difference includes 0, which does not show that the models are equal.",
+            *["A curve encloses another if it is nowhere worse, at any threshold."] * has_curves,
+        ],
     )
+
+
+def _old_and_new(fields: Json, tone: Tone) -> list[Highlight]:
+    metric = fields["metric"]
+    form = form_for(fields["high"] - fields["low"])
+    values = [
+        Highlight(
+            f"{age} {TITLES.get(metric, metric)}", format_value(own["metrics"][metric], form), name
+        )
+        for age, (name, own) in zip(("Old", "New"), fields["models"].items(), strict=True)
+    ]
+    change = Marked(format_value(fields["difference"], f"+{form}"), tone)
+    interval = format_range(fields["low"], fields["high"], f"+{form}")
+    return [*values, Highlight("Change", change, f"95% interval {interval}")]
 
 
 def _ranking(fields: Json) -> CommandResult:
@@ -91,4 +121,16 @@ def _ranking(fields: Json) -> CommandResult:
         scope = "" if rivals == others else " that has a value"
         sentence = f"{quoted(best['model'])} is better than every other model{scope}."
     note = f"Intervals: {method_title(fields)}. The p-values allow for picking the best."
-    return CommandResult(fields, body=[[DisplayTable(lines)]], notes=[note], conclusion=[sentence])
+    leaders = [
+        Highlight(one["model"], format_value(one["value"], form), f"{place} by {fields['metric']}")
+        for place, one in zip(("First", "Second", "Third"), places, strict=False)
+        if not math.isnan(one["value"])
+    ]
+    return CommandResult(
+        fields,
+        body=[[DisplayTable(lines)]],
+        notes=[note],
+        conclusion=[sentence],
+        highlights=leaders,
+        method=["All models were measured on the same rows, and each was tested against the best."],
+    )

@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from tpfp._cli import requirements
+from tpfp._cli.describe.terms import INTERVALS, definitions
 from tpfp._cli.measuring import TITLES, method_title
 from tpfp._cli.messages import counted, quoted
 from tpfp._cli.render import (
     CommandResult,
     DisplayTable,
     Heading,
+    Highlight,
     Json,
     Marked,
     Omitted,
     Paragraph,
+    Picture,
     Pictures,
     Row,
     form_for,
@@ -25,9 +30,17 @@ from tpfp._cli.render import (
 )
 
 _MOST_LISTED = 50  # classes or groups
+_MOST_HIGHLIGHTS = 4
 _WIDEST_MATRIX = 12
 _COUNTS = {"rows": "Rows", "positives": "Positives", "tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN"}
 _AT_A_THRESHOLD = [key for key in requirements.MATRIX_KEYS if key != "f1"]  # F-beta stands for F1
+_KEY_TITLES = TITLES | {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "f1_macro": "F1, macro",
+}
 
 
 def describe_report(fields: Json, source: Sequence[str], pictures: Pictures) -> CommandResult:
@@ -37,15 +50,69 @@ def describe_report(fields: Json, source: Sequence[str], pictures: Pictures) -> 
         for one in fields["requirements"]
     ]
     failures = [rule for rule in rules if rule.tone == "bad"]
+    models = [_Model(name, fields) for name in fields["models"]]
+    key_figures = [model.key_figures() for model in models]
+    shown = key_figures[0] if len(models) == 1 else [one for own in key_figures for one in own[:1]]
     return CommandResult(
         fields,
         source,
-        [part for name in fields["models"] for part in _Model(name, fields).paragraphs()],
+        [paragraph for model in models for paragraph in model.paragraphs()],
         conclusion=rules,
         failures=failures,
         status=status_of(not failures) if rules else None,
         pictures=pictures,
+        headline=_headline(fields, len(failures), shown),
+        highlights=[one.highlight(len(models) > 1) for one in shown[:_MOST_HIGHLIGHTS]],
+        method=_method(fields, [one.metric for own in key_figures for one in own]),
     )
+
+
+class _KeyFigure(NamedTuple):
+    model: str
+    metric: str
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+    @property
+    def title(self) -> str:
+        return _KEY_TITLES.get(self.metric, self.metric)
+
+    def highlight(self, with_model: bool) -> Highlight:
+        interval = f"95% interval {format_range(self.low, self.high)}"
+        return Highlight(
+            f"{self.model}: " * with_model + self.title,
+            format_value(self.value, form_for(self.high - self.low)),
+            "" if math.isnan(self.low) else interval,
+        )
+
+
+def _headline(fields: Json, failures: int, shown: list[_KeyFigure]) -> str:
+    rows = counted(fields["rows"], "row")
+    if rules := len(fields["requirements"]):
+        met = f"{failures:,} of {counted(rules, 'requirement')} failed"
+        return met if failures else "Every requirement is met"
+    if len(fields["models"]) > 1 or not shown:
+        return f"{counted(len(fields['models']), 'model')} measured on {rows}"
+    first = shown[0]
+    return f"{first.title} of {quoted(first.model)} is {first.highlight(False).value}, on {rows}"
+
+
+def _method(fields: Json, metrics: list[str]) -> list[str]:
+    lines = ["Each figure is exact for the rows that were read.", INTERVALS]
+    if fields["requirements"]:
+        lines.append("A requirement compares one figure with its bound, and allows for no chance.")
+    if any("best" in model for model in fields["models"].values()):
+        lines.append(
+            "Scores from the threshold up are predicted positive. The best threshold was chosen "
+            "on these same rows, so its figures are somewhat hopeful."
+        )
+    if any(model.keys() & {"tp", "classes"} for model in fields["models"].values()):
+        lines.append(
+            "TP are the positives found and FN those missed. FP are the false alarms, and TN the "
+            "negatives left alone."
+        )
+    return [*lines, *definitions(metrics)]
 
 
 class _Model:
@@ -60,6 +127,23 @@ class _Model:
     def paragraphs(self) -> list[Paragraph]:
         first, *rest = [*self._tables()] or [[]]
         return [[Heading(f"Model {quoted(self._name)} ({self._fields['kind']})"), *first], *rest]
+
+    def key_figures(self) -> list[_KeyFigure]:
+        """Return the metrics that were asked for, or else those that suit the predictions."""
+        fields = self._fields
+        figure = partial(_KeyFigure, self._name)
+        if fields["metrics"]:
+            ends = {name: (own["low"], own["high"]) for name, own in fields["intervals"].items()}
+            return [figure(name, value, *ends[name]) for name, value in fields["metrics"].items()]
+        if "roc_auc" in fields:
+            area = figure(
+                "roc_auc", fields["roc_auc"], fields["roc_auc_low"], fields["roc_auc_high"]
+            )
+            return [area, figure("average_precision", fields["average_precision"])]
+        if "classes" in fields:
+            return [figure("accuracy", fields["accuracy"]), figure("f1_macro", fields["f1"])]
+        names = "accuracy", "precision", "recall", "f1"
+        return [figure(name, fields[name]) for name in names if name in fields]
 
     def _tables(self) -> Iterator[Paragraph]:
         fields = self._fields
@@ -106,8 +190,10 @@ class _Model:
 
     def _of_groups(self, column: str, groups: dict[str, Json]) -> Iterator[Paragraph]:
         keys = [key for key in next(iter(groups.values())) if key not in ("metrics", "intervals")]
-        table = self._listing(column, groups, keys)._replace(title=f"By {column}")
-        yield [table, _mean_area(groups)] if "roc_auc" in keys else [table]
+        largest = f": the {_MOST_LISTED} largest first" * (len(groups) > _MOST_LISTED)
+        table = self._listing(column, groups, keys)._replace(title=f"By {column}{largest}")
+        mean = [_mean_area(groups)] if "roc_auc" in keys else []
+        yield [table, *mean, partial(_group_pictures, column, groups)]
         if metrics := self._fields["metrics"]:
             header = [column, *(f"{name} (95% interval)" for name in metrics)]
             yield [_largest(header, groups, _with_intervals)]
@@ -131,6 +217,24 @@ class _Model:
 
     def _title(self, key: str) -> str:
         return self._titles.get(key) or key.replace("_", " ").capitalize()
+
+
+def _group_pictures(column: str, groups: dict[str, Json]) -> list[Picture]:
+    from tpfp._cli import figures
+
+    def estimate(group: Json, metric: str) -> tuple[float, float, float]:
+        if "intervals" not in group:
+            return group[metric], math.nan, math.nan
+        ends = group["intervals"][metric]
+        return group["metrics"][metric], ends["low"], ends["high"]
+
+    first = next(iter(groups.values()))
+    metrics = first.get("metrics") or [key for key in ("roc_auc", "accuracy") if key in first]
+    rows = {name: group["rows"] for name, group in groups.items()}
+    return [
+        figures.groups(column, metric, rows, [estimate(one, metric) for one in groups.values()])
+        for metric in metrics
+    ]
 
 
 def _mean_area(groups: dict[str, Json]) -> str:

@@ -1,0 +1,172 @@
+"""A result as one HTML page, which needs no script and no other file."""
+
+import base64
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from html import escape
+from importlib import resources
+from itertools import chain, islice
+
+from tpfp import __version__
+from tpfp._cli import figures
+from tpfp._cli.messages import counted, printable, shown
+from tpfp._cli.render import (
+    SQUARE_INCHES,
+    CommandResult,
+    DisplayTable,
+    Heading,
+    Highlight,
+    Marked,
+    Part,
+    Picture,
+    Row,
+)
+
+# Even if a name were ever taken for markup, the browser would run and fetch nothing.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_PHONE = "(max-width: 640px)"  # as in page.css
+_PHONE_INCHES = 3.9
+_MOST_PICTURES = 12  # in one place
+_FEWEST_OPEN = 12  # rows of a table
+_MOST_OPEN = 50
+_ROWS_A_FOLD = 1_000  # a browser opens so many at once without a pause
+_MOST_FOLDED = 20_000
+
+
+def as_html(result: CommandResult, title: str, command: str) -> str:
+    headline = _text(result.headline or title)
+    conclusion = [line for line in result.conclusion if line != result.headline]
+    lines = [
+        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<title>{headline}</title>\n<link rel="icon" href="data:,">',
+        f"<style>\n{resources.files(__package__).joinpath('page.css').read_text('utf-8')}</style>",
+        f"</head>\n<body>\n<header{_tone(result.status)}>",
+        f'<p class="kicker">{_text(title)} {_marked(result.status or "")}</p>',
+        f"<h1>{headline}</h1>",
+        *(f"<p{_tone(line)}>{_text(line)}</p>" for line in conclusion),
+        "</header>\n<main>",
+        *_highlights(result.highlights),
+        *_part(result.pictures),
+        *(line for parts in result.body for part in parts for line in _part(part)),
+        "</main>\n<footer>",
+        *_section("What was read", result.source),
+        *_section("How it was tested", [*result.method, *result.notes]),
+        f'<p class="made">Made on {date.today()} by tpfp {__version__}, with',
+        f"<code>{_text(command)}</code></p>\n</footer>\n</body>\n</html>\n",
+    ]
+    return "\n".join(lines)
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _tone(text: str | None) -> str:
+    return f' class="{text.tone}"' if isinstance(text, Marked) else ""
+
+
+def _marked(text: str) -> str:
+    escaped = escape(shown(text))
+    return f"<span{_tone(text)}>{escaped}</span>" if isinstance(text, Marked) else escaped
+
+
+def _highlights(highlights: Sequence[Highlight]) -> Iterator[str]:
+    if highlights:
+        yield '<dl class="highlights">'
+        for title, value, detail in highlights:
+            yield f"<div><dt>{_marked(title)}</dt><dd>{_marked(value)}</dd>"
+            yield f"<dd>{_marked(detail)}</dd></div>"
+        yield "</dl>"
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    items = [f"<li>{_text(line)}</li>" for line in lines]
+    return [f"<section><h2>{title}</h2><ul>", *items, "</ul></section>"] if items else []
+
+
+def _part(part: Part) -> Iterator[str]:
+    if isinstance(part, Heading):
+        yield f"<h2>{_text(part)}</h2>"
+    elif isinstance(part, str):
+        yield f"<p{_tone(part)}>{_text(part)}</p>"
+    elif isinstance(part, DisplayTable):
+        yield from _long_table(part)
+    elif pictures := part():
+        yield '<div class="pictures">'
+        yield from map(_picture, pictures[:_MOST_PICTURES])
+        yield "</div>"
+        if more := pictures[_MOST_PICTURES:]:
+            yield f'<p class="aside">There is no room for {counted(len(more), "more picture")}.</p>'
+
+
+def _picture(picture: Picture) -> str:
+    """An image is sealed off from the page, which inline SVG is not."""
+
+    def address(width: float, height: float) -> str:
+        svg = figures.as_svg(picture, (width, height))
+        return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+    width, height = picture.inches
+    caption = _text(picture.caption)
+    if width <= SQUARE_INCHES[0]:
+        small = address(_PHONE_INCHES, height * _PHONE_INCHES / width)
+        start = f'<figure><img src="{small}" alt="{caption}">'
+    else:
+        start = (
+            f'<figure class="wide"><picture><source media="screen and {_PHONE}" '
+            f'srcset="{address(_PHONE_INCHES, height)}">'
+            f'<img src="{address(width, height)}" alt="{caption}"></picture>'
+        )
+    return f"{start}<figcaption>{caption}</figcaption></figure>"
+
+
+def _long_table(table: DisplayTable) -> Iterator[str]:
+    """Show the first rows, and fold the others away."""
+    header = table.rows[0] if table.has_header else ()
+    rows = table.rows[table.has_header :]
+    total = len(rows) + (table.omitted.size if table.omitted else 0)
+    first = min(max(len(rows) - table.collapsed[0], _FEWEST_OPEN), _MOST_OPEN, len(rows))
+    if total - first < _FEWEST_OPEN and not table.omitted:
+        first = total
+    if table.title:
+        yield f"<h3>{_text(table.title)}</h3>"
+    # A phone has no room for several columns of text beside the numbers.
+    yield from _table(header, rows[:first], table.left, as_cards=table.left > 1 and len(header) > 3)
+
+    rest = chain(rows[first:], table.omitted.rows() if table.omitted else ())
+    last = min(total, first + _MOST_FOLDED)
+    folds = math.ceil((last - first) / _ROWS_A_FOLD)
+    if folds > 1:
+        yield f"<details><summary>{counted(last - first, 'more row')}</summary>"
+    for start in range(first, last, _ROWS_A_FOLD):
+        span = f"Rows {start + 1:,} to {min(start + _ROWS_A_FOLD, last):,}"
+        title = span if folds > 1 else counted(last - first, "more row")
+        yield f"<details><summary>{title}</summary>"
+        yield from _table(header, islice(rest, _ROWS_A_FOLD), table.left)
+        yield "</details>"
+    if folds > 1:
+        yield "</details>"
+    if last < total:
+        yield f'<p class="aside">This page has {last:,} of the {total:,} rows; --json has all.</p>'
+
+
+def _table(header: Row, rows: Iterable[Row], left: int, as_cards: bool = False) -> Iterator[str]:
+    def cell(tag: str, column: int, text: str) -> str:
+        attributes = ' class="text"' * (column < left)
+        if as_cards and column >= left and tag == "td":
+            attributes += f' data-title="{escape(shown(header[column]))}"'
+        return f"<{tag}{attributes}>{_marked(text)}</{tag}>"
+
+    def line(tag: str, row: Row) -> str:
+        return f"<tr>{''.join(cell(tag, *one) for one in enumerate(row))}</tr>"
+
+    kind = "cards" if as_cards else "grid" if header else "pairs"
+    yield f'<div class="scroll"><table class="{kind}">'
+    if header:
+        yield f"<thead>{line('th', header)}</thead>"
+    yield "<tbody>"
+    yield from (line("td", row) for row in rows)
+    yield "</tbody></table></div>"
