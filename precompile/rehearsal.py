@@ -68,6 +68,8 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield tpfp.compare(*rows, score[::-1], n_resamples=2, rng=0, **weighted)
     yield tpfp.leaderboard(y, {"a": score, "b": score[::-1]}, n_resamples=2, rng=0, **weighted)
     yield tpfp.check(*rows, score[::-1], by=np.arange(ROWS) % 2, **weighted)
+    day = np.arange(100) // 10  # a loss and its repair
+    yield tpfp.track(None, (day == 7) * 1.0, day, metrics="mean_loss")
     bootstrap = {"method": "bootstrap", "n_resamples": 2, "rng": 0, **weighted}
     yield tpfp.interval(*rows, **bootstrap)
     yield tpfp.interval(*rows, cluster=np.arange(ROWS) // 2, **bootstrap)

@@ -85,6 +85,7 @@ def test_results_accumulators_and_figures_name_no_private_module():
         quietly(tpfp.compare, Y, SCORE, -SCORE),
         quietly(tpfp.interval, Y, SCORE),
         quietly(tpfp.leaderboard, Y, {"a": SCORE, "b": -SCORE}),
+        tpfp.track(Y, SCORE, [0, 0, 0, 1, 1, 1]),
         tpfp.UndefinedMetricWarning("no positives"),
     ]
     assert {name for name in tpfp.__all__ if name[0].isupper()} <= {

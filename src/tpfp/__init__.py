@@ -5,6 +5,7 @@ from tpfp._inference.gate import check
 from tpfp._inference.groups import Groups, by_group
 from tpfp._inference.intervals import Comparison, Estimate, compare, interval
 from tpfp._inference.leaderboard import Leaderboard, leaderboard
+from tpfp._inference.tracking import track
 from tpfp._inputs.bands import bands
 from tpfp._inputs.messages import UndefinedMetricWarning
 from tpfp._inputs.options import set_num_threads
@@ -57,6 +58,7 @@ from tpfp._results.confusion_matrix import ConfusionMatrix, confusion
 from tpfp._results.curves import PrCurve, RocCurve
 from tpfp._results.decisions import Gains, OperatingPoint
 from tpfp._results.gate import Gate
+from tpfp._results.history import History
 from tpfp._results.threshold_counts import ThresholdCounts, evaluate
 from tpfp._streaming.accumulators import (
     Accumulator,
@@ -79,6 +81,7 @@ __all__ = [
     "Gains",
     "Gate",
     "Groups",
+    "History",
     "Leaderboard",
     "MetricSet",
     "MulticlassAccumulator",
@@ -135,6 +138,7 @@ __all__ = [
     "roc_curve",
     "set_num_threads",
     "top_k_accuracy_score",
+    "track",
     "zero_one_loss",
 ]
 

@@ -47,7 +47,8 @@ class Bootstrap(SamplingDistribution):
     def __init__(self, estimand: Estimand, chosen: Array | None = None) -> None:
         """Resample the `chosen` groups, or all. The others have NaN."""
         super().__init__(estimand)
-        count = estimand.settings.n_resamples or default_resamples(len(estimand.batches[0]))
+        settings, rows = estimand.settings, len(estimand.batches[0])
+        count = settings.n_resamples or default_resamples(rows, settings.rows_drawn)
         shape = *estimand.values.shape, count
         if math.prod(shape) > _MOST_VALUES:
             raise ValueError(

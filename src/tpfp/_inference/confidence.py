@@ -209,7 +209,7 @@ def t_as_normal(t: Array, degrees: Array) -> Array:
     return np.asarray(np.sign(t) * scale * np.sqrt(degrees * np.log1p(t * t / degrees)))
 
 
-def normal_as_t(z: float, degrees: Array) -> Array:
+def normal_as_t(z: Any, degrees: Array) -> Array:
     scale = (8 * degrees + 1) / (8 * degrees + 3)
     return np.asarray(np.sqrt(degrees * np.expm1((z / scale) ** 2 / degrees)))
 

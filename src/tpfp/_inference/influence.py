@@ -13,7 +13,7 @@ from tpfp._kernels.resample.influence import power_sums, sort_descending
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Thresholds
 
-_FEWEST_BLOCKS = 30
+FEWEST_BLOCKS = 30
 _MOST_BLOCKS = 1000
 _BLOCK_NUMBERS = 1 << 20  # in the summaries of all blocks together
 
@@ -127,7 +127,7 @@ class Jackknife(FromInfluence):
         owners, groups, _ = estimand.design.rows
         probe = batches[0] if distinct is None else batches[0].take(distinct.rows)
         width = np.size(kind.as_sums(kind.of(probe, None)))  # type: ignore[arg-type]
-        blocks = min(max(_BLOCK_NUMBERS // (width * groups), _FEWEST_BLOCKS), _MOST_BLOCKS)
+        blocks = min(max(_BLOCK_NUMBERS // (width * groups), FEWEST_BLOCKS), _MOST_BLOCKS)
         if distinct and len(distinct.rows) <= max(blocks * groups, _BLOCK_NUMBERS // width):
             batches = [batch.take(distinct.rows) for batch in batches]
             times = distinct.sizes

@@ -16,7 +16,7 @@ from tpfp._inference.confidence import (
 from tpfp._inference.data import PairedData
 from tpfp._inference.delong import DeLong
 from tpfp._inference.estimand import Estimand
-from tpfp._inference.influence import Delta, Jackknife, Sections
+from tpfp._inference.influence import FEWEST_BLOCKS, Delta, Jackknife, Sections
 from tpfp._inference.proportions import Wilson
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import warn_if_nan, warn_undefined
@@ -90,6 +90,15 @@ def _choose(estimand: Estimand, many_tests: bool) -> str:
         f"method={asked!r} is for {_SERVES[asked]}, so it cannot take {' or '.join(obstacles)}. "
         "Leave method out, or use 'bootstrap'."
     )
+
+
+def draws_at_random(estimand: Estimand) -> bool:
+    """Tell whether one of many tests may rest on random draws, which other groups' rows shift."""
+    if (method := _choose(estimand, many_tests=True)) != "jackknife":
+        return method in ("sections", "bootstrap")
+    if (distinct := estimand.distinct_rows) is None:
+        return True
+    return bool(np.bincount(estimand.design.rows.codes[distinct.rows]).max() > FEWEST_BLOCKS)
 
 
 def _sections(estimand: Estimand) -> Array:

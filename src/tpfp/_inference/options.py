@@ -99,6 +99,7 @@ class Settings(NamedTuple):
     method: Method | None
     n_resamples: int | None  # None leaves the number, and the choice of method, to us
     rng: Any
+    rows_drawn: int = _ROWS_DRAWN  # by an automatic call
 
     @property
     def automatic(self) -> bool:
@@ -129,9 +130,9 @@ def for_the_reader(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name not in _DECLARED}
 
 
-def default_resamples(rows: int) -> int:
+def default_resamples(rows: int, rows_drawn: int = _ROWS_DRAWN) -> int:
     """Return how many an automatic call draws. It needs only their spread, which few can show."""
-    return min(max(_ROWS_DRAWN // rows, _FEWEST_RESAMPLES), _MOST_RESAMPLES)
+    return min(max(rows_drawn // rows, _FEWEST_RESAMPLES), _MOST_RESAMPLES)
 
 
 def shows_inference_options(function: Function) -> Function:

@@ -40,7 +40,7 @@ Statistic: TypeAlias = Literal[
     "value",
     "response",
 ]
-_GIVEN = ("target", "scores", "row_numbers", "weights", "query", "scored")
+_GIVEN = ("target", "scores", "row_numbers", "weights", "query", "scored", "has_label")
 _COLUMNS = (*_GIVEN, *get_args(Statistic))
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 Headings: TypeAlias = list[Any] | None  # the names of a frame's columns
@@ -56,6 +56,7 @@ class Convention(NamedTuple):
     predicts_labels: bool = False  # floats too are predicted labels, and a matrix may be sparse
     keeps_weightless: bool = False  # rows of weight zero stay, so that their labels are classes
     keeps_unscored: bool = False  # rows that lack only a score stay, and `scored` flags the others
+    keeps_unlabelled: bool = False  # rows that lack a label borrow one; see `has_label`
     sorts: bool = False  # the scores go only to the engine, which finds NaN and skips zero weights
     numbered: bool = False  # columns are the classes 0, 1, 2 and so on, unless something names them
     flattens: bool = False  # y_true is None, and each cell of a matrix of scores became a row
@@ -103,6 +104,7 @@ class Batch:
     target: Array = field(init=False)  # labels or numbers; beside class scores, the class's index
     scores: Array = field(init=False)  # scores or predicted labels
     scored: Array = field(init=False)  # with `keeps_unscored`, the rows that have a score
+    has_label: Array = field(init=False)  # with `keeps_unlabelled`, unless all rows have one
     positive: Array = field(init=False)  # flags, or with IGNORED; beside class scores, the target
     relevance: Array = field(init=False)
     position: Array = field(init=False)  # the score, or the classes above and at the true one's

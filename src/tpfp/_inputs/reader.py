@@ -86,6 +86,8 @@ def read_models(
         scores.append(column)
     target = _flat(target, axes)
     absent = None if options["ignore_index"] is None else _ignored(target, options["ignore_index"])
+    if convention.keeps_unlabelled and target.missing is not None:
+        target = _with_borrowed_labels(batches, target, absent)
     if convention.keeps_unscored:
         for batch, column in zip(batches, scores, strict=True):
             batch.scored = _scored(column, batch.size, absent, target.missing)
@@ -292,6 +294,18 @@ def _scored(scores: Column, size: int, *excused: Array | None) -> Array:
         if cells is not None and cells.shape == missing.shape:
             missing = missing & ~cells
     return np.asarray(~missing.reshape(size, -1).any(axis=1))
+
+
+def _with_borrowed_labels(batches: list[Batch], target: Column, ignored: Array | None) -> Column:
+    """Give the rows without any label a valid one, and flag the others."""
+    name, values, missing = target
+    assert missing is not None
+    lacking = missing.all(axis=tuple(range(1, missing.ndim)), keepdims=True)
+    for batch in batches:
+        batch.has_label = ~lacking.ravel()
+    donors = values[~missing if ignored is None else ~(missing | ignored)][:1]
+    values = np.where(lacking, donors, values) if len(donors) else np.zeros(values.shape, np.bool_)
+    return Column(name, values, still if (still := missing & ~lacking).any() else None)
 
 
 def _without_ignored_cells(

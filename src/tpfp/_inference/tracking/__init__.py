@@ -1,0 +1,5 @@
+"""`track`: `series` measures each period, `losses` follows one series, and `alerts` joins them."""
+
+from tpfp._inference.tracking.call import track
+
+__all__ = ["track"]

@@ -1,0 +1,71 @@
+"""The order of the periods, and which of them still wait for labels."""
+
+import re
+
+import numpy as np
+
+from tpfp._inputs.exact import shown
+from tpfp._inputs.grouping import Grouping, are_bands
+from tpfp._inputs.messages import argument
+from tpfp._runtime.arrays import Array
+
+MOST_PERIODS = 20_000
+_FEW_PERIODS = 400  # these may be as small as they like
+_RECENT = 400  # periods that show the usual share of labelled rows
+_MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    "nov(ember)?|dec(ember)?"
+)
+_YEAR_LAST = re.compile(r"(\d\d?[-/.]){1,2}\d{4}\b|\d\d?[/.]\d\d?[/.]\d\d\b|[QW]\d\d?\W\d{4}$")
+_MONTH_NAME = re.compile(rf"(?<![a-z])({_MONTHS})(?![a-z])", re.IGNORECASE)
+
+
+def in_order(periods: Grouping, rows: int) -> Grouping:
+    """Refuse what cannot be periods, and put "week 2" before "week 10"."""
+    labels, codes = periods
+    if len(labels) > MOST_PERIODS or len(labels) > max(_FEW_PERIODS, rows // 2):
+        raise ValueError(
+            f"{argument('period')} has {len(labels):,} values in {rows:,} rows, but a history has "
+            f"at most {MOST_PERIODS:,} periods, of several rows each. Round the times to days or "
+            "weeks."
+        )
+    names = labels.tolist()
+    if not all(isinstance(name, str) for name in names) or are_bands(labels):
+        return periods
+    if all(_YEAR_LAST.match(name) or _MONTH_NAME.search(name) for name in names):
+        raise ValueError(
+            f"{argument('period')} holds text such as {shown(names[0])}, which does not sort by "
+            "time. Give dates, or text with the year first, such as '2026-03-02'."
+        )
+    order = np.array(sorted(range(len(names)), key=lambda at: _with_numbers(names[at])))
+    return Grouping(labels[order], order.argsort()[codes])
+
+
+def _with_numbers(name: str) -> list[object]:
+    parts = re.split("([0-9]+)", name)
+    return [(len(p.lstrip("0")), p.lstrip("0")) if at % 2 else p for at, p in enumerate(parts)]
+
+
+def labels_overdue(rows: Array, labelled: Array) -> Array:
+    """Return how many more labels each `[slice, period]` would surely have, were it as usual.
+
+    Earlier periods say what is usual. Their upper quartile stands although most of them may still
+    be waiting too, and the steps between neighbours show how much the share varies.
+    """
+    overdue = np.zeros(rows.shape)
+    shares = labelled / rows
+    for place in np.flatnonzero((labelled < rows).any(axis=1)):
+        periods = np.flatnonzero(rows[place])
+        own = shares[place, periods]
+        steps = np.abs(np.diff(own))
+        for at in np.flatnonzero(own[1:] < np.maximum.accumulate(own)[:-1]) + 1:
+            start = max(0, at - _RECENT)
+            usual = _quantile(own[start:at], 0.75)
+            size = rows[place, periods[at]]
+            spread = max(_quantile(steps[start : at - 1], 0.5), (usual * (1 - usual) / size) ** 0.5)
+            overdue[place, periods[at]] = size * (usual - 3 * spread - own[at])
+    return overdue
+
+
+def _quantile(values: Array, share: float) -> float:
+    return float(np.sort(values)[int(share * len(values))]) if len(values) else 0.0
