@@ -106,6 +106,11 @@ def test_any_scores_give_the_oracles_areas(scores):
     found = in_passes(["roc_auc", "average_precision"], y, score).result()
     assert found["roc_auc"] == float(oracle.roc_auc(y, score))
     assert found["average_precision"] == tpfp.average_precision_score(y, score)
+    group = np.arange(90) % 4
+    for name, found in in_passes(OF_ORDER[:4], y, score, group=group).by_group().items():
+        np.testing.assert_array_equal(
+            found, tpfp.by_group(y, score, group, metrics=name).to_dict()[name]
+        )
 
 
 @pytest.mark.parametrize("stacked_rows", [0, 10**6])

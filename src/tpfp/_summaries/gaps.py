@@ -13,10 +13,11 @@ import numpy as np
 
 from tpfp._inputs.exact import comparable, concatenate, rankable, rounded_up
 from tpfp._kernels.counts import gaps
+from tpfp._kernels.sums import running_total
 from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._summaries.points import Stack
+from tpfp._summaries.points import Stack, count_stacks
 
 
 class GapCounts(NamedTuple):
@@ -39,7 +40,7 @@ class Gaps:
     scores `of_positives`, or else of the negatives. `width` is that of each of the `sums`.
 
     Given a `cut`, the tables are exact at that threshold too, and a gap's threshold is its lowest
-    score. Without one, it is that of a neighbouring pivot instead.
+    score. Without one, it means nothing.
     """
 
     def __init__(
@@ -53,15 +54,14 @@ class Gaps:
         if cut is not None and (cut := rounded_up(cut, pivots.dtype)) is not None:
             pivots = concatenate([pivots, np.full(groups, cut, pivots.dtype)])
             codes = None if codes is None else np.append(codes, np.arange(groups))
-        self._scores = self._slots = _SortedScores(pivots)
-        if codes is not None:
-            # A group and a slot among all groups' pivots make one integer, which serves as a score.
-            # A pivot above each group keeps its first gap apart from the last of the group before.
-            self._slots = _SortedScores(np.append(self._edges(), self._paired(pivots, codes)))
+        self._pivots: _Sorted | _SortedByGroup = (
+            _Sorted(pivots) if codes is None else _SortedByGroup(pivots, codes, groups)
+        )
 
     def empty(self) -> GapCounts:
         """The ties lie apart from the gaps, so that they take no memory unless there are some."""
-        size, dtype = len(self._slots.values) + 1, self._scores.values.dtype
+        size = self._pivots.starts[-1]
+        dtype = self._pivots.values.dtype
         sums = np.zeros((3, size, self._width), np.int64 if self._width == 1 else np.float64)
         highest = np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
         return GapCounts(sums, np.full(size, highest, dtype) if self._has_cut else None)
@@ -70,7 +70,7 @@ class Gaps:
         """Add rows to `counts`, which are changed, and return the counts to go on with."""
         if not len(scores := rows.scores):
             return counts
-        slots = self._slots.find(scores if codes is None else self._paired(scores, codes))
+        slots = self._pivots.find(scores, codes)
         flags = for_kernel(rows.positive)
         if self._width == 1:
             gaps.count_rows(slots, flags, self._of_positives, counts.sums)
@@ -85,14 +85,12 @@ class Gaps:
 
     def tables(self, counts: GapCounts) -> tuple[list[Points | Stack], list[Stack]]:
         """Return the groups' tables as `Thresholds` lays them out, and any squared weights."""
-        self._scores.indexes.clear()
-        self._slots.indexes.clear()
-        starts = np.array([0, self._slots.size])
-        stacked = False
-        if self._slots is not self._scores:
-            starts = np.append(self._slots.find(self._edges()), self._slots.size)
-            rows = counts.sums.sum() if self._width == 1 else self._slots.size
-            stacked = rows < self.groups * sizes.STACKED_GROUP_ROWS
+        if isinstance(self._pivots, _Sorted):
+            self._pivots.indexes.clear()
+        starts = 2 * self._pivots.starts
+        rows = counts.sums.sum() if self._width == 1 else starts[-1]
+        by_group = isinstance(self._pivots, _SortedByGroup)
+        stacked = by_group and rows < self.groups * sizes.STACKED_GROUP_ROWS
         stacks = [
             self._stacks(counts, starts[first : stop + 1])
             for first, stop in self._ranges(starts, stacked)
@@ -113,8 +111,8 @@ class Gaps:
         blocks = threads.blocks(int(starts[-1] - starts[0]), sizes.CACHE_ROWS + 1)
         slots = [range(starts[0], starts[-1])[at] for at in blocks]
         size = sum(len(_used(counts.sums, own)) for own in slots)
-        like = self._scores.values if counts.lowest is None else counts.lowest
-        thresholds = np.empty(size, like.dtype)
+        like = self._pivots.values if counts.lowest is None else counts.lowest
+        thresholds = np.zeros(size, like.dtype)
         steps = np.empty((2, 1 + (self._width == 3), size), counts.sums.dtype)
         codes = np.broadcast_to(np.int64(0), size) if len(starts) == 2 else np.empty(size, np.int64)
         for own in slots:
@@ -125,7 +123,8 @@ class Gaps:
             for side, sums in zip(steps, (of_pivots, counts.sums[tied, pivots]), strict=True):
                 side[0, at] = sums[:, 0] + sums[:, 1] if self._width > 1 else sums[:, 0]
                 side[1:, at] = sums[:, -1]
-            thresholds[at] = self._scores_of(pivots)
+            if len(self._pivots.values):
+                thresholds[at] = self._pivots.values.take(pivots, mode="clip")
             if counts.lowest is not None:
                 np.copyto(thresholds[at], counts.lowest[pivots], where=tied == 0)
             if len(starts) > 2:
@@ -135,46 +134,68 @@ class Gaps:
         sides = zip(*(steps if self._of_positives else steps[::-1]), strict=True)
         return [Stack(len(starts) - 1, codes, thresholds, *both) for both in sides]
 
-    def _scores_of(self, pivots: Array) -> Array:
-        if not len(scores := self._scores.values):
-            return np.zeros(len(pivots), scores.dtype)
-        if self._slots is not self._scores:
-            pairs = self._slots.values.take(pivots, mode="clip")
-            pivots = (-pairs % (self._scores.size + 1) - 1) >> 1
-        return scores.take(pivots, mode="clip")
 
-    def _edges(self) -> Array:
-        return -np.arange(self.groups, dtype=np.int64) * (self._scores.size + 1)
-
-    def _paired(self, scores: Array, codes: Array) -> Array:
-        paired: Array = -1 - codes.astype(np.int64, copy=False) * (self._scores.size + 1)
-        paired -= self._scores.find(scores)
-        return paired
-
-
-class _SortedScores:
+class _Sorted:
     """Distinct scores, descending, with an index for each dtype that they are compared in."""
 
     def __init__(self, scores: Array) -> None:
         self.values = distinct_scores(scores)
-        self.size = 2 * len(self.values) + 1  # the number of slots
+        self.starts = np.array([0, len(self.values) + 1])  # the last gap has an entry too
         self.indexes: dict[np.dtype[Any], gaps.Pivots] = {}
 
-    def find(self, scores: Array) -> Array:
-        """Return each score's slot. None is NaN."""
+    def find(self, scores: Array, codes: Array | None = None) -> Array:
+        """Return each score's slot. No score is NaN."""
         if (index := self.indexes.get(scores.dtype)) is None:
             pivots, scores = _in_one_dtype(self.values, scores)
             if not (len(pivots) and scores.dtype.kind in "biuf" and scores.itemsize <= 8):
-                below = pivots[::-1].searchsorted(scores, "left").astype(np.int64)
-                return np.asarray(
-                    self.size - 1 - below - pivots[::-1].searchsorted(scores, "right")
-                )
+                slots = 2 * len(pivots) - pivots[::-1].searchsorted(scores, "left").astype(np.int64)
+                return slots - pivots[::-1].searchsorted(scores, "right")
             if (index := self.indexes.get(scores.dtype)) is None:
                 index = self.indexes[scores.dtype] = gaps.index_pivots(pivots)
         return gaps.find_slots(index, rankable(scores)[0])
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"indexes": {}}  # they are quicker to make again than to send
+
+
+class _SortedByGroup:
+    """Each group's distinct scores, descending, and then a spare entry for its last gap."""
+
+    def __init__(self, scores: Array, codes: Array, groups: int) -> None:
+        scores, codes = distinct_by_group(scores, codes, groups)
+        self.starts = running_total(np.bincount(codes, minlength=groups).astype(np.int64) + 1)
+        places = codes + np.arange(len(codes))
+        # Unless the scores are floats, a slot among all groups' pivots is searched for instead.
+        self._ranks = None if scores.dtype.char in "fd" else _Sorted(scores)
+        keys = scores if self._ranks is None else -self._ranks.find(scores).astype(np.float64)
+        self.values = self._keys = np.full(self.starts[-1], np.nan, keys.dtype)
+        self._keys[places] = keys
+        if self._ranks is not None:
+            self.values = np.zeros(self.starts[-1], scores.dtype)
+            self.values[places] = scores
+
+    def find(self, scores: Array, codes: Array | None) -> Array:
+        assert codes is not None
+        if self._ranks is not None:
+            scores = -self._ranks.find(scores)
+        elif comparable(self._keys[:0], scores)[1].dtype == object:
+            raise ValueError(
+                "Some batches hold floats, and others scores that no float holds exactly. By "
+                "group, give all of them one dtype."
+            )
+        keys = np.asarray(scores, self._keys.dtype)
+        return gaps.find_slots_by_group(self._keys, self.starts, keys, codes)
+
+
+def distinct_by_group(scores: Array, codes: Array, groups: int) -> tuple[Array, Array]:
+    """Return each group's scores once, the highest first, and the group of each."""
+    if not len(scores):
+        return scores, codes
+    ranks, levels = rankable(scores)
+    stacks = count_stacks(Rows(np.ones(len(ranks), np.bool_), ranks, None, levels), codes, groups)
+    lengths = np.concatenate([np.diff(stack.starts) for stack in stacks])
+    scores = np.concatenate([stack.thresholds for stack in stacks])
+    return scores, np.arange(groups, dtype=np.int64).repeat(lengths)
 
 
 def distinct_scores(scores: Array) -> Array:

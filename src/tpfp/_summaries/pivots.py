@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from tpfp._inputs.batch import Batch, Form, Statistic
-from tpfp._inputs.exact import concatenate, rankable
+from tpfp._inputs.exact import concatenate
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import spell
 from tpfp._inputs.options import Options
@@ -14,8 +14,7 @@ from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import Aggregator, count_groups, spread
-from tpfp._summaries.gaps import distinct_scores
-from tpfp._summaries.points import count_stacks
+from tpfp._summaries.gaps import distinct_by_group, distinct_scores
 from tpfp._summaries.thresholds import Thresholds, classes_of
 
 Side: TypeAlias = Literal["positives", "negatives", "all"]
@@ -169,13 +168,8 @@ def _abandoned(column: Column) -> Column:
 
 
 def _without_repeats(column: Column) -> Column:
-    if column.codes is None or not len(column.scores):
-        scores = distinct_scores(column.scores)
-        return column._replace(scores=scores, distinct=len(scores))
-    ranks, levels = rankable(column.scores)
-    rows = Rows(np.ones(len(ranks), np.bool_), ranks, None, levels)
-    stacks = count_stacks(rows, column.codes, len(column.checksums))
-    firsts = np.cumsum([0, *(stack.groups for stack in stacks)])
-    codes = np.concatenate([own.codes + first for own, first in zip(stacks, firsts, strict=False)])
-    scores = np.concatenate([stack.thresholds for stack in stacks])
+    if column.codes is None:
+        scores, codes = distinct_scores(column.scores), None
+    else:
+        scores, codes = distinct_by_group(column.scores, column.codes, len(column.checksums))
     return column._replace(scores=scores, codes=codes, distinct=len(scores))

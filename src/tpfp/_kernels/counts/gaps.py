@@ -84,6 +84,19 @@ def find_slots(pivots: Pivots, scores: Array) -> Array:
     return slots
 
 
+def find_slots_by_group(pivots: Array, starts: Array, scores: Array, codes: Array) -> Array:
+    """Return each row's slot. Each group's pivots descend, and a NaN follows them."""
+    slots = np.empty(len(scores), np.int64)
+
+    def work(at: slice) -> None:
+        rows = for_kernel(scores[at]), for_kernel(codes[at])
+        scratch = np.empty(_TILE, np.int64), np.empty(_TILE, pivots.dtype)
+        _search_groups(pivots, starts, *rows, scratch, slots[at])
+
+    threads.each(work, threads.blocks(len(scores), sizes.BLOCK_ROWS // 4 + 1), len(scores))
+    return slots
+
+
 def count_slots(pivots: Pivots, scores: Array) -> Array:
     """Return the number of rows in each slot. There are at most `MAX_ROWS`."""
     cells = pivots.cells()
@@ -234,6 +247,34 @@ def add_weights(slots: Array, weights: Array, sums: Array) -> None:
     for i in range(len(slots)):
         slot = np.uint32(slots[i])
         sums[slot, 0], sums[slot, 1] = add_exactly(sums[slot, 0], sums[slot, 1], weights[i])
+
+
+@kernel
+def _search_groups(
+    pivots: Array, starts: Array, scores: Array, codes: Array, scratch: tuple[Array, Array],
+    slots: Array,
+) -> None:  # fmt: skip
+    """Write the slots. A tile's binary searches go in step, so that their cache misses overlap."""
+    left, probes = scratch
+    for start in range(0, len(scores), _TILE):
+        tile = scores[start : start + _TILE]
+        groups = codes[start:]
+        first = slots[start:]  # the slot's pivot is one of the `left` from here on
+        longest = 0
+        for i in range(len(tile)):
+            first[i] = starts[np.uint64(groups[i])]
+            left[i] = starts[np.uint64(groups[i] + 1)] - first[i]
+            longest = max(longest, left[i])
+        while longest > 1:
+            for i in range(len(tile)):
+                probes[i] = pivots[np.uint64(first[i] + max((left[i] >> 1) - 1, 0))]
+            for i in range(len(tile)):  # apart from the loads, this runs in vectors and unbranched
+                half = left[i] >> 1
+                first[i] += half * (probes[i] > tile[i])
+                left[i] -= half
+            longest -= longest >> 1
+        for i in range(len(tile)):
+            first[i] = 2 * first[i] + (pivots[np.uint64(first[i])] == tile[i])
 
 
 @kernel
