@@ -261,7 +261,7 @@ def test_periods_of_any_kind():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"period": np.arange(2000)}, "Round the times down"),
+        ({"period": np.arange(2000)}, "Round the times"),
         ({"period": ["3/2/2026", "12/2/2026"] * 1000}, "does not sort by time"),
         ({"period": ["Jan", "Feb"] * 1000}, "does not sort by time"),
         ({"by": np.arange(2000), "period": np.arange(2000) % 400}, "bands"),
