@@ -8,6 +8,7 @@ from tests.inference import oracle
 from tests.samples import WEIGHTS, close, sample
 from tests.table.cases import quietly
 from tpfp._inference import bootstrap as method
+from tpfp._inference import resampling
 from tpfp._kernels.resample import bootstrap
 
 METRICS = {"roc_auc": None, "average_precision": None, "recall": 0.34}
@@ -18,14 +19,14 @@ A, B = np.array([3, 2, 2, 4, 1, 2]), np.array([0.5, 0.1, -0.2, 0.5, -0.3, 0.9])
 @pytest.fixture
 def resampled(monkeypatch):
     """Collect the values of every resample, by model."""
-    found, resample = [], method._resample
+    found, resample = [], method.resample
 
     def spy(*arguments):
         resampled = resample(*arguments)
         found[:] = [values[~np.isnan(values)] for (values,) in resampled]
         return resampled
 
-    monkeypatch.setattr(method, "_resample", spy)
+    monkeypatch.setattr(method, "resample", spy)
     return found
 
 
@@ -182,3 +183,23 @@ def test_two_clusters_are_too_few():
     y, score, _ = sample()
     with pytest.warns(tpfp.UndefinedMetricWarning, match="in only 2 clusters"):
         tpfp.interval(y, score, cluster=np.arange(len(y)) < 30, rng=0)
+
+
+@pytest.mark.parametrize("metric", ["ndcg", "ndcg@3", "mrr", "recall@5", "eer", "miscalibration"])
+@pytest.mark.parametrize("cluster", [None, np.arange(300) // 75], ids=["rows", "clusters"])
+def test_sorting_once_gives_what_measuring_each_resample_does(monkeypatch, metric, cluster):
+    """The top rows lie in one cluster, so a resample without it has to reach deeper."""
+    rng = np.random.default_rng(0)
+    y, score = rng.binomial(2, 0.2, 300), np.sort(rng.random(300)).round(2)
+    if metric in ("eer", "miscalibration"):
+        y = y > 0
+    else:
+        score[:40] = -np.inf
+    options = {"metrics": metric, "level": 0.9, "cluster": cluster, "n_resamples": 40, "rng": 0}
+    slices = np.arange(300) % 7 == 0
+    quick = quietly(tpfp.by_group, y, score, slices, **options).to_dict()
+    for name in ("_by_lists", "_by_steps"):
+        monkeypatch.setattr(resampling, name, resampling._by_rows)
+    plain = quietly(tpfp.by_group, y, score, slices, **options).to_dict()
+    for end in (f"{metric}_low", f"{metric}_high"):
+        assert quick[end] == pytest.approx(plain[end])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._inference.bootstrap import Bootstrap, PercentileBootstrap, is_compiled
+from tpfp._inference.bootstrap import Bootstrap, PercentileBootstrap
 from tpfp._inference.confidence import (
     DOWN,
     UP,
@@ -18,6 +18,7 @@ from tpfp._inference.delong import DeLong
 from tpfp._inference.estimand import Estimand
 from tpfp._inference.influence import FEWEST_BLOCKS, Delta, Jackknife, Sections
 from tpfp._inference.proportions import Wilson
+from tpfp._inference.resampling import is_compiled
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import warn_if_nan, warn_undefined
 from tpfp._kernels.resample.bootstrap import ROC_AUC
