@@ -1,223 +1,225 @@
-"""Simulate data whose true metrics are known; exit 1 if an interval, a test or the gate is off.
+"""Simulate data whose truth is known; exit 1 if an interval, a test or the gate is off.
 
-A 95% interval should cover the truth in 93.5 to 96.5% of the trials, and a test at 5% reject a true
-null in 3 to 6.5%; an exact test may reject less often. Arguments pick the lines that hold them.
+An error rate may exceed its promised 5% by three standard errors of the simulation. An error that
+came with a warning does not count, but plain data must give no warning. So that no test passes by
+never rejecting, each must have half the power of a z-test that knows its true standard error.
+Arguments pick the lines that hold them.
 """
 
 import math
 import sys
 import warnings
-from functools import lru_cache, partial
-from statistics import NormalDist
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 import tpfp
+from benchmarks.simulated import (
+    Amounts,
+    Classes,
+    Folds,
+    Latencies,
+    Population,
+    Queries,
+    Tags,
+    WithoutBackground,
+)
 from benchmarks.suite.measure import QUICK
 
-TRIALS = 100 if QUICK else 2000
-# The band is 1.5 points either way, unless there are too few trials to tell.
-TOLERANCE = 4 * math.sqrt(0.05 * 0.95 / TRIALS) if QUICK else 0.015
-FEWEST_REJECTIONS = 0 if QUICK else 0.03
-SEPARATION, PREVALENCE, MAX_FPR = 1.0, 0.3, 0.1
-ROWS, USERS, ROWS_PER_USER, USER_SHARE = 1000, 200, 20, 0.8
-CLASS_SHARES, SLICES = (0.4, 0.25, 0.15, 0.12, 0.08), 20
-POPULATION_ROWS = 200_000 if QUICK else 8_000_000
-NORMAL = NormalDist()
+TRIALS = 40 if QUICK else 1000
+POPULATION_ROWS = 200_000 if QUICK else 2_000_000
+ALPHA = 0.05
+MOST_WARNINGS = 0.01  # on plain data
+# These depend on the number of rows, so their truth is the mean over samples.
+BY_SIZE = {"ece", "miscalibration", "ndcg", "precision@50"}
+# These are resampled or have many rows, and get a quarter of the trials.
+SLOW = {"pr_auc", "ks", "eer", "gini", "partial_auc@0.2", "miscalibration", "ndcg", "precision@50"}
 
 
-def _true_average_precision():
-    recalls = (np.arange(100_000) + 0.5) / 100_000
-    fprs = np.array([NORMAL.cdf(NORMAL.inv_cdf(recall) - SEPARATION) for recall in recalls])
-    return (PREVALENCE * recalls / (PREVALENCE * recalls + (1 - PREVALENCE) * fprs)).mean()
+class Data(NamedTuple):
+    title: str
+    population: Population
+    metrics: str
+    plain: bool = True
+    named: dict | None = None  # options that steer the method
 
 
-# Every score is standard normal, plus SEPARATION for a positive.
-TRUTH = {
-    "roc_auc": NORMAL.cdf(SEPARATION / math.sqrt(2)),
-    "average_precision": _true_average_precision(),
-    "recall": NORMAL.cdf(SEPARATION + NORMAL.inv_cdf(MAX_FPR)),
-}
-
-
-class Sample(NamedTuple):
-    y: np.ndarray
-    a: np.ndarray
-    b: np.ndarray  # as good as `a`, and correlated with it
-    options: dict
-
-
-def _two_models(y, noise):
-    shared = noise()
-    return (SEPARATION * y + (shared + noise()) / math.sqrt(2) for _ in range(2))
-
-
-def independent(rng):
-    """The class sizes are fixed, as the stratified bootstrap takes them to be."""
-    y = np.arange(ROWS) < PREVALENCE * ROWS
-    return Sample(y, *_two_models(y, lambda: rng.standard_normal(ROWS)), {})
-
-
-def weighted(rng):
-    return independent(rng)._replace(options={"sample_weight": rng.uniform(0.2, 2, ROWS)})
-
-
-def clustered(rng, users=USERS):
-    """Users differ in their share of positives, and account for most of the noise in a score."""
-    user = np.repeat(np.arange(users), ROWS_PER_USER)
-    y = rng.random(len(user)) < rng.beta(2 * PREVALENCE, 2 * (1 - PREVALENCE), users)[user]
-
-    def noise():
-        of_user, of_row = rng.standard_normal((users, 2)), rng.standard_normal(len(user))
-        return math.sqrt(USER_SHARE) * of_user[user, 1 * y] + math.sqrt(1 - USER_SHARE) * of_row
-
-    return Sample(y, *_two_models(y, noise), {"cluster": user})
-
-
-def clusters_ignored(rng):
-    return clustered(rng)._replace(options={})
-
-
-def drawn(rng, rows=ROWS, prevalence=PREVALENCE):
-    """The class sizes vary, and the scores are logits that favour the positives a little."""
-    y = rng.random(rows) < prevalence
-    models = _two_models(y, lambda: rng.standard_normal(rows))
-    return Sample(y, *(score + math.log(prevalence) for score in models), {"logits": True})
-
-
-def many(rng, rows=25_000):
-    return drawn(rng, rows)
-
-
-def rare(rng, rows=10_000):
-    """1% of the rows are positive, and about 2% are called so."""
-    y, a, b, options = drawn(rng, rows, 0.01)
-    return Sample(y, a + y, b + y, options | {"threshold": 2.2 + math.log(0.01)})
-
-
-def drawn_with_weights(rng, rows=ROWS):
-    options = {"logits": True, "sample_weight": rng.uniform(0.2, 2, rows)}
-    return drawn(rng, rows)._replace(options=options)
-
-
-def users(rng, rows=USERS * ROWS_PER_USER):
-    y, a, b, options = clustered(rng, rows // ROWS_PER_USER)
-    return Sample(y, a - 1, b - 1, options | {"logits": True})
-
-
-def classes(rng, rows=ROWS):
-    y = rng.choice(len(CLASS_SHARES), rows, p=CLASS_SHARES)
-    hot = 1.5 * np.eye(len(CLASS_SHARES))[y]
-    return Sample(y, *_two_models(hot, lambda: rng.standard_normal(hot.shape)), {"logits": True})
-
-
-def labels(rng, rows=ROWS):
-    y = rng.random((rows, len(CLASS_SHARES))) < 2 * rng.random((rows, 1)) * CLASS_SHARES
-    a, b = _two_models(y, lambda: rng.standard_normal(y.shape))
-    return Sample(y, a - 1, b - 1, {"logits": True, "task": "multilabel"})
-
-
-def queries(rng, rows=USERS * ROWS_PER_USER):
-    y, query = rng.binomial(3, 0.1, rows), np.arange(rows) // ROWS_PER_USER
-    return Sample(y, *_two_models(y, lambda: rng.standard_normal(rows)), {"query": query})
-
-
-@lru_cache(maxsize=1)
-def _population(simulate):
-    return simulate(np.random.default_rng(1), POPULATION_ROWS)
-
-
-def truth(simulate, metric):
-    if simulate in (independent, weighted, clustered, clusters_ignored):
-        return TRUTH[metric]
-    y, a, b, options = _population(simulate)
-    options = {name: value for name, value in options.items() if name != "cluster"}
-    return (tpfp.measure(y, a, metric, **options) + tpfp.measure(y, b, metric, **options)) / 2
-
-
-def error_rates(simulate, metric, asked):
-    """Return the methods, how often the interval misses the truth, and the test rejects."""
-    rng, misses, rejections, true = np.random.default_rng(0), 0, 0, truth(simulate, metric)
-    for _ in range(TRIALS):
-        y, a, b, options = simulate(rng)
-        options |= {"metric": metric, "rng": rng, **asked}
-        estimate, test = tpfp.interval(y, a, **options), tpfp.compare(y, a, b, **options)
-        misses += not estimate.low <= true <= estimate.high
-        rejections += test.p_value < 0.05
-    return estimate.method, test.method, misses / TRIALS, rejections / TRIALS
-
-
-def gate_rates(spoilt):
-    """Return how often the gate fails, and how often it names the smallest slice.
-
-    It has 2% of the rows. There the new model loses the share `spoilt` of its separation.
-    """
-    rng, failures, catches = np.random.default_rng(0), 0, 0
-    trials = TRIALS // 4 if spoilt else TRIALS
-    for _ in range(trials):
-        y, new, old, options = drawn(rng, 10_000, 0.1)
-        slices = rng.choice(SLICES, len(y), p=np.linspace(0.02, 0.08, SLICES))
-        new = new - spoilt * SEPARATION * y * (slices == 0)
-        gate = tpfp.check(y, new, old, by={"slice": slices}, **options)
-        failures += not gate.passed
-        catches += 0 in gate.label[gate.failed]
-    return failures / trials, catches / trials
-
-
-def _lines(simulate, *metrics, **asked):
-    return [(simulate, metric, asked) for metric in metrics]
-
-
-_resampled = partial(_lines, method="bootstrap")
-CASES = [
-    *_lines(independent, "roc_auc"),
-    *_resampled(independent, "roc_auc", "average_precision"),
-    *_lines(independent, "recall", max_fpr=MAX_FPR),
-    *_lines(weighted, "roc_auc"),
-    *_lines(clustered, "roc_auc", "average_precision"),
-    *_lines(clustered, "recall", max_fpr=MAX_FPR),
-    *_lines(clusters_ignored, "roc_auc"),  # to show the need for `cluster`, so it must be off
-    *_lines(drawn, "accuracy", "precision", "f1", "log_loss", "normalized_entropy"),
-    *_lines(drawn, "average_precision", method="delta"),
-    *_resampled(drawn, "f1"),
-    *_lines(drawn, "partial_auc@0.2", n_resamples=400),
-    *_lines(many, "pr_auc"),
-    *_lines(rare, "roc_auc", "recall", "f1", "log_loss"),
-    *_lines(rare, "average_precision", method="delta"),
-    *_lines(drawn_with_weights, "accuracy", "mcc"),
-    *_lines(users, "f1", "log_loss"),
-    *_lines(classes, "roc_auc", "f1_macro", "accuracy@2"),
-    *_lines(labels, "f1_micro"),
-    *_lines(queries, "ndcg@10"),
+RESAMPLED = {"method": "bootstrap", "n_resamples": 500, "rng": 0}
+AREAS = "roc_auc average_precision"
+USUAL = f"{AREAS} log_loss precision f1"
+POINTS = "recall_at_fpr@0.1 fpr_at_recall@0.95 precision_at_recall@0.9"
+DATA = [
+    Data("1,000 rows", Population(1000), f"{USUAL} accuracy mcc ece calibration_ratio"),
+    Data("500 rows", Population(500, loss=0.35), f"pr_auc ks eer gini {POINTS}"),
+    Data("1,000 rows, resampled", Population(1000), f"{AREAS} f1", named=RESAMPLED),
+    Data("25,000 rows", Population(25_000, loss=0.05), f"pr_auc eer {POINTS}"),
+    Data("60 rows", Population(60, loss=0.8), USUAL, plain=False),
+    Data("100 of 10,000 positive", Population(10_000, 0.01, 2.5), f"{USUAL} recall", plain=False),
+    Data("15 of 1,000 positive", Population(1000, 0.015, 2.5, 0.6), f"{AREAS} log_loss f1", False),
+    Data("weights, sigma 0.5", Population(1000, skew=0.5), f"{USUAL} mcc"),
+    Data("weights, sigma 2", Population(3000, loss=0.6, skew=2), f"{USUAL} recall", plain=False),
+    Data("200 clusters", Population(2000, clusters=200), USUAL),
+    Data("15 clusters", Population(2000, loss=0.5, clusters=15), USUAL, plain=False),
+    Data("100 uneven clusters", Population(2000, loss=0.5, clusters=100, zipf=True), USUAL, False),
+    Data("5 classes", Classes(1000), "roc_auc f1_macro f1/4 accuracy@2 quadratic_kappa"),
+    Data("4 of 5 classes", WithoutBackground(1000), "dice_macro"),
+    Data("5 labels a row", Tags(500), "f1_micro"),
+    Data("100 queries", Queries(2000), "ndcg@10 mrr"),
+    Data("5 folds", Folds(2000), "roc_auc", plain=False),
+    Data("one list", Population(500, loss=0.5), "ndcg precision@50", plain=False),
+    Data("continuous", Amounts(500), "mae rmse r2"),
+    Data("continuous, weights", Amounts(1000, skew=1), "mse r2"),
+    Data("lognormal values", Latencies(200), "mean mean_loss"),
 ]
 
 
+class Rates(NamedTuple):
+    method: str
+    trials: int
+    misses: float  # the interval, without a warning
+    false_alarms: float  # the test of equal models, without a warning
+    warns: float
+    power: float
+    ideal_power: float
+
+
+@lru_cache(maxsize=1)
+def _all_rows(population):
+    return population.enlarged(POPULATION_ROWS).sample(np.random.default_rng(1))
+
+
+def truth(population, metric):
+    y, a, b, _, options = _all_rows(population)
+    options = {name: value for name, value in options.items() if name != "cluster"}
+    return np.mean([tpfp.measure(y, scores, metric, **options) for scores in (a, b)])
+
+
+def with_warning(function, *arguments, **options):
+    """Return the result, and whether it warned."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        return function(*arguments, **options), bool(caught)
+
+
+def error_rates(data, metric):
+    """Each trial has an interval and a test of equal models, and every fourth a worse model."""
+    slow = metric in SLOW or metric in POINTS.split() or data.named
+    rng = np.random.default_rng(0)
+    estimates, equal, unequal = [], [], []
+    for trial in range(TRIALS // 4 if slow else TRIALS):
+        y, a, b, worse, options = data.population.sample(rng)
+        options |= {"metric": metric, **(data.named or {})}
+        estimates.append(with_warning(tpfp.interval, y, a, **options))
+        equal.append(with_warning(tpfp.compare, y, a, b, **options))
+        if trial % 4 == 0:
+            unequal.append(with_warning(tpfp.compare, y, a, worse, **options)[0])
+    if metric in BY_SIZE:
+        true = np.nanmean([found.value for found, _ in estimates])
+    else:
+        true = truth(data.population, metric)
+    differences = np.array([test.difference for test in unequal])
+    return Rates(
+        estimates[0][0].method,
+        len(estimates),
+        np.mean([not (warned or found.low <= true <= found.high) for found, warned in estimates]),
+        np.mean([test.p_value < ALPHA and not warned for test, warned in equal]),
+        np.mean([warned for _, warned in estimates]),
+        np.mean([test.p_value < ALPHA for test in unequal]),
+        np.mean(np.abs(differences) > 1.96 * np.nanstd(differences)),
+    )
+
+
+def too_often(rate, trials):
+    return rate > ALPHA + 3 * math.sqrt(ALPHA * (1 - ALPHA) / trials)
+
+
+def interval_lines(wanted):
+    yield f"{'data':24}{'metric':25}{'method':10}misses  false alarms   warns   power  z-test", False
+    for data in DATA:
+        for metric in data.metrics.split():
+            if not wanted(title := f"{data.title:24}{metric:25}"):
+                continue
+            found = error_rates(data, metric)
+            broken = too_often(max(found.misses, found.false_alarms), found.trials)
+            broken |= data.plain and found.warns > MOST_WARNINGS
+            broken |= found.power < found.ideal_power / 2 and not QUICK
+            errors = f"{found.misses:6.1%}{found.false_alarms:14.1%}{found.warns:8.0%}"
+            powers = f"{found.power:8.0%}{found.ideal_power:8.0%}"
+            yield f"{title}{found.method:10}{errors}{powers}", broken
+
+
+class Gate(NamedTuple):
+    title: str
+    population: Population
+    slices: int
+    least_power: float
+    metrics: str | None = None
+
+
+GATES = [
+    Gate("gate, 20 slices", Population(5000, 0.1, loss=1), 20, 0.5),
+    Gate("gate, 1% positive", Population(10_000, 0.01, 2.5, loss=1), 20, 0.2),
+    Gate("gate, weights, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 5, 0.2),
+    Gate("gate, precision, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 5, 0.05, "precision"),
+    Gate("gate, 10 clusters", Population(5000, 0.3, loss=1, clusters=10), 10, 0.5),
+    Gate("gate, uneven clusters", Population(5000, 0.3, loss=1, clusters=100, zipf=True), 5, 0.5),
+    Gate("gate, 5 classes", Classes(2000, loss=1), 10, 0.5, "recall_per_class"),
+    Gate("gate, continuous", Amounts(2000, loss=0.4), 20, 0.5, "rmse"),
+]
+
+
+def gate_rates(gate, trials):
+    """Return how often equal models fail, and how often a loss in one slice is named."""
+    rng = np.random.default_rng(0)
+    failures, catches = [], []
+    for trial in range(trials):
+        y, old, new, worse, options = gate.population.sample(rng)
+        slices = rng.integers(0, gate.slices, len(old))
+        options |= {"by": slices, "metrics": gate.metrics}
+        failures.append(not tpfp.check(y, new, old, **options).passed)
+        if trial % 4 == 0:
+            found = tpfp.check(y, np.where(slices == 0, worse.T, new.T).T, old, **options)
+            catches.append(0 in found.label[found.failed])
+    return np.mean(failures), np.mean(catches)
+
+
+def board_rates(models, trials):
+    """Return how often one of equal models is called worse, and how often a worse one is."""
+    rng = np.random.default_rng(0)
+    false_alarms, catches = [], []
+    for trial in range(trials):
+        y = rng.random(1000) < 0.3
+        scores = dict(enumerate(y + rng.standard_normal((models, len(y)))))
+        false_alarms.append(np.nanmin(tpfp.leaderboard(y, scores).p_value) < ALPHA)
+        if trial % 4 == 0:
+            board = tpfp.leaderboard(y, scores | {0: scores[0] - 0.4 * y})
+            catches.append(board.p_value[board.model == "0"].item() < ALPHA)
+    return np.mean(false_alarms), np.mean(catches)
+
+
+def verdict_lines(wanted):
+    yield f"\n{'verdict':30}false alarms   power", False
+    trials = TRIALS // 2
+    lines = [(gate.title, gate_rates, gate, gate.least_power) for gate in GATES]
+    lines += [(f"leaderboard, {models} models", board_rates, models, 0.5) for models in (3, 20)]
+    for title, simulate, case, least_power in lines:
+        if wanted(title):
+            with warnings.catch_warnings(action="ignore", category=tpfp.UndefinedMetricWarning):
+                false_alarms, power = simulate(case, trials)
+            broken = too_often(false_alarms, trials) or (power < least_power and not QUICK)
+            yield f"{title:30}{false_alarms:12.1%}{power:8.0%}", broken
+
+
 def main(words):
-    warnings.simplefilter("ignore", tpfp.UndefinedMetricWarning)
-    print(f"{TRIALS:,} trials\n{'rows':20}{'metric':20}{'method':11}covered  rejected")
-    broken = 0
-    for simulate, metric, asked in CASES:
-        title = f"{simulate.__name__:20}{metric:20}"
-        if words and not any(word in title for word in words):
-            continue
-        method, test, missed, rejected = error_rates(simulate, metric, asked)
-        fewest = 0 if test == "mcnemar" else FEWEST_REJECTIONS
-        in_band = round(max(abs(missed - 0.05), rejected - 0.05), 9) <= TOLERANCE
-        as_expected = (in_band and rejected >= fewest) == (simulate is not clusters_ignored)
-        broken += not as_expected
-        mark = "" if as_expected else "  BROKEN"
-        print(f"{title}{method:11}{1 - missed:7.1%}{rejected:10.1%}{mark}", flush=True)
-    if not words or "gate" in words:
-        failed = gate_rates(0)[0]
-        broken += (too_often := failed > 0.05 + 2 * math.sqrt(0.05 * 0.95 / TRIALS))
-        print(f"The gate fails equal models in {failed:.1%}{'  BROKEN' * too_often}")
-        for spoilt in (0.5, 1):
-            caught = gate_rates(spoilt)[1]
-            print(
-                f"It names a small slice that lost {spoilt:.0%} of its separation in {caught:.1%}"
-            )
-    return 1 if broken else 0
+    def wanted(title):
+        return not words or any(word in title for word in words)
+
+    any_broken = False
+    for lines in (interval_lines, verdict_lines):
+        for text, broken in lines(wanted):
+            print(text + "  BROKEN" * bool(broken), flush=True)
+            any_broken |= broken
+    return int(any_broken)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,16 @@ from tpfp._inputs.alignment import headings_of
 from tpfp._inputs.batch import Batch, Convention
 from tpfp._inputs.containers import columns_in
 from tpfp._inputs.grouping import Grouping
+from tpfp._inputs.labels import encode
 from tpfp._inputs.messages import argument
 from tpfp._inputs.options import read_options
 from tpfp._inputs.reader import MEASURE, read_models
 from tpfp._kernels.resample.influence import SortedRows
 from tpfp._runtime.arrays import Array
-from tpfp._table import Selection
+from tpfp._summaries import Sums, Terms
+from tpfp._table import Metric, Selection
+
+_MANY_BINS = 256
 
 
 @dataclass(eq=False, repr=False)
@@ -40,6 +44,30 @@ class PairedData:
             self._latest = groups, Design(codes, count, self.clusters, first.weights)
             self.class_sizes = {}
         return self._latest[1]
+
+    def resolve(self, selection: Selection) -> Selection:
+        """Return the metrics as they are best measured on these rows, and on any part of them."""
+        selection = selection.for_rows(self.batches)
+        return type(selection)([*map(self.without_empty_bins, selection.metrics)])
+
+    def without_empty_bins(self, metric: Metric) -> Metric:
+        """Each group and each resample has all bins, so a million would dwarf the rows."""
+        kind = metric.summary
+        if not isinstance(kind, Sums) or (kind.number or 0) <= _MANY_BINS:
+            return metric
+        for batch in self.batches:
+            Selection([metric]).prepare(batch)
+        bins: Any = [kind.terms_of(batch).bins for batch in self.batches]
+        if bins[0] is None:
+            return metric
+        used = encode(np.concatenate(bins, axis=None))[0]
+
+        def terms(batch: Batch) -> Terms:
+            own = kind.terms_of(batch)
+            assert own.bins is not None
+            return own._replace(bins=used[:-1].searchsorted(own.bins), n_bins=len(used))
+
+        return metric._replace(summary=Sums(terms, kind.reads))
 
 
 def read_data(

@@ -1,6 +1,5 @@
 """The estimand: one metric of each model within each group. Every method starts from one."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,13 +14,12 @@ from tpfp._inputs.options import Options
 from tpfp._inputs.statistics import derive
 from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Confusion, Outcomes, Sums, Terms, Thresholds, Totals
+from tpfp._summaries import Confusion, Outcomes, Sums, Thresholds, Totals
 from tpfp._summaries.aggregator import in_means
 from tpfp._summaries.thresholds import classes_of
 from tpfp._table import Metric, QuerySelection, Selection
 from tpfp._table.confusion import Rate
 
-_MANY_BINS = 256
 _SCARCE_ROWS = 30  # outside the largest class; with more, the rows show what such a row does
 
 
@@ -58,7 +56,7 @@ class Estimand:
     ) -> None:
         """A caller that has measured `values[model, group]` already passes them."""
         self.data = data
-        self.metric = metric
+        self.metric = metric = data.without_empty_bins(metric)
         self.groups = groups
         self.batches = data.batches
         self.settings = data.settings
@@ -112,24 +110,6 @@ class Estimand:
         """Whether the metric comes from sums over the rows, to which every class adds."""
         return isinstance(self.metric.summary, Sums) and not self.by_query
 
-    @cached_property
-    def compact(self) -> Metric:
-        """The metric, with a summary that has no bin which all rows leave empty."""
-        kind = self.metric.summary
-        if type(kind) is not Sums or self.means is not None:
-            return self.metric
-        if (first := kind.terms_of(self.batches[0])).n_bins <= _MANY_BINS or first.bins is None:
-            return self.metric
-        bins: Any = [first.bins, *(kind.terms_of(batch).bins for batch in self.batches[1:])]
-        used = encode(np.concatenate(bins))[0]
-
-        def terms(batch: Batch) -> Terms:
-            own = kind.terms_of(batch)
-            assert own.bins is not None
-            return own._replace(bins=used[:-1].searchsorted(own.bins), n_bins=len(used))
-
-        return self.metric._replace(summary=replace(kind, terms=terms, number=None))
-
     def measure(self, rows: Array | None, times: Array | None, groups: Grouping) -> Array:
         """Return `[model, group]` for other groups of all rows, or of any that may repeat.
 
@@ -139,7 +119,7 @@ class Estimand:
             parts = self.batches if rows is None else [batch.take(rows) for batch in self.batches]
             for part in parts if times is not None else ():
                 part.weights = times
-            selection = Selection([self.compact])
+            selection = Selection([self.metric])
             return np.array([selection.measure(part, groups, False)[0] for part in parts])
         weights = times if self.design.weights is None else self.design.weights[rows]
         total = Units(groups.codes, len(groups.labels)).total
@@ -315,7 +295,7 @@ class Estimand:
         for model, batch in enumerate(self.batches):
             part = batch.take(np.tile(rows, 2)).relabelled(batch.target[donors])
             part.weights = weights
-            found = Selection([self.compact]).measure(part, groups, False)[0]
+            found = Selection([self.metric]).measure(part, groups, False)[0]
             moves[model, scarce] = (found - self.values[model])[scarce]
         return np.where(np.isfinite(moves), moves, 0)
 

@@ -123,7 +123,7 @@ def check(
     lost = [] if selection else defaults.lost_by_a_model(*data.batches)
     selection = selection or select(defaults.for_a_gate(data.batches), by_query)
     require_direction(selection)
-    selection = selection.for_rows(data.batches)
+    selection = data.resolve(selection)
     margins = by_metric(given, [*selection.names, *lost, COVERAGE], data.batches)
 
     checks = [*_lost_metrics(lost, old, margins)]

@@ -198,7 +198,7 @@ def by_group(
     keys = {"group": group} if named is None else as_arguments("group", named)
     scores, key_names = {"y_score": y_score}, tuple(named or _UNNAMED)
     data, each = read_data(y_true, scores, keys, settings, options)
-    selection = selection.for_rows(data.batches)
+    selection = data.resolve(selection)
     names = tuple(selection.names)
     taken = {"rows", "positives", *(column for name in names for column in _columns_of(name))}
     if clashes := sorted(taken.intersection(named or ())):

@@ -122,7 +122,7 @@ class Jackknife(FromInfluence):
 
     def __init__(self, estimand: Estimand) -> None:
         super().__init__(estimand)
-        metric, batches = estimand.compact, estimand.batches
+        metric, batches = estimand.metric, estimand.batches
         kind, distinct = metric.summary, estimand.distinct_rows
         owners, groups, _ = estimand.design.rows
         probe = batches[0] if distinct is None else batches[0].take(distinct.rows)

@@ -250,7 +250,7 @@ def _distribution(
             settings = settings._replace(method="bootstrap")
     selection = select(single_metric(name).name, options.get("query") is not None)
     data, _ = read_data(y_true, scores, {}, settings, options)
-    (metric,) = selection.for_rows(data.batches).metrics
+    (metric,) = data.resolve(selection).metrics
     return methods.sampling_distribution(Estimand(data, metric, None))
 
 

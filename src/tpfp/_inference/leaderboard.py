@@ -121,7 +121,7 @@ def leaderboard(
     outputs = as_arguments("scores", named)
     data, _ = read_data(y_true, outputs, {}, settings, options)
     with np.errstate(all="ignore"):
-        order, columns, used = _rank(data, selection.for_rows(data.batches).metrics[0])
+        order, columns, used = _rank(data, data.resolve(selection).metrics[0])
     return Leaderboard(np.array([*named])[order], *columns, metric, used, settings.level)  # type: ignore[call-arg]
 
 

@@ -67,7 +67,7 @@ def resample(estimand: Estimand, groups: Array, count: int) -> Array:
 
 def _batches(estimand: Estimand, rows: int, groups: int, count: int) -> list[int]:
     """Return the sizes of batches of resamples, which are measured together as groups."""
-    first, kind = estimand.batches[0], estimand.compact.summary
+    first, kind = estimand.batches[0], estimand.metric.summary
     numbers = rows if first.classes is None or estimand.means else rows * len(first.classes)
     if isinstance(kind, Sums) and estimand.means is None:
         numbers = max(numbers, groups * kind.terms_of(first).n_bins)
