@@ -21,11 +21,12 @@ HOT = ANIMAL[:, None] == ["cat", "dog", "fox"]
 SURE, UNSURE = (softmax(signal * HOT + RNG.normal(size=HOT.shape), axis=1) for signal in (2, 0.7))
 
 OF_SCORES = "eer", "gini", "fpr_at_recall@0.9", "precision_at_recall@0.9"
-OF_CLASSES = "f1/cat", "roc_auc/dog", "eer/fox", "quadratic_kappa"
+OF_CLASSES = "f1/cat", "roc_auc/dog", "eer/fox"
 CASES = {
     **dict.fromkeys(OF_SCORES, (Y, GOOD, POOR, {})),
     **dict.fromkeys(OF_CLASSES, (ANIMAL, SURE, UNSURE, {})),
     **dict.fromkeys(("mae", "mse", "rmse", "r2"), (AMOUNT, CLOSE, FAR, {})),
+    "quadratic_kappa": (HOT.argmax(axis=1), SURE, UNSURE, {}),
     "dice_macro": (ANIMAL, SURE, UNSURE, {"exclude_classes": ["cat"]}),
     "mean": (None, CLOSE + 0.3, FAR, {}),
     "mean_loss": (None, CLOSE, FAR + 0.3, {}),

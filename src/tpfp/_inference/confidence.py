@@ -134,7 +134,7 @@ class ScoreTest(Difference):
         if estimand.is_sum and estimand.class_sizes is not None:
             self.rows = estimand.class_sizes.rows.sum(axis=1)
         self.most_degrees = distribution.degrees()
-        pseudo = without_rounding(estimand.pseudo_observations[a] - estimand.pseudo_observations[b])
+        pseudo = without_rounding(estimand.pseudo_difference(a, b))
         moments = distribution.moments(a, b)
         alike = (self.value == 0) & (pseudo == 0) & ~(_std_error(moments) > 0)
         self.moments = ErrorMoments(*np.where(alike, [[0], [0], [1]], moments))

@@ -21,6 +21,7 @@ from tpfp._table import Metric, QuerySelection, Selection
 from tpfp._table.confusion import Rate
 
 _SCARCE_ROWS = 30  # outside the largest class; with more, the rows show what such a row does
+_NEARLY_ALL = 0.9
 
 
 class Mean(NamedTuple):
@@ -193,7 +194,7 @@ class Estimand:
             return None
         key = column, first.has("positive")
         if key not in known:
-            classes = first.positive if first.has("positive") else encode(first.target)[1]
+            classes = self._true_classes
             if column is not None:
                 classes = classes[:, column] == 1 if first.form == "labels" else classes == column
             known[key] = design.by_class(classes)
@@ -275,28 +276,61 @@ class Estimand:
         once more with another label, all of them together as heavy as one row. It is 0 for other
         metrics, and for groups that have enough of two classes.
         """
-        moves = np.zeros(self.values.shape)
+        if not self._has_class_losses:
+            return np.zeros(self.values.shape)
+        return self._relabelling(self.size.rows < _SCARCE_ROWS, None)
+
+    def pseudo_difference(self, a: int, b: int) -> Array:
+        """Return the same for model `a` minus model `b`.
+
+        A group may have many positives, but hardly any where the models differ. Its rows then
+        count by how much they differ.
+        """
+        moves = self.pseudo_observations
+        if self._has_class_losses and self.means is not None:
+            gaps = self.design.weighed(np.abs(self.means[a].totals - self.means[b].totals))
+            codes, groups, _ = self.design.rows
+            width = int(self._true_classes.max()) + 1
+            by_class = np.bincount(codes * width + self._true_classes, gaps, groups * width)
+            by_class = by_class.reshape(groups, width)
+            one_class = by_class.max(axis=1) > _NEARLY_ALL * by_class.sum(axis=1)
+            moves = np.where(one_class, self._relabelling(one_class, gaps), moves)
+        return np.asarray(moves[a] - moves[b])
+
+    @property
+    def _has_class_losses(self) -> bool:
+        return self.is_sum and self.batches[0].form != "labels" and self.class_sizes is not None
+
+    @cached_property
+    def _true_classes(self) -> Array:
         first = self.batches[0]
-        if not self.is_sum or first.form == "labels":
+        return first.positive if first.has("positive") else encode(first.target)[1]
+
+    def _relabelling(self, chosen: Array, shares: Array | None) -> Array:
+        """Add the chosen groups' rows with another label, in proportion to `shares` or weights."""
+        assert self.class_sizes is not None
+        moves = np.zeros(self.values.shape)
+        if not chosen.any():
             return moves
-        if self.class_sizes is None or not (scarce := self.size.rows < _SCARCE_ROWS).any():
-            return moves
-        classes = first.positive if first.has("positive") else encode(first.target)[1]
+        classes = self._true_classes
         commonest = np.argsort(-np.bincount(classes), kind="stable")[:2]
         if (classes == commonest[0]).all():
             return moves
         usual, other = (np.argmax(classes == own) for own in commonest)
-        rows = np.flatnonzero(scarce[self.design.rows.codes])
+        rows = np.flatnonzero(chosen[self.design.rows.codes])
         donors = np.append(rows, np.where(classes[rows] == commonest[0], other, usual))
         codes = self.design.rows.codes[rows]
-        weights = np.ones(len(rows)) if first.weights is None else first.weights[rows]
-        weights = np.append(weights, weights / self.class_sizes.rows.sum(axis=1)[codes])
-        groups = Grouping(np.arange(len(scarce)), np.tile(codes, 2))
+        weights = self.design.weighed(np.ones(len(classes)))[rows]
+        shares = weights if shares is None else shares[rows]
+        total = Units(codes, len(chosen)).total
+        one_row = total(weights) / self.class_sizes.rows.sum(axis=1)
+        weights = np.append(weights, shares * (one_row / total(shares))[codes])
+        groups = Grouping(np.arange(len(chosen)), np.tile(codes, 2))
         for model, batch in enumerate(self.batches):
             part = batch.take(np.tile(rows, 2)).relabelled(batch.target[donors])
             part.weights = weights
             found = Selection([self.metric]).measure(part, groups, False)[0]
-            moves[model, scarce] = (found - self.values[model])[scarce]
+            moves[model, chosen] = (found - self.values[model])[chosen]
         return np.where(np.isfinite(moves), moves, 0)
 
 

@@ -28,13 +28,21 @@ class FromInfluence(SamplingDistribution):
     scale: Array  # of each group's squared influence values
 
     def moments(self, model: int, minus: int | None = None) -> ErrorMoments:
-        """Where a few parts make most of the variance, it has few degrees (Satterthwaite, 1946)."""
+        """Where a few parts make most of the variance, it has few degrees (Satterthwaite, 1946).
+
+        A few parts are skewed by chance, even if they are normal. That much is taken off.
+        """
         other = None if minus is None else self.influence[minus]
         codes, groups, _ = self.parts
         second, third, fourth = power_sums(self.influence[model], other, self.times, codes, groups)
         excess = fourth / second**2 - 1 / self.count
         degrees = np.minimum(np.where(excess > 0, 2 / excess, np.inf), self.count - 1)
         degrees = np.minimum(np.where(degrees > 0, degrees, np.nan), self.degrees())
+        by_chance = 6 * (self.count - 2) / ((self.count + 1) * (self.count + 3))
+        squared_skewness = self.count * (third / second**1.5) ** 2
+        third = np.where(
+            squared_skewness > by_chance, third * (1 - by_chance / squared_skewness), 0
+        )
         return ErrorMoments(second * self.scale, third * self.scale**1.5, degrees)
 
 

@@ -1,5 +1,7 @@
 """The options that `interval`, `compare`, `leaderboard`, `by_group` and `check` share."""
 
+from __future__ import annotations
+
 import inspect
 import textwrap
 from collections.abc import Mapping
@@ -87,7 +89,7 @@ class InferenceOptions(Options, total=False):
     method: Method | None
     n_resamples: int | None
     cluster: ArrayLike | None
-    rng: "int | Generator | SeedSequence | None"
+    rng: int | Generator | SeedSequence | None
     sample_weight: ArrayLike | None
     query: ArrayLike | None
 
@@ -106,7 +108,7 @@ class Settings(NamedTuple):
         """Whether the call named none of `method`, `n_resamples` and `rng`."""
         return self.n_resamples is None
 
-    def generator(self) -> "Generator":
+    def generator(self) -> Generator:
         """Return a stream unrelated to `rng`'s own, which may have made or shuffled the rows."""
         return np.random.default_rng(read_rng(self.rng).integers(2**63, size=2))
 
@@ -141,7 +143,9 @@ def shows_inference_options(function: Function) -> Function:
     *own, rest = signature.parameters.values()
     hints = InferenceOptions.__annotations__
     shared = [
-        inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=hints[name])
+        inspect.Parameter(
+            name, rest.KEYWORD_ONLY, default=None, annotation=hints[name].__forward_arg__
+        )
         for name in _DECLARED
     ]
     vars(function)["__signature__"] = signature.replace(parameters=[*own, *shared, rest])
