@@ -11,7 +11,7 @@ import click
 
 from tpfp import __version__, list_metrics
 from tpfp._cli import render
-from tpfp._cli.messages import InputError, printable, quoted, say
+from tpfp._cli.messages import InputError, printable, quoted, said, say
 from tpfp._cli.options import (
     MODEL_KINDS,
     ColumnKey,
@@ -256,6 +256,7 @@ def _require_directions(request: Request) -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Return the exit code. Only a verdict gives 1, so that CI never takes a crash for one."""
+    said.clear()
     with suppress(InputError, OSError):  # from standard error itself, so nothing can be said
         return _run_or_explain(arguments)
     return BAD_INPUT

@@ -24,6 +24,7 @@ from tpfp.plot._chart import verbatim
 
 _DPI = 120
 _MOST_NAMED = 20  # groups or checks
+_LINE_INCHES = 16 / 72
 _MOST_IN_ORDER = 1_000  # dates or bands, of which only some are named
 _ROC = "ROC curve: the positives found, against the false alarms. Nearer the top left is better."
 _PRECISION_RECALL = (
@@ -108,7 +109,7 @@ def matrices(by_model: dict[str, ConfusionMatrix]) -> list[Picture]:
 
 def leaderboard(board: Leaderboard) -> Picture:
     caption = f"Each model's {shown(board.metric)}, best first."
-    size = SQUARE_INCHES[0], _intervals.figure_size(len(board.model))[1]
+    size = SQUARE_INCHES[0], _size_for(len(board.model))[1]
     return Picture(caption, on_axes(plot.leaderboard, board), size)
 
 
@@ -133,7 +134,7 @@ def groups(
     if len(names) > most:
         caption += f" These are the largest {most:,} of {len(names):,} groups."
     draw = on_axes(_intervals.by_label, [labels], found, metric, level, None, not in_order)
-    return Picture(caption, draw, _intervals.figure_size(min(len(chosen), _MOST_NAMED)))
+    return Picture(caption, draw, _size_for(min(len(chosen), _MOST_NAMED)))
 
 
 def changes(gate: Gate) -> list[Picture]:
@@ -149,9 +150,13 @@ def changes(gate: Gate) -> list[Picture]:
         caption = f"The change in {shown(metric)}. {side} of 0 is worse."
         if len(part) < len(checks):
             caption += f" These are {len(part)} of its {len(checks):,} checks."
-        size = _intervals.figure_size(len(part))
+        size = _size_for(len(part))
         pictures.append(Picture(caption, on_axes(_intervals.changes, part), size))
     return pictures
+
+
+def _size_for(lines: int) -> tuple[float, float]:
+    return _intervals.WIDTH_INCHES, _intervals.MARGIN_INCHES + lines * _LINE_INCHES
 
 
 def _of_sigmoid(counts: ThresholdCounts) -> ThresholdCounts:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tpfp._cli.messages import printable, shown
-from tpfp._cli.render import CommandResult, DisplayTable, Heading, Part, Row
+from tpfp._cli.render import CommandResult, DisplayTable, Heading, Part, Row, Title
 
 # What Markdown, GitHub or GitLab might take for markup, a link, a mention or an emoji.
 _ACTIVE = re.compile(
@@ -17,7 +17,8 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 def as_markdown(result: CommandResult, title: str) -> str:
     heading = f"### {_inline(f'{title}: {result.status}' if result.status else title)}"
-    parts = [*result.conclusion, *(part for parts in result.body for part in parts)]
+    warnings = (f"Warning: {line}" for line in result.warnings)
+    parts = [*result.conclusion, *warnings, *(part for parts in result.body for part in parts)]
     footer = " ".join([*(f"{line}." for line in result.source), *result.notes])
     blocks = (block for part in [*parts, footer] for block in _blocks(part))
     return "\n\n".join([heading, *blocks]) + "\n"
@@ -26,6 +27,8 @@ def as_markdown(result: CommandResult, title: str) -> str:
 def _blocks(part: Part) -> Iterator[str]:
     if isinstance(part, Heading):
         yield f"#### {_inline(part)}"
+    elif isinstance(part, Title):
+        yield f"**{_inline(part)}**"
     elif isinstance(part, str):
         line = _inline(part)
         yield _entity(line[0]) + line[1:] if _STARTS_A_BLOCK.match(line) else line
@@ -33,7 +36,7 @@ def _blocks(part: Part) -> Iterator[str]:
         header, *rows = part.rows if part.has_header else [[""] * len(part.rows[0]), *part.rows]
         hidden, summary = part.collapsed
         if part.title:
-            yield f"**{_inline(part.title)}**"
+            yield from _blocks(Title(part.title))
         if visible := rows[: len(rows) - hidden]:
             yield _table(header, visible, part.left)
         if hidden:

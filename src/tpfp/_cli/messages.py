@@ -19,6 +19,8 @@ _TERMINAL_SECONDS = 0.2  # between updates
 _LOG_SECONDS = 10
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
+said: list[str] = []  # by this run of the command, for those who see only its files
+
 
 class InputError(Exception):
     """A mistake in the arguments or the files. It ends the command with exit code 2."""
@@ -63,6 +65,7 @@ def say(message: str) -> None:
     if sys.stderr is None:  # click would drop the message
         raise InputError("standard error is closed.")
     Progress.erase()
+    said.append(message)
     click.echo(f"tpfp: {printable(message)}", err=True)
 
 

@@ -9,12 +9,13 @@ from typing import Any, Self
 import click
 
 from tpfp._cli.markdown import as_markdown
-from tpfp._cli.messages import InputError
+from tpfp._cli.messages import InputError, counted, said
 from tpfp._cli.render import CommandResult, as_json, as_text
 from tpfp._cli.writing import require_apart, write_whole
 
 _LONGEST_COMMAND = 2_000
 _MOST_FILES = 5
+_MOST_WARNINGS = 10
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Outputs:
     def write(self, result: CommandResult) -> None:
         context = click.get_current_context()
         title = f"tpfp {context.info_name}"
+        result = result._replace(warnings=_warnings())
         if self.markdown is not None:
             write_whole(self.markdown, as_markdown(result, title).encode())
         if self.junit is not None:
@@ -61,10 +63,19 @@ class Outputs:
             raise InputError(f"standard output cannot be written: {error.strerror}.") from None
 
 
+def _warnings() -> list[str]:
+    distinct = [*dict.fromkeys(said)]
+    more = len(distinct[_MOST_WARNINGS:])
+    rest = [f"The command printed {counted(more, 'more warning')}."] if more else []
+    return [*distinct[:_MOST_WARNINGS], *rest]
+
+
 def _files(options: dict[str, Any]) -> list[str]:
-    names = ["standard input" if name == "-" else name for name in options["files"]]
-    more = f" and {len(names) - _MOST_FILES:,} more" * (len(names) > _MOST_FILES)
-    lines = [f"Predictions: {', '.join(names[:_MOST_FILES])}{more}"]
-    if options.get("baseline"):  # the result itself names the old file and the new one
-        lines = []
-    return [*lines, f"True labels: {options['truth']}"] if options["truth"] else lines
+    lines = []
+    if not options.get("baseline"):  # with one, the result names the old file and the new
+        names = ["standard input" if name == "-" else name for name in options["files"]]
+        more = f" and {len(names) - _MOST_FILES:,} more" * (len(names) > _MOST_FILES)
+        lines.append(f"Predictions: {', '.join(names[:_MOST_FILES])}{more}")
+    if options["truth"]:
+        lines.append(f"True labels: {options['truth']}")
+    return lines

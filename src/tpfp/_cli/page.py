@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from html import escape
 from importlib import resources
-from itertools import chain, islice
+from itertools import groupby, islice
 
 from tpfp import __version__
 from tpfp._cli import figures
@@ -18,9 +18,11 @@ from tpfp._cli.render import (
     Heading,
     Highlight,
     Marked,
+    Paragraph,
     Part,
     Picture,
     Row,
+    Title,
 )
 
 # Even if a name were ever taken for markup, the browser would run and fetch nothing.
@@ -28,8 +30,9 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PHONE = "(max-width: 640px)"  # as in page.css
 _PHONE_INCHES = 3.9
 _MOST_PICTURES = 12  # in one place
-_FEWEST_OPEN = 12  # rows of a table
-_MOST_OPEN = 50
+_PHONE_STRETCH = 1.3  # of a wide picture's height, so that its names can take two lines
+_OPEN_ROWS = 20
+_MOST_PRINTED = 100  # folded rows
 _ROWS_A_FOLD = 1_000  # a browser opens so many at once without a pause
 _MOST_FOLDED = 20_000
 
@@ -48,9 +51,10 @@ def as_html(result: CommandResult, title: str, command: str) -> str:
         f"<h1>{headline}</h1>",
         *(f"<p{_tone(line)}>{_text(line)}</p>" for line in conclusion),
         "</header>\n<main>",
+        *_section("Warnings", result.warnings, "doubtful"),
         *_highlights(result.highlights),
         *_part(result.pictures),
-        *(line for parts in result.body for part in parts for line in _part(part)),
+        *(line for parts in result.body for line in _paragraph(parts)),
         "</main>\n<footer>",
         *_section("What was read", result.source),
         *_section("How it was tested", [*result.method, *result.notes]),
@@ -82,14 +86,25 @@ def _highlights(highlights: Sequence[Highlight]) -> Iterator[str]:
         yield "</dl>"
 
 
-def _section(title: str, lines: Sequence[str]) -> list[str]:
-    items = [f"<li>{_text(line)}</li>" for line in lines]
-    return [f"<section><h2>{title}</h2><ul>", *items, "</ul></section>"] if items else []
+def _section(title: str, lines: Sequence[str], style: str = "") -> Iterator[str]:
+    if lines:
+        yield f'<section class="{style}"><h2>{title}</h2><ul>'
+        yield from (f"<li>{_text(line)}</li>" for line in lines)
+        yield "</ul></section>"
+
+
+def _paragraph(parts: Paragraph) -> Iterator[str]:
+    """Narrow paragraphs stand side by side, under a heading that spans them."""
+    for is_heading, run in groupby(parts, lambda part: isinstance(part, Heading)):
+        lines = [line for part in run for line in _part(part)]
+        yield from lines if is_heading or not lines else ["<section>", *lines, "</section>"]
 
 
 def _part(part: Part) -> Iterator[str]:
     if isinstance(part, Heading):
         yield f"<h2>{_text(part)}</h2>"
+    elif isinstance(part, Title):
+        yield f"<h3>{_text(part)}</h3>"
     elif isinstance(part, str):
         yield f"<p{_tone(part)}>{_text(part)}</p>"
     elif isinstance(part, DisplayTable):
@@ -117,7 +132,7 @@ def _picture(picture: Picture) -> str:
     else:
         start = (
             f'<figure class="wide"><picture><source media="screen and {_PHONE}" '
-            f'srcset="{address(_PHONE_INCHES, height)}">'
+            f'srcset="{address(_PHONE_INCHES, height * _PHONE_STRETCH)}">'
             f'<img src="{address(width, height)}" alt="{caption}"></picture>'
         )
     return f"{start}<figcaption>{caption}</figcaption></figure>"
@@ -126,17 +141,16 @@ def _picture(picture: Picture) -> str:
 def _long_table(table: DisplayTable) -> Iterator[str]:
     """Show the first rows, and fold the others away."""
     header = table.rows[0] if table.has_header else ()
-    rows = table.rows[table.has_header :]
-    total = len(rows) + (table.omitted.size if table.omitted else 0)
-    first = min(max(len(rows) - table.collapsed[0], _FEWEST_OPEN), _MOST_OPEN, len(rows))
-    if total - first < _FEWEST_OPEN and not table.omitted:
-        first = total
+    listed = table.rows[table.has_header :]
+    total = table.omitted.size if table.omitted else len(listed)
+    rows = iter(table.omitted.rows() if table.omitted else listed)
+    first = total if total <= 1.5 * _OPEN_ROWS else _OPEN_ROWS
     if table.title:
-        yield f"<h3>{_text(table.title)}</h3>"
+        yield from _part(Title(table.title))
     # A phone has no room for several columns of text beside the numbers.
-    yield from _table(header, rows[:first], table.left, as_cards=table.left > 1 and len(header) > 3)
+    as_cards = table.left > 1 and len(header) > 3
+    yield from _table(header, islice(rows, first), table.left, as_cards)
 
-    rest = chain(rows[first:], table.omitted.rows() if table.omitted else ())
     last = min(total, first + _MOST_FOLDED)
     folds = math.ceil((last - first) / _ROWS_A_FOLD)
     if folds > 1:
@@ -144,8 +158,9 @@ def _long_table(table: DisplayTable) -> Iterator[str]:
     for start in range(first, last, _ROWS_A_FOLD):
         span = f"Rows {start + 1:,} to {min(start + _ROWS_A_FOLD, last):,}"
         title = span if folds > 1 else counted(last - first, "more row")
-        yield f"<details><summary>{title}</summary>"
-        yield from _table(header, islice(rest, _ROWS_A_FOLD), table.left)
+        style = "printed" if last - first <= _MOST_PRINTED else ""
+        yield f'<details class="{style}"><summary>{title}</summary>'
+        yield from _table(header, islice(rows, _ROWS_A_FOLD), table.left)
         yield "</details>"
     if folds > 1:
         yield "</details>"

@@ -34,12 +34,16 @@ class Heading(str):
     """A line that starts a section."""
 
 
+class Title(str):
+    """What stands over a table or a picture, except in the text."""
+
+
 class Omitted(NamedTuple):
-    """The rows of a long table that only the page has room for."""
+    """The whole of a long table, which only the page has room for."""
 
     size: int
-    rows: Callable[[], Iterable[Row]]
-    note: str  # what text and Markdown say in their place
+    rows: Callable[[], Iterable[Row]]  # without the header
+    note: str  # what text and Markdown say under their part of it
 
 
 class DisplayTable(NamedTuple):
@@ -81,6 +85,7 @@ class CommandResult(NamedTuple):
     conclusion: Sequence[str] = ()  # last in the text, and first elsewhere
     failures: Sequence[str] = ()  # any of these makes the exit code 1
     status: Marked | None = None  # such as "passed", for a heading
+    warnings: Sequence[str] = ()  # what standard error got, which the text need not repeat
     pictures: Pictures = tuple  # for --plot, and the top of the page
     plot_title: str = ""
     # Only for the page, whose reader did not run the command:
@@ -116,7 +121,7 @@ def as_text(result: CommandResult) -> str:
 
 def _lines(part: Part) -> list[str]:
     if not isinstance(part, DisplayTable):
-        return [printable(part)] if isinstance(part, str) else []
+        return [printable(part)] if isinstance(part, str) and not isinstance(part, Title) else []
     cells = [[*map(shown, row)] for row in part.rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 

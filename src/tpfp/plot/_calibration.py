@@ -159,7 +159,7 @@ def _set_scales(ax: Axes, span: _Span) -> None:
     if span.low:
         ax.set(xscale="log", yscale="log")
         decades = round(np.log10(span.high / span.low))
-        ticks = span.high / 10.0 ** np.arange(0, decades + 1, 1 + decades // 6)
+        ticks = span.high / 10.0 ** np.arange(0, decades + 1, 1 + decades // 5)
         labels = [f"{100 * tick:g}%" for tick in ticks]
         ax.set_xticks(ticks, labels)
         ax.minorticks_off()

@@ -25,10 +25,9 @@ _NAME_POINTS = 8
 _LINE_POINTS = 11
 _MOST_NAMES = 250  # that a new figure grows for
 _LONGEST_NAME = 48
-_MARGIN_INCHES = 1.5
-_WIDTH_INCHES = 7.0
+MARGIN_INCHES = 1.5
+WIDTH_INCHES = 7.0
 _NARROW_INCHES = 5.0
-_MOST_ROOMY = 20  # lines that get twice the height
 _GREY = "0.55"
 # The forms whose text sorts by time: 2026-03-02 09:30, 2026/03, 2026-W09, 2026Q1 and 09:30.
 _DATE = re.compile(r"\d{4}(([-/]\d\d){1,2}([T /][-+:./\dZ ]*)?|-?W\d\d|-?Q\d)|\d\d(:\d\d){1,2}")
@@ -216,10 +215,10 @@ def changes(gate: Gate, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def figure_size(lines: int) -> tuple[float, float]:
+def _figure_size(lines: int) -> tuple[float, float]:
     """Return the inches in which so many lines can all be named."""
-    points = max(min(lines, _MOST_NAMES) * _LINE_POINTS, min(lines, _MOST_ROOMY) * 2 * _LINE_POINTS)
-    return _WIDTH_INCHES, _MARGIN_INCHES + points / 72
+    points = max(min(lines, _MOST_NAMES) * _LINE_POINTS, min(lines, 15) * 2 * _LINE_POINTS)
+    return WIDTH_INCHES, MARGIN_INCHES + points / 72
 
 
 def _require(name: str, given: Any, kind: type, source: str) -> None:
@@ -238,10 +237,10 @@ def _lay_out(ax: Axes | None, values: Array, name: Callable[[int], str], title: 
     ax = axes_or_new(ax)
     figure: Any = ax.figure
     if own:
-        figure.set_size_inches(figure_size(count))
+        figure.set_size_inches(_figure_size(count))
     whole = figure.bbox.height / figure.dpi
     alone = len(figure.axes) == 1 and figure.get_layout_engine() is not None  # it will fill out
-    inches = whole - _MARGIN_INCHES if alone else ax.bbox.height / figure.dpi
+    inches = whole - MARGIN_INCHES if alone else ax.bbox.height / figure.dpi
     step = math.ceil(count / max(1, round(inches * 72 / _LINE_POINTS)))
     lines = np.linspace(0, count - 1, (count - 1) // step + 1).round().astype(int).tolist()
     # On a narrow figure a name gets half the width, and a second line if there is room.

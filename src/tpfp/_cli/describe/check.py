@@ -71,15 +71,17 @@ def _table(fields: Json) -> DisplayTable:
     def lines(checks: Iterable[Json]) -> Iterable[Row]:
         return ([cells[key] for key in titles] for cells in map(_cells, checks))
 
-    listed = fields["checks"][:_MOST_LISTED]  # the failures come first, and then the untested
-    rest = fields["checks"][_MOST_LISTED:]
+    checks = fields["checks"]
+    listed = checks[:_MOST_LISTED]  # the failures come first, and then the untested
     passed = sum(one["passed"] and one["tested"] for one in listed)
     note = f"These are the first {_MOST_LISTED}; --json and --junit have all."
     return DisplayTable(
         [[*titles.values()], *lines(listed)],
         left=3,
         collapsed=(passed, f"{counted(passed, 'check')} that passed"),
-        omitted=Omitted(len(rest), lambda: lines(rest), note) if rest else None,
+        omitted=Omitted(len(checks), lambda: lines(checks), note)
+        if checks[_MOST_LISTED:]
+        else None,
     )
 
 

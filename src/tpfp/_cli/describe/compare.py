@@ -76,7 +76,7 @@ def _paired_test(fields: Json) -> CommandResult:
             f"Both models were measured on the same rows, and the difference in {metric} was "
             f"tested in pairs ({method_title(fields)}). The verdict is unclear if the 95% interval "
             "of the difference includes 0, which does not show that the models are equal.",
-            *["A curve encloses another if it is nowhere worse, at any threshold."] * has_curves,
+            *["A curve encloses another if no part of it lies below the other."] * has_curves,
         ],
     )
 

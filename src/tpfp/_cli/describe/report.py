@@ -21,6 +21,7 @@ from tpfp._cli.render import (
     Picture,
     Pictures,
     Row,
+    Title,
     form_for,
     format_estimate,
     format_exactly,
@@ -190,10 +191,9 @@ class _Model:
 
     def _of_groups(self, column: str, groups: dict[str, Json]) -> Iterator[Paragraph]:
         keys = [key for key in next(iter(groups.values())) if key not in ("metrics", "intervals")]
-        largest = f": the {_MOST_LISTED} largest first" * (len(groups) > _MOST_LISTED)
-        table = self._listing(column, groups, keys)._replace(title=f"By {column}{largest}")
+        table = self._listing(column, groups, keys)
         mean = [_mean_area(groups)] if "roc_auc" in keys else []
-        yield [table, *mean, partial(_group_pictures, column, groups)]
+        yield [Title(f"By {column}"), partial(_group_pictures, column, groups), table, *mean]
         if metrics := self._fields["metrics"]:
             header = [column, *(f"{name} (95% interval)" for name in metrics)]
             yield [_largest(header, groups, _with_intervals)]
@@ -251,13 +251,13 @@ def _largest(
     """Return a table of the classes or groups that have the most rows, in their own order."""
     largest = set(sorted(by_name, key=lambda name: -by_name[name]["rows"])[:_MOST_LISTED])
 
-    def lines(is_large: bool) -> Iterable[Row]:
-        return ([name, *cells(by_name[name])] for name in by_name if (name in largest) == is_large)
+    def lines(names: Iterable[str]) -> Iterable[Row]:
+        return ([name, *cells(by_name[name])] for name in names)
 
-    rest = len(by_name) - len(largest)
     note = f"These are the largest {_MOST_LISTED} of {len(by_name):,}; --json has all."
-    omitted = Omitted(rest, lambda: lines(False), note) if rest else None
-    return DisplayTable([header, *lines(True)], omitted=omitted)
+    whole = Omitted(len(by_name), lambda: lines(by_name), note)
+    listed = lines(name for name in by_name if name in largest)
+    return DisplayTable([header, *listed], omitted=whole if len(largest) < whole.size else None)
 
 
 def _with_intervals(group: Json) -> list[str]:
