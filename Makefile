@@ -12,7 +12,7 @@ COMPILING := tests/runtime/% tests/kernels/test_words.py
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 
-.PHONY: demo test test-wheel wheel lint integrations rivals bench bench-limits \
+.PHONY: demo test test-wheel wheel lint integrations browser rivals bench bench-limits \
 	bench-check bench-coverage bench-history bench-answers
 
 demo: $(VENV)/.demo
@@ -49,6 +49,14 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 integrations: $(VENV)/.integrations
+
+# Only root can install Debian's package. Without a browser, the tests that need one skip.
+browser:
+	@if command -v chromium > /dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq --no-install-recommends chromium > /dev/null; \
+	else echo "Install Chromium or Chrome to test the pages in a browser."; fi
 
 rivals: $(VENV)/.rivals
 

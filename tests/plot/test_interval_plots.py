@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
@@ -52,6 +53,46 @@ def test_200_groups_stay_readable():
     pyplot.close(ax.figure)
     small = tpfp.plot.groups(groups, ax=Figure().subplots(2)[0])
     assert (names(small)[-1], len(drawn(small)[0])) == (worst_first[0], 200)
+
+
+DAYS = pd.Series(pd.date_range("2026-02-20", periods=12).as_unit("ns")[np.arange(len(Y)) % 12])
+
+
+@pytest.mark.parametrize(
+    ("key", "first"),
+    [
+        (DAYS, "2026-02-20"),
+        (DAYS + pd.Timedelta("90min"), "2026-02-20T01:30"),
+        (DAYS.dt.date, "2026-02-20"),
+        (DAYS.dt.strftime("%Y-%m-%d"), "2026-02-20"),
+        (DAYS.dt.tz_localize("UTC"), "2026-02-20 00:00:00+00:00"),
+        (DAYS.dt.to_period("D"), "2026-02-20"),
+        ({"day": DAYS, "shop": ["a"] * len(Y)}, "2026-02-20, a"),
+        (tpfp.bands(np.arange(len(Y)) % 12, 12), "[0]"),
+    ],
+    ids=range(8),
+)
+def test_dates_and_bands_keep_their_order(key, first):
+    groups = tpfp.by_group(Y, GOOD, key)
+    expected = [tpfp.roc_auc_score(Y[day::12], GOOD[day::12]) for day in range(12)]
+    ax = tpfp.plot.groups(groups, ax=Figure().subplots())
+    assert (names(ax)[0], drawn(ax)[0].tolist()) == (first, pytest.approx(expected))
+    ax = tpfp.plot.groups(groups, order="value", ax=Figure().subplots())
+    assert drawn(ax)[0] == pytest.approx(sorted(expected, reverse=True))
+
+
+def test_other_keys_keep_their_order_if_asked():
+    groups = tpfp.by_group(Y, GOOD, np.arange(len(Y)) % 12)
+    ax = tpfp.plot.groups(groups, order="label", ax=Figure().subplots())
+    assert names(ax) == [*map(str, range(12))]
+
+
+def test_a_narrow_figure_folds_long_names():
+    shops = np.resize(["the shop at the corner of the high street", "x" * 99], len(Y))
+    figure = Figure((3.9, 3), layout="constrained")
+    ax = tpfp.plot.groups(tpfp.by_group(Y, GOOD, shops), order="label", ax=figure.subplots())
+    assert names(ax)[0] == "the shop at the corner\nof the high street"
+    assert ax.get_position().width > 0.4
 
 
 def test_an_undefined_group_is_named_last():

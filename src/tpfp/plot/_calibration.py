@@ -159,9 +159,10 @@ def _set_scales(ax: Axes, span: _Span) -> None:
     if span.low:
         ax.set(xscale="log", yscale="log")
         decades = round(np.log10(span.high / span.low))
-        ticks = span.high / 10.0 ** np.arange(0, decades + 1, 1 + decades // 5)
+        ticks = span.high / 10.0 ** np.arange(0, decades + 1, 1 + decades // 10)
         labels = [f"{100 * tick:g}%" for tick in ticks]
-        ax.set_xticks(ticks, labels)
+        step = 1 + len(ticks) // 6  # side by side, fewer labels fit
+        ax.set_xticks(ticks[::step], labels[::step])
         ax.minorticks_off()
     else:
         ticks = np.linspace(0, 1, 6)
