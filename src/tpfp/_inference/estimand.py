@@ -268,6 +268,10 @@ class Estimand:
             return self.data.design(self.groups).rows.sizes()
         return _outside_largest(self.class_sizes.rows)
 
+    @property
+    def is_scarce(self) -> Array:
+        return np.asarray(self.size.rows < _SCARCE_ROWS)
+
     @cached_property
     def pseudo_observations(self) -> Array:
         """`[model, group]`: how far one more row would move a loss, if it were of another class.
@@ -278,7 +282,7 @@ class Estimand:
         """
         if not self._has_class_losses:
             return np.zeros(self.values.shape)
-        return self._relabelling(self.size.rows < _SCARCE_ROWS, None)
+        return self._relabelling(self.is_scarce, None)
 
     def pseudo_difference(self, a: int, b: int) -> Array:
         """Return the same for model `a` minus model `b`.
@@ -340,11 +344,11 @@ def _outside_largest(sizes: Array) -> Array:
 
 
 def _as_means(metric: Metric, batches: list[Batch]) -> list[Mean] | None:
-    means = [*filter(None, (_as_mean(metric, batch) for batch in batches))]
+    means = [*filter(None, (as_mean(metric, batch) for batch in batches))]
     return means if len(means) == len(batches) else None
 
 
-def _as_mean(metric: Metric, batch: Batch) -> Mean | None:
+def as_mean(metric: Metric, batch: Batch) -> Mean | None:
     kind, function = metric.summary, metric.entry.function
     if isinstance(kind, Sums) and function is Totals.mean:
         values, _, _, rows = kind.terms_of(batch)

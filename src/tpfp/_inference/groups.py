@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._inference import defaults, methods
-from tpfp._inference.data import PairedData, as_arguments, named_columns, read_data
+from tpfp._inference.confidence import SamplingDistribution
+from tpfp._inference.data import as_arguments, named_columns, read_data
 from tpfp._inference.design import cross
 from tpfp._inference.estimand import Estimand
 from tpfp._inference.options import InferenceOptions, read_settings, shows_inference_options
@@ -27,7 +28,7 @@ from tpfp._kernels.labels import sum_by
 from tpfp._results.base import Record, format_table
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Thresholds
-from tpfp._table import Selection, find_metric, select
+from tpfp._table import find_metric, select
 from tpfp._table.averages import mean_of
 
 _UNNAMED = ("labels",)
@@ -216,8 +217,9 @@ def by_group(
         sizes = _sizes(batch, groups, has_classes)  # type: ignore[assignment]
     found = np.array(values)[:, None]
     if level is not None:
-        with np.errstate(all="ignore"):
-            found = np.hstack([found, _intervals(data, selection, groups, found)])
+        pairs = zip(selection.metrics, found, strict=True)
+        estimands = (Estimand(data, metric, groups, own) for metric, own in pairs)
+        found = with_intervals(map(methods.sampling_distribution, estimands), groups.labels)
     level = None if level is None else settings.level
     return Groups(groups.labels, *sizes, key_names, names, level, np.moveaxis(found, -1, 0))
 
@@ -248,18 +250,19 @@ def _sizes(batch: Batch, groups: Grouping, has_classes: bool) -> tuple[Array, Ar
     return add_up(slice(None)), None
 
 
-def _intervals(data: PairedData, selection: Selection, groups: Grouping, values: Array) -> Array:
+def with_intervals(distributions: Iterable[SamplingDistribution], labels: Array) -> Array:
+    """Return `[metric, value and low and high, group]`, and warn of the doubtful groups."""
     ends = []
-    doubtful = np.zeros(len(groups.labels), np.bool_)
-    for metric, own in zip(selection.metrics, values, strict=True):
-        distribution = methods.sampling_distribution(Estimand(data, metric, groups, own))
-        found = distribution.interval(0)
-        defined = ~np.isnan(own[0])
-        ends.append(np.where(defined, [found.low, found.high], math.nan))
-        doubtful |= defined & methods.doubtful(distribution, 0, found)
+    doubtful = np.zeros(len(labels), np.bool_)
+    with np.errstate(all="ignore"):
+        for distribution in distributions:
+            found, values = distribution.interval(0), distribution.values[0]
+            defined = ~np.isnan(values)
+            ends.append(np.where(defined, [values, found.low, found.high], math.nan))
+            doubtful |= defined & methods.doubtful(distribution, 0, found)
     if doubtful.any():
         warn_undefined(
-            f"The confidence intervals of the groups {listed(groups.labels[doubtful].tolist())} "
+            f"The confidence intervals of the groups {listed(labels[doubtful].tolist())} "
             "are not all to be trusted: some have no width, or rest on a few misranked rows, or on "
             f"under {methods.FEWEST_UNITS} rows, queries or clusters of a class."
         )

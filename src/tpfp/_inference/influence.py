@@ -3,6 +3,9 @@
 Their powers add up to its moments. Two models' influence values subtract, which pairs them.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from tpfp._inference.confidence import ErrorMoments, SamplingDistribution
@@ -28,22 +31,25 @@ class FromInfluence(SamplingDistribution):
     scale: Array  # of each group's squared influence values
 
     def moments(self, model: int, minus: int | None = None) -> ErrorMoments:
-        """Where a few parts make most of the variance, it has few degrees (Satterthwaite, 1946).
-
-        A few parts are skewed by chance, even if they are normal. That much is taken off.
-        """
         other = None if minus is None else self.influence[minus]
         codes, groups, _ = self.parts
-        second, third, fourth = power_sums(self.influence[model], other, self.times, codes, groups)
-        excess = fourth / second**2 - 1 / self.count
-        degrees = np.minimum(np.where(excess > 0, 2 / excess, np.inf), self.count - 1)
-        degrees = np.minimum(np.where(degrees > 0, degrees, np.nan), self.degrees())
-        by_chance = 6 * (self.count - 2) / ((self.count + 1) * (self.count + 3))
-        squared_skewness = self.count * (third / second**1.5) ** 2
-        third = np.where(
-            squared_skewness > by_chance, third * (1 - by_chance / squared_skewness), 0
-        )
-        return ErrorMoments(second * self.scale, third * self.scale**1.5, degrees)
+        sums = power_sums(self.influence[model], other, self.times, codes, groups)
+        return moments_of(sums, self.count, self.scale, self.degrees())
+
+
+def moments_of(sums: Array, count: Array, scale: Array, most_degrees: Array) -> ErrorMoments:
+    """Where a few parts make most of the variance, it has few degrees (Satterthwaite, 1946).
+
+    A few parts are skewed by chance, even if they are normal. That much is taken off.
+    """
+    second, third, fourth = sums
+    excess = fourth / second**2 - 1 / count
+    degrees = np.minimum(np.where(excess > 0, 2 / excess, np.inf), count - 1)
+    degrees = np.minimum(np.where(degrees > 0, degrees, np.nan), most_degrees)
+    by_chance = 6 * (count - 2) / ((count + 1) * (count + 3))
+    squared_skewness = count * (third / second**1.5) ** 2
+    third = np.where(squared_skewness > by_chance, third * (1 - by_chance / squared_skewness), 0)
+    return ErrorMoments(second * scale, third * scale**1.5, degrees)
 
 
 class Delta(FromInfluence):
@@ -135,8 +141,8 @@ class Jackknife(FromInfluence):
         owners, groups, _ = estimand.design.rows
         probe = batches[0] if distinct is None else batches[0].take(distinct.rows)
         width = np.size(kind.as_sums(kind.of(probe, None)))  # type: ignore[arg-type]
-        blocks = min(max(_BLOCK_NUMBERS // (width * groups), FEWEST_BLOCKS), _MOST_BLOCKS)
-        if distinct and len(distinct.rows) <= max(blocks * groups, _BLOCK_NUMBERS // width):
+        blocks, most_distinct = count_blocks(width, groups)
+        if distinct and len(distinct.rows) <= most_distinct:
             batches = [batch.take(distinct.rows) for batch in batches]
             times = distinct.sizes
             codes = np.arange(len(times))
@@ -144,11 +150,17 @@ class Jackknife(FromInfluence):
         else:
             codes, parts = _deal(estimand, np.full(groups, blocks))
             times = np.ones(len(parts.codes), np.int64)
+        self.leave_out(
+            (kind.of(one, Grouping(parts.codes, codes)) for one in batches), parts, times
+        )
 
-        starts = np.searchsorted(parts.codes, np.arange(groups))
+    def leave_out(self, summaries: Iterable[Any], parts: Units, times: Array) -> None:
+        """Take each model's summary by part."""
+        metric = self.estimand.metric
+        kind = metric.summary
+        starts = np.searchsorted(parts.codes, np.arange(parts.groups))
         self.influence = []
-        for batch in batches:
-            summary = kind.of(batch, Grouping(parts.codes, codes))
+        for summary in summaries:
             sums = kind.as_sums(summary)
             assert sums is not None
             rest = np.add.reduceat(sums * times[:, None, None], starts)[parts.codes]
@@ -159,6 +171,12 @@ class Jackknife(FromInfluence):
         self.times = times
         self.count = parts.total(times)
         self.scale = (self.count - 1) / self.count
+
+
+def count_blocks(width: int, groups: int) -> tuple[int, int]:
+    """Return a group's blocks for summaries this wide, and how many distinct rows cost no more."""
+    blocks = min(max(_BLOCK_NUMBERS // (width * groups), FEWEST_BLOCKS), _MOST_BLOCKS)
+    return blocks, max(blocks * groups, _BLOCK_NUMBERS // width)
 
 
 class Sections(FromInfluence):

@@ -159,11 +159,15 @@ def interval(
     """
     with np.errstate(all="ignore"):
         found = _distribution(y_true, {"y_score": y_score}, metric, max_fpr, level, options)
-        level = found.estimand.settings.level
-        if not methods.all_defined(found):
-            return Estimate(math.nan, *_NO_INTERVAL, level, found.method)
-        ends = found.interval(0)
-        methods.warn_of_doubt(ends, methods.doubt_of(found, 0, ends))
+        return estimate_of(found)
+
+
+def estimate_of(found: SamplingDistribution) -> Estimate:
+    level = found.estimand.settings.level
+    if not methods.all_defined(found):
+        return Estimate(math.nan, *_NO_INTERVAL, level, found.method)
+    ends = found.interval(0)
+    methods.warn_of_doubt(ends, methods.doubt_of(found, 0, ends))
     return Estimate(found.values.item(), *ends.of(0), level, found.method)
 
 

@@ -44,7 +44,7 @@ _SERVES = {
 
 def sampling_distribution(estimand: Estimand, many_tests: bool = False) -> SamplingDistribution:
     """Apply the method that was asked for, or the one that suits."""
-    match _choose(estimand, many_tests):
+    match choose(estimand, many_tests):
         case "delong":
             return DeLong(estimand)
         case "wilson" | "mcnemar":
@@ -58,7 +58,7 @@ def sampling_distribution(estimand: Estimand, many_tests: bool = False) -> Sampl
     return Bootstrap(estimand) if estimand.settings.automatic else PercentileBootstrap(estimand)
 
 
-def _choose(estimand: Estimand, many_tests: bool) -> str:
+def choose(estimand: Estimand, many_tests: bool = False) -> str:
     entry, settings = estimand.metric.entry, estimand.settings
     asked, simple = settings.method, estimand.design.is_simple
     is_auc = entry.compiled == ROC_AUC

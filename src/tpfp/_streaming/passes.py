@@ -155,7 +155,7 @@ class SecondPass:
             raise _changed()
         batch.graded = plan.graded
         derive(batch, ("order", "positive"))
-        groups = None if plan.groups is None else _among(plan.groups, batch)
+        groups = None if plan.groups is None else numbered_among(plan.groups, batch)
         columns = (
             (gaps, *column)
             for thresholds, own in plan.gaps.items()
@@ -243,7 +243,7 @@ class TwoPass:
 
     def summary(self, aggregator: Aggregator[Any]) -> Any:
         """Return the summary of a metric's aggregator, or of one in `extra`."""
-        stream, totals = self.metric_set._totals()
+        stream, totals = self._all._totals()  # those of sums are ready after the first pass
         return totals[stream.selection.aggregators.index(aggregator)]
 
     def _finish_first(self, part: FirstPass) -> None:
@@ -316,7 +316,7 @@ def read_grouped(
     return batch
 
 
-def _among(labels: Array, batch: Batch) -> Grouping:
+def numbered_among(labels: Array, batch: Batch) -> Grouping:
     """Number a batch's groups as the first pass did."""
     assert batch.groups is not None
     known, own = comparable(labels, batch.groups.labels)
