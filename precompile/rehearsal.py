@@ -26,13 +26,15 @@ WIDENED = ["uint16", "uint32", "longlong"]
 TEXT = ["U", "S", "O"]
 # Shrunken sizes send these rows down the paths of larger inputs.
 LARGE = {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2}
+RARE = {"RARE_MIN_ROWS": 0, "RARE_ONE_IN": 1}
 SIZES = [
     {},
     {"PAIR_ROWS": 0, "MAX_CELLS": 0},
     LARGE | {"MAX_SLOTS": 1024},
     LARGE | {"SPLIT_LANES": 1},
     LARGE | {"SPLIT_LANES": 99},
-    LARGE | {"RARE_MIN_ROWS": 0, "RARE_ONE_IN": 1},
+    LARGE | RARE,
+    RARE,
 ]
 NAMES_BY_CASE: dict[tuple, list[str]] = {}  # the metrics of the table that apply to it
 

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from tests import oracle
 from tests.samples import SCORES, WEIGHTS, close, sample
 from tpfp._inputs.exact import concatenate
 from tpfp._kernels import engine
+from tpfp._kernels.areas import from_gaps
 from tpfp._kernels.counts import gaps
 from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes
@@ -156,30 +157,34 @@ def test_signed_zeros_tie(dtype):
 
 @pytest.fixture
 def counted(use_path, monkeypatch):
-    """Force the engine to count against the rarer class, and list the times that it did."""
+    """Force the engine to count against the rarer class, and list whether each attempt did."""
     use_path("few buckets")
     monkeypatch.setattr(sizes, "RARE_MIN_ROWS", 0)
-    monkeypatch.setattr(sizes, "RARE_ONE_IN", 2)
-    monkeypatch.setattr(engine, "_MAX_SEARCHED", 1)
-    monkeypatch.setattr(engine, "_MAX_CROWDED", 1)
-    calls = []
-    for name in ("count_slots", "weigh_slots"):
-        function = getattr(gaps, name)
-        monkeypatch.setattr(gaps, name, lambda *given, f=function: calls.append(f) or f(*given))
-    return calls
-
-
-@pytest.mark.parametrize("scores", SCORES)
-def test_the_engines_areas_keep_their_bits(counted, monkeypatch, scores):
+    monkeypatch.setattr(sizes, "RARE_ONE_IN", 1)
+    monkeypatch.setattr(from_gaps, "MAX_SEARCHED", 1.0)
+    monkeypatch.setattr(from_gaps, "MAX_CROWDED", 1.0)
     monkeypatch.setattr(engine, "count_few_scores", lambda *_: None)
+    taken = []
+
+    def spy(function, *given):
+        taken.append(bool(found := function(*given)))
+        return found
+
+    for name in ("count_against_rarer", "sums_of_rare_positives"):
+        monkeypatch.setattr(from_gaps, name, partial(spy, getattr(from_gaps, name)))
+    return taken
+
+
+@pytest.mark.parametrize("in_cache", [0, 1000])
+@pytest.mark.parametrize("scores", SCORES)
+def test_the_engines_areas_keep_their_bits(counted, monkeypatch, scores, in_cache):
+    monkeypatch.setattr(sizes, "CACHE_ROWS", in_cache)
     y, score, _ = sample(scores, n=150)
-    assert tpfp.roc_auc_score(y, score) == float(oracle.roc_auc(y, score))
-    assert tpfp.roc_auc_score(1 - y, score) == float(oracle.roc_auc(1 - y, score))
-    assert tpfp.average_precision_score(y, score) == tpfp.evaluate(y, score).average_precision()
-    assert len(counted) == 3
-    assert tpfp.average_precision_score(1 - y, score) == close(
-        oracle.average_precision(1 - y, score)
-    )
+    for flags in (y == 1, y == 0, np.arange(150) == 149):
+        rows = Rows(flags, score, None)
+        assert engine.roc_auc(rows) == float(oracle.roc_auc(flags, score))
+        assert engine.average_precision(rows) == tpfp.evaluate(flags, score).average_precision()
+    assert counted == [True] * 6
 
 
 @pytest.mark.parametrize("weights", ["uniform", "huge", "tiny", "mixed sizes"])
@@ -191,21 +196,24 @@ def test_the_engines_weighted_areas(counted, scores, weights):
         assert auc == close(oracle.roc_auc(labels, score, weight))
     precision = tpfp.average_precision_score(y, score, sample_weight=weight)
     assert precision == close(oracle.average_precision(y, score, weight))
-    assert len(counted) == 3
+    assert counted == [True] * 3
 
 
+@pytest.mark.parametrize("in_cache", [0, 1000])
 @pytest.mark.parametrize("row", [0, 1])
-def test_the_engine_names_a_nan_of_either_class(counted, row):
+def test_the_engine_names_a_nan_of_either_class(counted, monkeypatch, row, in_cache):
+    monkeypatch.setattr(sizes, "CACHE_ROWS", in_cache)
     y, score, _ = sample("smooth", n=150)
     score[row] = np.nan
     with pytest.raises(ValueError, match=f"NaN.* row {row}"):
         tpfp.roc_auc_score(y, score)
 
 
-@pytest.mark.parametrize("scores", ["smooth", "logits"])
-def test_real_sizes_agree_with_the_full_sort(scores):
-    _, score, weight = sample(scores, "uniform", n=600_000)
-    y = np.random.default_rng(1).random(len(score)) < 0.002
+@pytest.mark.parametrize("n", [100_003, 600_000])
+@pytest.mark.parametrize("scores", ["smooth", "logits", "saturated", "outliers", "any i8"])
+def test_real_sizes_agree_with_the_full_sort(scores, n):
+    _, score, weight = sample(scores, "uniform", n=n)
+    y = ((np.random.default_rng(1).random(n) < 0.002) * np.uint8(255)).view(bool)  # as masks are
     counts = tpfp.evaluate(y, score)
     assert tpfp.roc_auc_score(y, score) == counts.roc_auc()
     assert tpfp.average_precision_score(y, score) == counts.average_precision()

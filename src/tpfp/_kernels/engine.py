@@ -4,38 +4,21 @@ The functions that take `Rows` raise `NanScoreError` if a score is NaN.
 """
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
 from tpfp._kernels import areas
-from tpfp._kernels.areas import from_buckets
+from tpfp._kernels.areas import from_buckets, from_gaps
 from tpfp._kernels.areas.from_sorted import AreaSums, sums_in_cache
-from tpfp._kernels.counts import (
-    count_few_scores,
-    gaps,
-    points_from_steps,
-    points_in_cache,
-    points_of_partition,
-    steps_of,
-)
+from tpfp._kernels.counts import count_few_scores, points_in_cache, points_of_partition
 from tpfp._kernels.labels import flag_ones
 from tpfp._kernels.sort import Partition, estimate_distinct, partition, sample_keys
 from tpfp._kernels.types import NanScoreError, Points, Rows
-from tpfp._runtime import sizes, threads
+from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array, for_kernel
 
 _INT64 = np.dtype(np.int64)
 _MAX_UNCHECKED_WEIGHT = 1e200
-_PROBES = 1024
-# Counting into gaps gains too little if more of the rows need a search, or one of several steps.
-_MAX_SEARCHED = 0.4
-_MAX_CROWDED = 0.125
-_WEIGHTED_PIVOTS = 4  # weights slow a sort so much that this many times the pivots still gain
-
-_Shortcut: TypeAlias = Callable[[Rows, Array], Points | None]
 
 
 def count(rows: Rows) -> Points:
@@ -72,8 +55,11 @@ def unchecked_area(labels: Array, scores: Array, weights: Array | None, precisio
     return _mean_precision(sums) if precision else sums[0]
 
 
-def _route(rows: Rows, shortcut: _Shortcut | None = None) -> Points | Partition | None:
-    """Hash few distinct scores, or partition many rows. Return None to sort them all at once."""
+def _route(rows: Rows, precision: bool | None = None) -> Points | Partition | None:
+    """Hash few distinct scores, or partition many rows. Return None to sort them all at once.
+
+    With `precision`, as in `count_against_rarer`, the table may be one of gaps.
+    """
     size = len(rows.scores)
     weighted = rows.weights is not None
     if size <= sizes.CACHE_ROWS:
@@ -87,60 +73,29 @@ def _route(rows: Rows, shortcut: _Shortcut | None = None) -> Points | Partition 
         if highest != highest or lowest != lowest:  # NaN sorts beyond the infinities
             raise NanScoreError
         return points
-    if shortcut and (points := shortcut(rows, sample)):
-        return points
-    # A partition pays for itself only once it is shared among threads.
-    return partition(rows, sample) if weighted or size > 3 * sizes.CACHE_ROWS else None
+    if not weighted and size <= 3 * sizes.CACHE_ROWS:
+        return None  # a partition pays for itself only once it is shared among threads
+    if precision is not None and size >= sizes.RARE_MIN_ROWS:
+        # With 0.1% positives this is twice as fast as a partition.
+        return from_gaps.count_against_rarer(rows, precision) or partition(rows, sample)
+    return partition(rows, sample)
 
 
-def _count_against_rarer(rows: Rows, sample: Array, precision: bool) -> Points | None:
-    """Sort only a rare class, and count the other rows into its gaps; None if that is no quicker.
-
-    The table has the full one's areas, but its thresholds are only ranks.
-    """
-    flags, scores, weights, _, weightless = rows
-    size = len(scores)
-    most = size // sizes.RARE_ONE_IN
-    if weightless or not sizes.RARE_MIN_ROWS < size <= gaps.MAX_ROWS:
-        return None
-    probe = flags[:: size // _PROBES | 1]
-    share = np.count_nonzero(probe) / len(probe)
-    label = precision or share <= 0.5  # precision depends on the ties among the positives
-    if (share if label else 1 - share) * size > 2 * most:
-        return None
-    most = min(most, sizes.MAX_PIVOTS * (1 if weights is None else _WEIGHTED_PIVOTS))
-
-    def find_rare(at: slice) -> Array:
-        return np.flatnonzero(flags[at] if label else ~flags[at])[: most + 1] + int(at.start)
-
-    found = threads.stream(find_rare, size)
-    if not 0 < sum(map(len, found)) <= most:
-        return None
-    rare = np.concatenate(found)
-    own = count(
-        Rows(flags[rare] == label, scores[rare], None if weights is None else weights[rare])
-    )
-    pivots = gaps.index_pivots(own.thresholds)
-    searched, crowded = gaps.searched_shares(pivots, sample)
-    if crowded > _MAX_CROWDED or (weights is None and searched > _MAX_SEARCHED):
-        return None
-    steps = np.zeros(pivots.slots, own.tp.dtype)
-    steps[1::2] = steps_of(own)[0]
-    if weights is None:
-        others = gaps.count_slots(pivots, scores) - steps
-    else:
-        others = gaps.weigh_slots(pivots, scores, weights, rare)
-    ranks = np.arange(pivots.slots)[::-1]
-    return points_from_steps(ranks, *((steps, others) if label else (others, steps)))
+def _sum_in_cache(rows: Rows, precision: bool) -> AreaSums:
+    # For one class among a thousand, counting is 1.3 times as fast, and 2.5 times in 64 bits.
+    may_gain = rows.weights is None and len(rows.scores) >= sizes.RARE_MIN_ROWS
+    if may_gain and (sums := from_gaps.sums_of_rare_positives(rows)):
+        return sums
+    sums = sums_in_cache(for_kernel(rows.positive), rows.scores, rows.weights, precision)
+    if sums[1] < 0:
+        raise NanScoreError
+    return sums
 
 
 def _sum_or_count(rows: Rows, precision: bool) -> AreaSums | Points:
-    routed = _route(rows, partial(_count_against_rarer, precision=precision))
+    routed = _route(rows, precision)
     if routed is None:
-        sums = sums_in_cache(for_kernel(rows.positive), rows.scores, rows.weights, precision)
-        if sums[1] < 0:
-            raise NanScoreError
-        return sums
+        return _sum_in_cache(rows, precision)
     if isinstance(routed, Points):
         return routed
     if rows.weights is None and len(rows.scores) <= from_buckets.MAX_ROWS:

@@ -22,11 +22,11 @@ THREAD_ROWS = 100_000
 BUFFER_ROWS = 262_144
 # The largest hash table in which few distinct scores are counted instead of sorted.
 MAX_SLOTS = 65_536
-# Beyond this many rows, an area sorts only the rarer class if that has at most one row in so many,
+# From this many rows on, only the rarer class is sorted if that has at most one row in so many,
 # and few enough rows that their counts stay in cache.
-RARE_MIN_ROWS = 65_536
-RARE_ONE_IN = 100
-MAX_PIVOTS = 65_536
+RARE_MIN_ROWS = 4096
+RARE_ONE_IN = 200
+MAX_PIVOTS = 32_768
 # Groups that average fewer rows than this are stacked end to end and counted together.
 STACKED_GROUP_ROWS = 4096
 # Rows in one such stack.

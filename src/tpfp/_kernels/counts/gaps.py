@@ -11,26 +11,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tpfp._kernels.sort import cell_of, encoding_of, key_of, plan_grid
+from tpfp._kernels.sort import GRID_SPARE, cell_of, encoding_of, key_of, plan_grid
 from tpfp._kernels.sums import add_exactly
 from tpfp._kernels.types import NanScoreError
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import WORDS, Array, for_kernel
-from tpfp._runtime.intrinsics import LANES, count_below, split
+from tpfp._runtime.intrinsics import LANES, count_below, prefetch, sort
 from tpfp._runtime.jit import helper, kernel
 
 MAX_ROWS = (1 << 31) - 1  # a cell's count leaves its sign free to mark a pivot
+TILE = 976  # scratch rows that lay 4,096 bytes apart would make loads wait for unrelated stores
+PADDING = LANES + 1
 _HAS_PIVOT = -(1 << 31)
-_TILE = 1024
 _CELLS_PER_PIVOT = 16
+_MIN_CELLS = 2048
 _RUN_BITS = 3  # the table has an entry for each run of 8 cells
 _QUANTILES = 512
+_PROBES = 256
 _WEIGHED_ROWS = 65_536
 _ROWS_PER_SLOT = 8  # so the sums of all parts take a byte a row
 
 
 class Pivots(NamedTuple):
-    keys: Array  # ascending, and then `LANES + 1` times the greatest key
+    keys: Array  # ascending, and then `PADDING` times the greatest key
     grid: Array  # as in `plan_grid`
     starts: Array  # the number of pivots before each run of cells, and then that of all
     encoding: tuple[int, int, int]
@@ -39,35 +42,83 @@ class Pivots(NamedTuple):
     def slots(self) -> int:
         return 2 * int(self.starts[-1]) + 1
 
-    def cells(self, keys: Array | None = None) -> Array:
-        """Return the cell of each key; by default, of the pivots."""
-        keys = self.keys[: -LANES - 1] if keys is None else keys
-        return np.asarray(cell_of(keys >> self.grid[0], *self.grid[1:]))
-
 
 def index_pivots(scores: Array) -> Pivots:
-    """Index distinct, descending scores of a dtype that `Rows` can hold. There is at least one."""
+    """Index one or more scores of a dtype that `Rows` can hold, in any order and with repeats."""
     _, word, flip, magnitude, infinity = encoding_of(scores.dtype)
-    limits = np.iinfo(word)
-    encoding = flip, magnitude, infinity
-    keys = np.full(len(scores) + LANES + 1, limits.max, word)
-    _encode_keys(_bits(scores), encoding, keys)
-    quantiles = keys[np.arange(_QUANTILES + 1) * (len(scores) - 1) // _QUANTILES].astype(np.int64)
-    cells = _CELLS_PER_PIVOT * max(len(scores), _QUANTILES)
-    grid = plan_grid(quantiles, cells, limits.min, limits.max)
-    pivots = Pivots(keys, np.array(grid, word), keys[:0], encoding)
-    runs = (cell_of(grid[-1], *grid[1:]) >> _RUN_BITS) + 1
-    sizes_of_runs = np.bincount((pivots.cells() >> _RUN_BITS) + 1, minlength=runs + 1)
-    return pivots._replace(starts=sizes_of_runs.cumsum(dtype=np.uint32))
+    keys = np.empty(len(scores) + PADDING, word)
+    starts = np.empty(most_runs(len(scores)) + 1, np.int32)
+    blank = Pivots(keys, np.empty(5, word), starts, (flip, magnitude, infinity))
+    count, runs = _build_index(score_bits(scores), blank, np.empty_like(keys))
+    if not count:
+        raise NanScoreError
+    return blank._replace(keys=keys[: count + PADDING], starts=starts[: runs + 1])
 
 
-def searched_shares(pivots: Pivots, keys: Array) -> tuple[float, float]:
-    """Return the shares of keys in a cell with a pivot, and where a search needs several steps."""
-    cells = pivots.cells(keys)
-    runs = cells >> _RUN_BITS
-    crowded = pivots.starts[runs + 1] - pivots.starts[runs] >= LANES
-    searched = _empty_histogram(pivots)[cells]
-    return np.count_nonzero(searched) / len(keys), np.count_nonzero(crowded) / len(keys)
+@helper
+def most_runs(pivots: int) -> int:
+    return (max(_CELLS_PER_PIVOT * pivots, _MIN_CELLS) + GRID_SPARE >> _RUN_BITS) + 1
+
+
+@helper
+def cells_in(runs: int) -> int:
+    return runs << _RUN_BITS
+
+
+@helper
+def build_index(bits: Array, pivots: Pivots, spare: Array) -> tuple[int, int]:
+    """Fill the start of each array of `pivots`; return how many pivots and runs there are.
+
+    Both are 0 for a NaN score.
+    """
+    keys, grid, starts, encoding = pivots
+    if not _encode_keys(bits, encoding, keys):
+        return 0, 0
+    sort(keys[: len(bits)], spare)
+    count = 1
+    for i in range(1, len(bits)):
+        keys[count] = keys[i]
+        count += int(keys[i] != keys[count - 1])
+    for i in range(PADDING):
+        keys[count + i] = np.iinfo(keys.dtype).max
+    steps = min(count, _QUANTILES)
+    for i in range(steps + 1):
+        spare[i] = keys[i * (count - 1) // steps]
+    plan_grid(spare[: steps + 1], max(_CELLS_PER_PIVOT * count, _MIN_CELLS), grid)
+    runs = int((grid[2] - grid[1]) + (grid[4] - grid[3]) >> _RUN_BITS) + 1
+    _find_cells(grid, keys[:count], spare)
+    for run in range(runs + 1):
+        starts[run] = 0
+    for i in range(count):
+        starts[np.uint32((spare[i] >> _RUN_BITS) + 1)] = i + 1
+    before = starts[0]
+    for run in range(runs + 1):
+        starts[run] = before = max(before, starts[run])
+    return count, runs
+
+
+_build_index = kernel(build_index)
+
+
+@helper
+def searched_shares(pivots: Pivots, bits: Array, scratch: Array) -> tuple[float, float]:
+    """Estimate the shares of rows in a cell with a pivot, and where a search has several steps."""
+    listed, grid, starts, encoding = pivots
+    probes = min(len(bits), _PROBES)
+    keys = scratch[0, :probes]
+    for i in range(probes):
+        keys[i] = key_of(bits[i * len(bits) // probes], encoding[0], encoding[1])
+    _find_cells(grid, keys, scratch[1])
+    searched = crowded = 0
+    for i in range(probes):
+        run = scratch[1, i] >> _RUN_BITS
+        neighbours = min(starts[run + 1] - starts[run], LANES)
+        crowded += int(neighbours == LANES)
+        shared = False
+        for j in range(neighbours):
+            shared |= listed[starts[run] + j] >> grid[0] == keys[i] >> grid[0]
+        searched += int(shared)
+    return searched / probes, crowded / probes
 
 
 def find_slots(pivots: Pivots, scores: Array) -> Array:
@@ -75,9 +126,9 @@ def find_slots(pivots: Pivots, scores: Array) -> Array:
     slots = np.empty(len(scores), pivots.keys.dtype)
 
     def work(blocks: Iterator[slice]) -> None:
-        keys = np.empty(_TILE, slots.dtype)
+        keys = np.empty(TILE, slots.dtype)
         for at in blocks:
-            if not _find_slots(pivots, _bits(scores[at]), keys, slots[at]):
+            if not _find_slots(pivots, score_bits(scores[at]), keys, slots[at]):
                 raise NanScoreError
 
     threads.share(work, threads.blocks(len(scores), sizes.BLOCK_ROWS), len(scores))
@@ -99,21 +150,21 @@ def find_slots_by_group(pivots: Array, starts: Array, scores: Array, codes: Arra
 
 def count_slots(pivots: Pivots, scores: Array) -> Array:
     """Return the number of rows in each slot. There are at most `MAX_ROWS`."""
-    cells = pivots.cells()
+    cells = cells_in(len(pivots.starts) - 1)
 
     def work(blocks: Iterator[slice]) -> Array:
-        scratch = np.empty((3, _TILE), pivots.keys.dtype)
-        histogram = _empty_histogram(pivots)
-        counts = np.zeros(pivots.slots, np.int32)
+        scratch = np.empty((3, TILE), pivots.keys.dtype)
+        histogram = np.empty(cells, np.int32)
+        counts = np.empty(pivots.slots, np.int32)
+        _start_counting(pivots, histogram, counts)
         for at in blocks:
-            if not _count_slots(pivots, _bits(scores[at]), scratch, histogram, counts):
+            if not _count_block(pivots, score_bits(scores[at]), scratch, histogram, counts):
                 raise NanScoreError
-        histogram[cells] = 0  # their rows were searched for
-        counts[::2] += np.add.reduceat(histogram, np.append(0, cells), dtype=np.int32)
+        _finish_counting(pivots, histogram, counts)
         return counts
 
     blocks = threads.blocks(len(scores), sizes.BLOCK_ROWS)
-    scratch_bytes = 4 * (pivots.slots + (len(pivots.starts) << _RUN_BITS))
+    scratch_bytes = 4 * (pivots.slots + cells)
     return sum(threads.share(work, blocks, len(scores), scratch_bytes), np.zeros(1, np.int64))
 
 
@@ -139,52 +190,98 @@ def weigh_slots(pivots: Pivots, scores: Array, weights: Array, left_out: Array) 
     return sum(threads.each(weigh, parts, size), np.zeros(pivots.slots))
 
 
-def _empty_histogram(pivots: Pivots) -> Array:
-    histogram = np.zeros(len(pivots.starts) << _RUN_BITS, np.int32)
-    histogram[pivots.cells()] = _HAS_PIVOT
-    return histogram
-
-
-def _bits(scores: Array) -> Array:
+def score_bits(scores: Array) -> Array:
     return for_kernel(scores.view(encoding_of(scores.dtype).bits), WORDS)
 
 
 @kernel
 def _find_slots(pivots: Pivots, bits: Array, keys: Array, slots: Array) -> bool:
     """Write each row's slot; return False for a NaN score."""
-    for start in range(0, len(bits), _TILE):
-        tile = bits[start : start + _TILE]
-        if not encode_keys(tile, pivots.encoding, keys):
+    for start in range(0, len(bits), TILE):
+        tile = bits[start : start + TILE]
+        if not _encode_keys(tile, pivots.encoding, keys):
             return False
         _search(pivots, keys[: len(tile)], slots[start:])
     return True
 
 
-@kernel
-def _count_slots(
+@helper
+def start_counting(pivots: Pivots, histogram: Array, counts: Array) -> None:
+    """Zero the counts, and mark each cell that has a pivot by a negative count."""
+    for i in range(len(histogram)):
+        histogram[i] = 0
+    for i in range(len(counts)):
+        counts[i] = 0
+    for i in range(pivots.starts[-1]):
+        histogram[_cell_of_pivot(pivots, i)] = _HAS_PIVOT
+
+
+@helper
+def count_block(
     pivots: Pivots, bits: Array, scratch: Array, histogram: Array, counts: Array
 ) -> bool:
     """Count each row in its cell and, if that has a pivot, in its slot; False for a NaN score."""
     searched = scratch[1]
     places = scratch[2]
-    for start in range(0, len(bits), _TILE):
-        tile = bits[start : start + _TILE]
+    for start in range(0, len(bits), TILE):
+        tile = bits[start : start + TILE]
         keys = scratch[0, : len(tile)]
-        if not encode_keys(tile, pivots.encoding, keys):
+        if not _encode_keys(tile, pivots.encoding, keys):
             return False
         _find_cells(pivots.grid, keys, places)
-        for i in range(len(keys)):
-            cell = np.uint32(places[i])
-            places[i] = histogram[cell] = histogram[cell] + 1
-        marked = split(places[: len(keys)], 0, keys, searched)
-        _search(pivots, searched[:marked], places)
-        for i in range(marked):
+        marked = np.uint64(0)
+        whole = len(keys) - len(keys) % LANES
+        for first in range(0, whole, LANES):
+            for line in range(0, LANES, 64 // bits.itemsize):  # or the memory would stand idle
+                prefetch(bits, start + TILE + first + line)
+            for lane in range(LANES):
+                row = np.uint64(first + lane)
+                searched[marked] = keys[row]
+                marked += _count_in_cell(histogram, places[row])
+        for i in range(whole, len(keys)):
+            searched[marked] = keys[i]
+            marked += _count_in_cell(histogram, places[i])
+        _search(pivots, searched[: np.int64(marked)], places)
+        for i in range(np.int64(marked)):
             counts[np.uint32(places[i])] += 1
     return True
 
 
 @helper
-def encode_keys(bits: Array, encoding: tuple[int, int, int], keys: Array) -> bool:
+def _count_in_cell(histogram: Array, cell: Any) -> Any:
+    """Add a row to the cell; return 1 if that has a pivot, and else 0."""
+    count = np.int32(histogram[np.uint32(cell)] + 1)
+    histogram[np.uint32(cell)] = count
+    return np.uint64(count < 0)
+
+
+@helper
+def finish_counting(pivots: Pivots, histogram: Array, counts: Array) -> None:
+    """Add the rows of the cells without a pivot to the gaps that hold those cells."""
+    count = pivots.starts[-1]
+    cell = 0
+    for i in range(count + 1):
+        stop = _cell_of_pivot(pivots, i) if i < count else len(histogram)
+        rows = 0
+        for j in range(cell, stop):
+            rows += histogram[np.uint64(j)]
+        counts[2 * i] += rows
+        cell = stop + 1
+
+
+_start_counting = kernel(start_counting)
+_count_block = kernel(count_block)
+_finish_counting = kernel(finish_counting)
+
+
+@helper
+def _cell_of_pivot(pivots: Pivots, index: int) -> int:
+    grid = pivots.grid
+    return int(cell_of(pivots.keys[index] >> grid[0], grid[1], grid[2], grid[3], grid[4]))
+
+
+@helper
+def _encode_keys(bits: Array, encoding: tuple[int, int, int], keys: Array) -> bool:
     """Write each score's key; return False for a NaN score."""
     flip, magnitude, infinity = encoding
     narrow = keys.dtype.type  # 32-bit keys fill twice the vector lanes
@@ -193,9 +290,6 @@ def encode_keys(bits: Array, encoding: tuple[int, int, int], keys: Array) -> boo
         greatest = max(greatest, narrow(bits[i] & magnitude))
         keys[i] = key_of(bits[i], flip, magnitude)
     return bool(greatest <= infinity)
-
-
-_encode_keys = kernel(encode_keys)
 
 
 @helper

@@ -1,6 +1,7 @@
 """Turn scores into integer keys, and order them."""
 
 from tpfp._kernels.sort.partitioning import (
+    GRID_SPARE,
     Partition,
     bucket_ranges,
     cell_of,
@@ -32,6 +33,7 @@ from tpfp._kernels.sort.words import (
 )
 
 __all__ = [
+    "GRID_SPARE",
     "Partition",
     "RawRows",
     "allocate_payload",

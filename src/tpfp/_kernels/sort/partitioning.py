@@ -31,12 +31,21 @@ from tpfp._kernels.sums import running_total
 from tpfp._kernels.types import NanScoreError, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import WORDS, Array, for_kernel
-from tpfp._runtime.intrinsics import LANES, count_below, prefetch, sort, split, vector_bytes
+from tpfp._runtime.intrinsics import (
+    LANES,
+    bit_length,
+    count_below,
+    prefetch,
+    sort,
+    split,
+    vector_bytes,
+)
 from tpfp._runtime.jit import helper, kernel
 
 _SAMPLES_PER_BUCKET = 16
 _MIN_BUCKETS = 128  # scratch memory is a few buckets per thread, so keep them a small share
 _CELLS_PER_BUCKET = 24
+GRID_SPARE = 16  # covers a cell beyond each end of both ranges, and rounding
 # A search tree with LANES branches, for up to 4,096 buckets.
 _LEVELS = 3
 _LEVEL_BITS = 4
@@ -112,11 +121,11 @@ def _quantiles(sample: Array) -> Array:
 
 def plan_buckets(sample: Array) -> Buckets:
     """Choose the boundaries, and build the table and the search tree that find a key's bucket."""
-    lowest = np.iinfo(sample.dtype).min
     highest = np.iinfo(sample.dtype).max
     quantiles = _quantiles(sample)
-    grid = plan_grid(quantiles, len(quantiles) * _CELLS_PER_BUCKET, lowest, highest)
-    shift, first, gap_start, gap_end, last = grid
+    planned = np.empty(5, sample.dtype)
+    _plan_grid(quantiles, len(quantiles) * _CELLS_PER_BUCKET, planned)
+    shift, first, gap_start, gap_end, last = grid = planned.tolist()
 
     # A boundary alone in its cell moves to the cell's edge, where it needs no search.
     cell = quantiles >> shift
@@ -140,23 +149,39 @@ def plan_buckets(sample: Array) -> Buckets:
     for level, row in enumerate(tree):
         tops = lows[LANES**level :: LANES**level] - 1
         row[: len(tops)] = tops
-    return Buckets(lows, np.array(grid, sample.dtype), cells, tree.ravel(), levels)
+    return Buckets(lows, planned, cells, tree.ravel(), levels)
 
 
-def plan_grid(
-    quantiles: Array, cells: int, lowest: int, highest: int
-) -> tuple[int, int, int, int, int]:
-    """Cover the quantiles with cells, skipping their widest gap, with a spare cell at each end.
+@helper
+def plan_grid(quantiles: Array, cells: int, grid: Array) -> None:
+    """Cover two or more quantiles with at most `cells + GRID_SPARE` cells, skipping the widest gap.
 
-    Floats near zero take up most keys and hold few rows, so logits have such a gap. Return the
+    Floats near zero take up most keys and hold few rows, so logits have such a gap. Write the
     shift, then the first and last `key >> shift` of both covered ranges.
     """
-    gap = int(np.diff(quantiles.view(np.uint64)).argmax())
-    least, before, after, most = quantiles[[0, gap, gap + 1, -1]].tolist()
-    shift = ((before - least + most - after) // cells).bit_length()
-    first, last = max((least >> shift) - 1, lowest), min((most >> shift) + 1, highest)
-    gap_start = min((before >> shift) + 1, last)
-    return shift, first, gap_start, max(gap_start, (after >> shift) - 1), last
+    gap = widest = 0
+    for i in range(len(quantiles) - 1):
+        width = _half_distance(quantiles[i], quantiles[i + 1])
+        if width > widest:
+            gap = i
+            widest = width
+    half_span = _half_distance(quantiles[0], quantiles[-1]) - widest
+    shift = bit_length(half_span // (cells // 2))
+    limits = np.iinfo(grid.dtype)
+    grid[0] = shift
+    grid[1] = max(quantiles[0] >> shift, limits.min + 1) - 1
+    grid[2] = min(quantiles[gap] >> shift, limits.max - 1) + 1
+    grid[3] = max(grid[2], max(quantiles[gap + 1] >> shift, limits.min + 1) - 1)
+    grid[4] = min(quantiles[-1] >> shift, limits.max - 1) + 1
+
+
+_plan_grid = kernel(plan_grid)
+
+
+@helper
+def _half_distance(low: Any, high: Any) -> int:
+    """The whole distance between two keys may overflow."""
+    return int(high >> 1) - int(low >> 1)
 
 
 @helper
