@@ -141,7 +141,7 @@ def find_slots_by_group(pivots: Array, starts: Array, scores: Array, codes: Arra
 
     def work(at: slice) -> None:
         rows = for_kernel(scores[at]), for_kernel(codes[at])
-        scratch = np.empty(_TILE, np.int64), np.empty(_TILE, pivots.dtype)
+        scratch = np.empty(TILE, np.int64), np.empty(TILE, pivots.dtype)
         _search_groups(pivots, starts, *rows, scratch, slots[at])
 
     threads.each(work, threads.blocks(len(scores), sizes.BLOCK_ROWS // 4 + 1), len(scores))
@@ -350,8 +350,8 @@ def _search_groups(
 ) -> None:  # fmt: skip
     """Write the slots. A tile's binary searches go in step, so that their cache misses overlap."""
     left, probes = scratch
-    for start in range(0, len(scores), _TILE):
-        tile = scores[start : start + _TILE]
+    for start in range(0, len(scores), TILE):
+        tile = scores[start : start + TILE]
         groups = codes[start:]
         first = slots[start:]  # the slot's pivot is one of the `left` from here on
         longest = 0
