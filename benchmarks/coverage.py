@@ -134,7 +134,10 @@ def too_often(rate, trials):
 
 
 def interval_lines(wanted):
-    yield f"{'data':24}{'metric':25}{'method':10}misses  false alarms   warns   power  z-test", False
+    yield (
+        f"{'data':24}{'metric':25}{'method':10}misses  false alarms   warns   power  z-test",
+        False,
+    )
     for data in DATA:
         for metric in data.metrics.split():
             if not wanted(title := f"{data.title:24}{metric:25}"):

@@ -13,11 +13,14 @@ import numpy as np
 
 from tpfp._inputs.exact import comparable, concatenate, rankable, rounded_up
 from tpfp._kernels.counts import gaps
+from tpfp._kernels.counts.passes import merge_rows
 from tpfp._kernels.sums import running_total
 from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._summaries.points import Stack, count_stacks
+
+_PIVOTS_PER_ROW = 16  # up to which a batch is merged with them
 
 
 class GapCounts(NamedTuple):
@@ -70,6 +73,10 @@ class Gaps:
         """Add rows to `counts`, which are changed, and return the counts to go on with."""
         if not len(scores := rows.scores):
             return counts
+        if codes is None and self._merges(scores, counts):
+            of_pivots = rows.positive if self._of_positives else ~rows.positive
+            merge_rows(self._pivots.values, scores, of_pivots, counts.sums[..., 0], counts.lowest)
+            return counts
         slots = self._pivots.find(scores, codes)
         flags = for_kernel(rows.positive)
         if self._width == 1:
@@ -82,6 +89,13 @@ class Gaps:
         lowest, scores = _in_one_dtype(counts.lowest, scores)
         np.minimum.at(lowest, (slots + 1) >> 1, scores)  # a tie is above all of the next gap
         return GapCounts(counts.sums, lowest)
+
+    def _merges(self, scores: Array, counts: GapCounts) -> bool:
+        """Sorting a batch and reading all the pivots in order is thrice as quick as searching."""
+        pivots = self._pivots.values
+        dtypes = {own.dtype.char for own in (scores, pivots, counts.lowest) if own is not None}
+        is_large = len(scores) * _PIVOTS_PER_ROW >= len(pivots)
+        return self._width == 1 and dtypes in ({"f"}, {"d"}) and is_large
 
     def tables(self, counts: GapCounts) -> tuple[list[Points | Stack], list[Stack]]:
         """Return the groups' tables as `Thresholds` lays them out, and any squared weights."""

@@ -1,5 +1,6 @@
 """The first of two passes: collect the scores between which the second will count."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -10,6 +11,7 @@ from tpfp._inputs.exact import concatenate
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import spell
 from tpfp._inputs.options import Options
+from tpfp._kernels.counts.passes import hash_rows
 from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
@@ -18,8 +20,7 @@ from tpfp._summaries.gaps import distinct_by_group, distinct_scores
 from tpfp._summaries.thresholds import Thresholds, classes_of
 
 Side: TypeAlias = Literal["positives", "negatives", "all"]
-_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64's
-_HASHED_ROWS = 32_768  # at a time, in cache
+_HASHED_ROWS = 65_536  # at a time, in cache
 
 
 class TooManyPivotsError(ValueError):
@@ -123,31 +124,25 @@ def columns_of(
 
 def checksums(rows: Rows, codes: Array | None, groups: int) -> Array:
     """Add up a hash of each row's score, class and weight, so that their order plays no part."""
-    sums = np.zeros(groups, np.uint64)
-    for at in threads.blocks(len(rows.scores), _HASHED_ROWS):
-        scores = rows.scores[at]
-        with np.errstate(over="ignore"):
-            floats = (scores.clip(-1e308, 1e308) if scores.dtype == object else scores).astype(
-                float
-            )
-        hashes = floats.view(np.uint64)
-        hashes += _MIXERS[0]  # or else a negative that scores 0 would add nothing
-        hashes += rows.positive[at] * _MIXERS[1]
-        _mix(hashes)
-        if rows.weights is not None:
-            hashes += rows.weights[at].view(np.uint64)
-            _mix(hashes)
-        if codes is None:
-            sums += hashes.sum()
-        else:
-            np.add.at(sums, codes[at], hashes)
-    return sums
 
+    def add_up(blocks: Iterator[slice]) -> Array:
+        sums = np.zeros(groups, np.uint64)
+        for at in blocks:
+            scores = rows.scores[at]
+            scores = scores.clip(-1e308, 1e308) if scores.dtype == object else scores
+            with np.errstate(over="ignore"):
+                floats = scores.astype(np.float64, copy=False)
+            weights = None if rows.weights is None else rows.weights[at]
+            hashes = hash_rows(floats, rows.positive[at], weights)
+            if codes is None:
+                sums += hashes.sum()
+            else:
+                np.add.at(sums, codes[at], hashes)
+        return sums
 
-def _mix(words: Array) -> None:
-    words ^= words >> np.uint64(32)
-    words *= _MIXERS[0]
-    words ^= words >> np.uint64(29)
+    size = len(rows.scores)
+    by_thread = threads.share(add_up, threads.blocks(size, _HASHED_ROWS), size)
+    return np.asarray(np.add.reduce(by_thread))
 
 
 def _joined(first: Column, second: Column) -> Column:
