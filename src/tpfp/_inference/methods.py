@@ -95,7 +95,7 @@ def choose(estimand: Estimand, many_tests: bool = False) -> str:
 
 def draws_at_random(estimand: Estimand) -> bool:
     """Tell whether one of many tests may rest on random draws, which other groups' rows shift."""
-    if (method := _choose(estimand, many_tests=True)) != "jackknife":
+    if (method := choose(estimand, many_tests=True)) != "jackknife":
         return method in ("sections", "bootstrap")
     if (distinct := estimand.distinct_rows) is None:
         return True
