@@ -57,7 +57,8 @@ class Convention(NamedTuple):
     keeps_weightless: bool = False  # rows of weight zero stay, so that their labels are classes
     keeps_unscored: bool = False  # rows that lack only a score stay, and `scored` flags the others
     keeps_unlabelled: bool = False  # rows that lack a label borrow one; see `has_label`
-    sorts: bool = False  # the scores go only to the engine, which finds NaN and skips zero weights
+    sorts: bool = False  # the kernels that read the scores find NaN, and skip zero weights
+    many_classes: bool = False  # a stream has had labels above 255, so these rows are no mask
     numbered: bool = False  # columns are the classes 0, 1, 2 and so on, unless something names them
     flattens: bool = False  # y_true is None, and each cell of a matrix of scores became a row
     offers_omit: bool = True  # the function has `nan_policy`

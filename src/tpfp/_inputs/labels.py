@@ -215,9 +215,9 @@ def refuse_padding(present: Sequence[Any], listed_classes: Array | None) -> None
         )
 
 
-def flag_positives(labels: Array, pos_label: Any, rule: PositiveRule) -> Array:
+def flag_positives(labels: Array, positive_among: Callable[[list[Any]], Any]) -> Array:
     present, codes = _find_classes(labels)
-    positive = rule(present, pos_label)
+    positive = positive_among(present)
     if positive not in present:
         return np.zeros(len(labels), np.bool_)
     if len(present) == 1:

@@ -9,7 +9,7 @@ import numpy as np
 from tpfp._inputs import class_scores
 from tpfp._inputs.batch import Batch, Statistic, outside_unit_range
 from tpfp._inputs.classes import require_excluded
-from tpfp._inputs.columns import require_numbers
+from tpfp._inputs.columns import Column, checked, require_numbers
 from tpfp._inputs.containers import is_sparse
 from tpfp._inputs.exact import as_floats, at_or_above, is_text, shown
 from tpfp._inputs.labels import (
@@ -26,13 +26,16 @@ from tpfp._inputs.labels import (
     same_kind,
 )
 from tpfp._inputs.messages import argument, listed, spell, warn
+from tpfp._inputs.options import Options
 from tpfp._kernels.labels import extremes
 from tpfp._kernels.rows import rowwise, sigmoid, sigmoid_losses
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel, layout_of
 
 _PROBES = 4096
-_MAX_VALUE = 1e150  # so that no square overflows
+MAX_VALUE = 1e150  # so that no square overflows
+_SORTED = frozenset({"order", "positive"})
+_OF_PROBABILITIES = class_scores.OF_PROBABILITIES | {"probabilities", "probability"}
 
 
 def derive(batch: Batch, statistics: Collection[Statistic]) -> Batch:
@@ -42,10 +45,27 @@ def derive(batch: Batch, statistics: Collection[Statistic]) -> Batch:
         return batch
     if "relevance" in statistics:
         batch.graded = True
+    if batch.convention.sorts and not _SORTED.issuperset(statistics):
+        _refuse_nan(batch)
     for name in statistics:
         if not hasattr(batch, name):
             _DERIVE[name](batch)
     return batch
+
+
+def needs_unit_range(statistics: Collection[Statistic], options: Options) -> bool:
+    """Tell whether these statistics of scores are only defined for scores from 0 to 1."""
+    cuts_at_half = "predicted" in statistics and options["threshold"] is None
+    return not options["logits"] and (cuts_at_half or not _OF_PROBABILITIES.isdisjoint(statistics))
+
+
+def _refuse_nan(batch: Batch) -> None:
+    """Make the check that the reader left to a kernel, as no kernel will make it now."""
+    if batch.has("scores") and batch.form == "column":
+        missing = checked(Column(batch.name, batch.scores, None)).missing
+        if missing is not None:
+            raise batch.missing_scores(np.flatnonzero(missing))
+    batch.convention = batch.convention._replace(sorts=False)
 
 
 def _of_class_scores(batch: Batch, statistics: Collection[Statistic]) -> None:
@@ -98,8 +118,7 @@ def _positive(batch: Batch) -> None:
             _refuse_markers(batch)
         batch.positive = np.asarray(batch.target > 0)
     else:
-        rule = convention.positive_rule if convention.tabular else partial(_positive_label, batch)
-        batch.positive = flag_positives(batch.target, batch.options["pos_label"], rule)
+        batch.positive = flag_positives(batch.target, partial(positive_among, batch))
 
 
 def _refuse_markers(batch: Batch, any_third: bool = False) -> None:
@@ -120,8 +139,11 @@ def _more_than_two(batch: Batch, present: list[Any]) -> ValueError:
     )
 
 
-def _positive_label(batch: Batch, present: list[Any], pos_label: Any) -> Any:
-    """Apply the convention's rule, unless the labels or the one score per row seem a mistake."""
+def positive_among(batch: Batch, present: list[Any]) -> Any:
+    """Name the positive label by the convention's rule, unless the rows seem a mistake."""
+    pos_label = batch.options["pos_label"]
+    if batch.convention.tabular:
+        return batch.convention.positive_rule(present, pos_label)
     refuse_padding(present, batch.classes)
     if "classes" not in batch.convention.forms:
         return batch.convention.positive_rule(present, pos_label)
@@ -193,7 +215,7 @@ def _refuse_miscoding(batch: Batch) -> None:
     refuse_padding([least], None)
     if most <= 1:
         most = extremes(batch.scores[:: step if batch.scores.itemsize > 1 else 1])[1]
-    if most == VOID:
+    if most == VOID and not batch.convention.many_classes:
         true, predicted = ({*distinct(labels).tolist()} - {0} for labels in both)
         if (true, predicted) in (({VOID}, {1}), ({1}, {VOID})):
             raise ValueError(
@@ -285,7 +307,7 @@ def _response(batch: Batch) -> None:
 def _finite(name: str, numbers: Array) -> Array:
     require_numbers(name, numbers)
     least, most = extremes(numbers if numbers.dtype.kind != "b" else numbers[:1])
-    if max(most, -least) > _MAX_VALUE:
+    if max(most, -least) > MAX_VALUE:
         raise ValueError(
             f"{name} holds {shown(max(least, most, key=abs))}, but values must be within 1e150."
         )

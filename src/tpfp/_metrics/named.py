@@ -94,9 +94,8 @@ def measure(
         and (value := area.of_plain(y_true, y_score, sample_weight)) >= 0
     ):
         return value
-    batch = read(
-        y_true, y_score, sample_weight, query, checked, _SORTED if selection.sorts else MEASURE
-    )
+    finds_nan = selection.sorts or (selection.one_pass.places and sample_weight is query is None)
+    batch = read(y_true, y_score, sample_weight, query, checked, _SORTED if finds_nan else MEASURE)
     selection = selection.for_rows([batch])
     return one_or_all(metrics, selection.as_floats(selection.measure(batch)))
 

@@ -31,6 +31,7 @@ from tpfp._kernels.labels import sum_by
 from tpfp._kernels.rows import rowwise
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Terms
+from tpfp._summaries.one_pass import column_sums, is_plain_column
 from tpfp._summaries.sums import totals_of, weighted_mean
 
 Loss: TypeAlias = Literal["log_loss", "squared_error"]
@@ -104,7 +105,7 @@ def log_loss(
     """
     check_flag("normalize", normalize)
     batch = _read(y_true, _renamed(y_proba, y_pred), sample_weight, labels)
-    return _mean(_losses(batch, "log_loss"), batch.weights, normalize)
+    return _mean_loss(batch, "log_loss", normalize)
 
 
 def brier_score_loss(
@@ -140,7 +141,7 @@ def brier_score_loss(
     if not (isinstance(scale_by_half, str) and scale_by_half == "auto"):
         check_flag("scale_by_half", scale_by_half)
     batch = _read_for_brier(y_true, y_proba, sample_weight, pos_label, labels)
-    score = _mean(_losses(batch, "squared_error"), batch.weights)
+    score = _mean_loss(batch, "squared_error")
     halved = batch.classes is None or len(batch.classes) == 2  # as `measure` has it
     return score if scale_by_half in ("auto", halved) else score / 2 if scale_by_half else score * 2
 
@@ -274,6 +275,13 @@ def _losses(batch: Batch, loss: Loss) -> Array:
     if loss == "log_loss":
         return rowwise.log_losses(batch.positive, scores, batch.epsilon)
     return rowwise.squared_errors(batch.positive, scores) / (2 if scores.shape[1] == 2 else 1)
+
+
+def _mean_loss(batch: Batch, loss: Loss, normalize: bool = True) -> float:
+    sums = column_sums(batch, [loss]) if is_plain_column(batch) and batch.weights is None else None
+    if sums is None:
+        return _mean(_losses(batch, loss), batch.weights, normalize)
+    return float(getattr(sums, loss).sum() / (len(batch) if normalize else 1))
 
 
 def _mean(losses: Array, weights: Array | None, normalize: bool = True) -> float:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -16,9 +15,10 @@ from tpfp._inputs.exact import read_scalar
 from tpfp._inputs.labels import join_labels, named_or_evident, read_label_list
 from tpfp._inputs.options import DEFAULTS, Options, read_count, read_options
 from tpfp._inputs.reader import MEASURE, NoRowsError, read
-from tpfp._kernels.labels import StagingBuffer
+from tpfp._runtime import sizes
 from tpfp._streaming import saved
 from tpfp._streaming.device import never_compiled
+from tpfp._streaming.staging import StagingBuffer
 from tpfp._streaming.stream import Layout, Stream
 from tpfp._summaries.stored import refusing_damage, require, stored_fields, stored_labels
 from tpfp._table import Selection, select
@@ -26,10 +26,11 @@ from tpfp._table.selection import Classes
 
 # These only say how batches are read, so accumulators that differ in them still merge.
 _READING = ("ignore_index", "class_axis", "nan_policy")
-
-
 # Options that earlier releases did not save.
 _ADDED_LATER = ("exclude_classes", "whole_queries", "keep")
+
+
+_Reader: TypeAlias = Callable[[Options, Convention], Batch]
 
 
 class _State(NamedTuple):
@@ -96,30 +97,48 @@ class Accumulating:
     def _clear(self) -> None:
         self._state = _State()
 
-    def _stage(self, y_true: Any, y_score: Any) -> bool:
-        """Take a small, plain batch in one kernel call: ten times as fast as reading it."""
-        if (staging := self._state.staging) is None:
+    def _stage(self, y_true: Any, y_score: Any, sample_weight: Any) -> bool:
+        """Take a small, plain batch into the staging buffer, or return False."""
+        stream, staging = self._state
+        given: tuple[Any, ...] = unwrapped(y_true), unwrapped(y_score)
+        if stream is None or not type(given[0]) is type(given[1]) is np.ndarray:
             return False
-        true, scores = unwrapped(y_true), unwrapped(y_score)
-        if not type(true) is type(scores) is np.ndarray:
+        dtypes: tuple[Any, ...] = given[0].dtype, given[1].dtype
+        if sample_weight is not None:
+            if type(weights := unwrapped(sample_weight)) is not np.ndarray:
+                return False
+            given += (weights,)
+            dtypes += (weights.dtype,)
+        if staging is not None and staging.dtypes == dtypes:
+            if not (rows := staging.rows_in(given)):
+                return False
+            if staging.size + rows > staging.capacity:
+                stream, staging = self._with_staged(stream, staging), staging.emptied()
+                self._state = _State(stream, staging)
+            return staging.append(given, rows)
+        if (fresh := StagingBuffer.of(stream, self._options, self._CONVENTION, given)) is None:
             return False
-        if staging.size and staging.size + scores.size > len(staging.scores):
-            staging = (state := self._unstaged()).staging
-            self._state = state
-        return staging is not None and staging.append(true, scores)
+        self._state = _State(self._with_staged(stream, staging), fresh)
+        return bool(rows := fresh.rows_in(given)) and fresh.append(given, rows)
 
     @never_compiled
     def _update(self, y_true: Any, y_score: Any, sample_weight: Any) -> None:
         with self._lock:
-            if sample_weight is not None or not self._stage(y_true, y_score):
+            if not self._stage(y_true, y_score, sample_weight):
                 self._read(y_true, y_score, sample_weight, None)
 
     def _read(self, y_true: Any, y_score: Any, sample_weight: Any, query: Any) -> None:
         if not (is_empty(y_true) and is_empty(y_score)):  # which may be of any shape
             self._add(partial(read, y_true, y_score, sample_weight, query))
 
-    def _add(self, read_batch: Callable[[Options, Convention], Batch]) -> None:
+    def _add(self, read_batch: _Reader) -> None:
         stream, staging = self._state
+        added = self._with_rows(stream, read_batch)
+        if stream is not None and added is not None and added.many_classes > stream.many_classes:
+            added, staging = self._with_staged(added, staging), None  # its range has grown
+        self._state = _State(added, staging)
+
+    def _with_rows(self, stream: Stream | None, read_batch: _Reader) -> Stream | None:
         seen = [] if stream is None else stream.seen
 
         def positive_label(present: list[Any], pos_label: Any) -> Any:
@@ -127,23 +146,28 @@ class Accumulating:
             seen = self._seen_with(seen, present)
             return named_or_evident(seen, pos_label)
 
-        headings = None if stream is None else stream.layout.headings
-        convention = self._CONVENTION._replace(positive_rule=positive_label, headings=headings)
+        convention = self._CONVENTION._replace(
+            positive_rule=positive_label,
+            headings=None if stream is None else stream.layout.headings,
+            many_classes=stream is not None and stream.many_classes,
+        )
         try:
             batch = read_batch(self._options_for(stream and stream.layout), convention)
         except NoRowsError:
-            return
+            return stream
         if stream is None:
             stream = Stream(self._selection_for(layout := Layout.of(batch)), layout, [])
-        stream.selection.prepare(batch)
-        stream = self._with_batch(stream, batch, seen)
-        if staging is None or (batch.form == "column" and batch.scores.dtype != staging.dtype):
-            stream = self._with_staged(stream, staging)
-            staging = self._staging_for(batch, seen)
-        self._state = _State(stream, staging)
+        plan, summaries = stream.selection.one_pass, None
+        if len(batch) > sizes.BATCH_ROWS and not plan.others and plan.serves(batch):
+            summaries = stream.selection.summarise(batch)
+        else:
+            stream.selection.prepare(batch)
+        return self._with_batch(stream, batch, seen, summaries)
 
-    def _with_batch(self, stream: Stream, batch: Batch, seen: list[Any]) -> Stream:
-        return stream.with_batch(batch, seen)
+    def _with_batch(
+        self, stream: Stream, batch: Batch, seen: list[Any], summaries: list[Any] | None
+    ) -> Stream:
+        return stream.with_batch(batch, seen, summaries)
 
     def _options_for(self, layout: Layout | None) -> Options:
         """Return options under which a batch that lacks some classes has the same columns."""
@@ -157,48 +181,22 @@ class Accumulating:
         crowded_out = pos_label not in joined and (pos_label in present or pos_label in seen)
         return [*joined, pos_label] if crowded_out else joined
 
-    def _staging_for(self, batch: Batch, seen: list[Any]) -> StagingBuffer | None:
-        """The buffer checks only that each label is one of two, so both must have been seen."""
-        pos_label, ignored = self._options["pos_label"], self._options["ignore_index"]
-        positive = 1 if pos_label is None else pos_label
-        plain = (
-            batch.form == "column"
-            and batch.query is None
-            and not (batch.graded or batch.has("response"))
-        )
-        if not (plain and batch.scores.dtype.char in "fd" and len(seen) == 2 and positive in seen):
-            return None
-        known = seen[seen[0] == positive], positive, math.nan if ignored is None else ignored
-        if not all(isinstance(label, int | float) and not abs(label) >= 2**53 for label in known):
-            return None
-        limits = (0.0, 1.0) if batch.in_unit_range else (-math.inf, math.inf)
-        return StagingBuffer(batch.scores.dtype, (*map(float, known), *limits))
-
     def _with_staged(self, stream: Stream, staging: StagingBuffer | None) -> Stream:
         if staging is None or not staging.size:
             return stream
-        flags, scores = staging.positive[: staging.size], staging.scores[: staging.size]
-        batch = Batch("y_score", "column", staging.size, self._options, self._CONVENTION)
-        batch.target = batch.positive = flags
-        batch.scores = scores
-        batch.epsilon = float(np.finfo(scores.dtype).eps)
-        stream.selection.prepare(batch)
-        return stream.with_batch(batch, stream.seen)
 
-    def _unstaged(self) -> _State:
-        stream, staging = self._state
-        if stream is None or staging is None or not staging.size:
-            return self._state
-        return _State(
-            self._with_staged(stream, staging), StagingBuffer(staging.dtype, staging.known)
-        )
+        def read_staged(options: Options, convention: Convention) -> Batch:
+            return read(*staging.arrays(), None, options | {"class_axis": None}, convention)
+
+        return self._with_rows(stream, read_staged) or stream
 
     def _flushed(self) -> Stream | None:
         """Return the stream with all rows so far in its total."""
         with self._lock:
-            stream, staging = self._unstaged()
-            stream = None if stream is None else stream.flushed()
-            self._state = _State(stream, staging)
+            stream, staging = self._state
+            if stream is not None:
+                stream = self._with_staged(stream, staging).flushed()
+                self._state = _State(stream, staging and staging.emptied())
             return stream
 
     @never_compiled

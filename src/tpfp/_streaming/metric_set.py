@@ -115,7 +115,7 @@ class MetricSet(Accumulating):
         """
         with self._lock:
             self._updates += 1
-            if sample_weight is None and query is None and self._stage(y_true, y_score):
+            if query is None and self._stage(y_true, y_score, sample_weight):
                 return
             if not (
                 device.is_remote(y_score) and self._defer(y_true, y_score, sample_weight, query)
@@ -201,13 +201,15 @@ class MetricSet(Accumulating):
             return GatheringSelection(selection.metrics, keep)
         return type(selection)(selection.metrics, keep) if keep else selection
 
-    def _with_batch(self, stream: Stream, batch: Batch, seen: list[Any]) -> Stream:
+    def _with_batch(
+        self, stream: Stream, batch: Batch, seen: list[Any], summaries: list[Any] | None
+    ) -> Stream:
         if batch.form == "labels" and "confusion" in (self._settings["keep"] or ()):
             raise ValueError(
                 "Several labels per row have no single confusion matrix. Pass keep=['counts'], "
                 "and take each label's from counts()[label].at(threshold)."
             )
-        stream = stream.with_batch(batch, seen)
+        stream = stream.with_batch(batch, seen, summaries)
         if batch.query is None or not self._watches(stream):
             return stream
         return stream._replace(queries=repeats.joined(stream.queries, repeats.sample_of(batch)))

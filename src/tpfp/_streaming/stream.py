@@ -7,7 +7,7 @@ import numpy as np
 
 from tpfp._inputs.batch import FORMS, Batch, Convention, Form, Headings
 from tpfp._inputs.classes import numbered_classes
-from tpfp._inputs.labels import same_kind
+from tpfp._inputs.labels import VOID, same_kind
 from tpfp._inputs.messages import listed
 from tpfp._inputs.options import Options
 from tpfp._inputs.reader import read
@@ -103,6 +103,13 @@ def are_numbers(classes: Array) -> bool:
     return classes is numbers or (classes.dtype.kind == "i" and bool((classes == numbers).all()))
 
 
+def _has_many_classes(batch: Batch) -> bool:
+    if not (batch.holds_labels and batch.form == "column" and len(batch) <= sizes.CACHE_ROWS):
+        return False
+    both = batch.target, batch.scores
+    return any(own.dtype.kind in "iu" and own.item(own.argmax()) > VOID for own in both)
+
+
 class _Pending(NamedTuple):
     """A linked list, so that a longer one leaves the shorter as it was."""
 
@@ -125,18 +132,26 @@ class Stream(NamedTuple):
     buffered: int = 0  # the values that are pending
     capacity: int = 0  # how many may be
     queries: Array | None = NO_QUERIES  # a sample of the ids so far; None once one came back
+    many_classes: bool = False  # a label has been above 255
 
-    def with_batch(self, batch: Batch, seen: list[Any]) -> "Stream":
-        """Add a batch that the selection has prepared. None of its arrays is kept."""
+    def with_batch(
+        self, batch: Batch, seen: list[Any], summaries: list[Any] | None = None
+    ) -> "Stream":
+        """Add a batch that the selection has prepared, or summarised. No array of it is kept."""
         selection, total = self.selection, self.total
         layout = self.layout.joined(Layout.of(batch), "predicted" in selection.statistics)
         width = max(layout.width, 1) if layout.form == "labels" or batch.has("order") else 1
         weight = len(batch) if batch.weights is None else float(batch.weights.sum())
         weight = self.weight + weight * width
+        many_classes = self.many_classes or _has_many_classes(batch)
         for place, aggregator in enumerate(selection.aggregators):
-            if not aggregator.can_defer(batch, None if total is None else total[place]):
-                stream = self._replace(layout=layout, seen=seen, weight=weight)
-                return stream._with_summaries(selection.summarise(batch))
+            if summaries or not aggregator.can_defer(
+                batch, None if total is None else total[place]
+            ):
+                stream = self._replace(
+                    layout=layout, seen=seen, weight=weight, many_classes=many_classes
+                )
+                return stream._with_summaries(summaries or selection.summarise(batch))
         buffered = self.buffered + len(batch) * width + _BATCH_OVERHEAD
         capacity = self.capacity
         if buffered >= capacity:
@@ -144,7 +159,16 @@ class Stream(NamedTuple):
         deferred = buffered < capacity and weight < _SAFE_WEIGHT
         pending = _Pending(batch.only(selection.statistics, copy=deferred), self.pending)
         stream = Stream(
-            selection, layout, seen, total, weight, pending, buffered, capacity, self.queries
+            selection,
+            layout,
+            seen,
+            total,
+            weight,
+            pending,
+            buffered,
+            capacity,
+            self.queries,
+            many_classes,
         )
         return stream if deferred else stream.flushed()
 

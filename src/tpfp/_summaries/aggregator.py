@@ -13,6 +13,7 @@ from tpfp._inputs.messages import listed
 from tpfp._inputs.options import DEFAULTS, Options
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
+from tpfp._summaries.one_pass import ColumnSums
 
 Summary = TypeVar("Summary")
 MAX_GROUP_CLASSES = 100_000_000
@@ -91,6 +92,16 @@ class Aggregator(Generic[Summary]):
 
     def regrouped(self, summary: Summary, places: Array, count: int) -> Summary:
         """Return the summary for `count` groups, among which its own have these rising `places`."""
+        raise NotImplementedError
+
+    # For plain columns, whose sums one pass can make.
+
+    def bins_in_one_pass(self) -> int | None:
+        """Return how many bins of confidence `of_sums` needs, or None if it cannot serve."""
+        return None
+
+    def of_sums(self, batch: Batch, sums: ColumnSums) -> Summary:
+        """Return what `of` would without groups, given the sums of the statistics that it needs."""
         raise NotImplementedError
 
     # For the jackknife, which subtracts summaries.

@@ -49,7 +49,7 @@ def count_cells(true: Array, predicted: Array, weights: Array | None) -> Cells:
     dtype = np.result_type(true, predicted)
     if compiles(true.dtype) and compiles(predicted.dtype):
         if weights is None and (square := tally_two(true, predicted)) is not None:
-            return _from_square(np.array([0, 1], dtype), square, square)
+            return from_square(np.array([0, 1], dtype), square, square)
         # Guessing the range from a sample saves a pass, which is half the time.
         guesses = weights is None and len(true) > sizes.CACHE_ROWS and dtype.kind == "i"
         for stride in (len(true) // _SAMPLE_ROWS + 1, 1) if guesses else (1,):
@@ -94,10 +94,10 @@ def _tally_square(
     square = tally(true, predicted, weights, low, len(labels))
     weightless = weights is not None and extremes(weights)[0] == 0
     seen = tally(true, predicted, None, low, len(labels)) if weightless else square
-    return _from_square(labels, square, seen)
+    return from_square(labels, square, seen)
 
 
-def _from_square(labels: Array, square: Array, seen: Array) -> Cells:
+def from_square(labels: Array, square: Array, seen: Array) -> Cells:
     if not seen.diagonal().all():
         present = (seen + seen.T).any(axis=0)
         labels, square = labels[present], square[present][:, present]

@@ -14,7 +14,7 @@ from tpfp._inputs.labels import encode, positions, require_listed
 from tpfp._inputs.messages import listed, warn
 from tpfp._inputs.options import DEFAULTS, Options
 from tpfp._kernels.labels import sum_by, tally_columns, tally_rows
-from tpfp._runtime.arrays import Array
+from tpfp._runtime.arrays import Array, read_only
 from tpfp._summaries.aggregator import (
     Aggregator,
     ClassValues,
@@ -29,14 +29,17 @@ from tpfp._summaries.cells import (
     Cells,
     Outcomes,
     count_cells,
+    from_square,
     join_cells,
     number_pairs,
     outcomes_in_groups,
 )
+from tpfp._summaries.one_pass import ColumnSums
 from tpfp._summaries.stored import stored_array, stored_cells, stored_fields, stored_labels
 from tpfp._summaries.sums import counted_cells
 
 _MAX_GRADES = 2000
+_FLAGS = read_only(np.array([False, True]))
 
 
 class ByClass(NamedTuple):
@@ -73,6 +76,18 @@ class Confusion(_OfPredictions[ByClass]):
             cells, codes = count_cells(batch.actual, batch.predicted, batch.weights), None
         else:
             cells, codes = _cells_in_groups(batch.actual, batch.predicted, batch.weights, groups)
+        return self._of_cells(batch, cells, codes, groups)
+
+    def bins_in_one_pass(self) -> int | None:
+        return 0
+
+    def of_sums(self, batch: Batch, sums: ColumnSums) -> ByClass:
+        square = np.array((sums.below, sums.above), np.int64 if batch.weights is None else float).T
+        return self._of_cells(batch, from_square(_FLAGS, square, square), None, None)
+
+    def _of_cells(
+        self, batch: Batch, cells: Cells, codes: Array | None, groups: Grouping | None
+    ) -> ByClass:
         pos_label = batch.options["pos_label"]
         if batch.form == "column" and not batch.holds_labels:
             pos_label = True  # the labels have become flags

@@ -11,6 +11,7 @@ from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import IGNORED
 from tpfp._inputs.options import Options
 from tpfp._kernels.labels import sum_by
+from tpfp._kernels.rows.column import MAX_BINS
 from tpfp._kernels.sums import add_exactly, sum_of
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import (
@@ -21,6 +22,7 @@ from tpfp._summaries.aggregator import (
     require_addable,
     spread,
 )
+from tpfp._summaries.one_pass import ColumnSums
 from tpfp._summaries.stored import stored_array, stored_fields
 from tpfp._summaries.thresholds import classes_of
 
@@ -65,6 +67,8 @@ class Sums(Aggregator[Totals]):
     name = "sums"
     terms: Callable[..., Terms]  # of a batch and, if the metric's name has one, its number
     reads: tuple[Statistic, ...]
+    # The same terms' totals and weights by bin, from the sums of a plain column.
+    summed: Callable[[ColumnSums], tuple[Any, Any]] | None = None
     number: Any = None
 
     def needs(self) -> tuple[Statistic, ...]:
@@ -78,6 +82,13 @@ class Sums(Aggregator[Totals]):
 
     def of(self, batch: Batch, groups: Grouping | None) -> Totals:
         return totals_of(self.terms_of(batch), batch.weights, groups)
+
+    def bins_in_one_pass(self) -> int | None:
+        return None if self.summed is None else 0
+
+    def of_sums(self, batch: Batch, sums: ColumnSums) -> Totals:
+        assert self.summed is not None
+        return Totals(np.array(self.summed(sums)).reshape(2, 1, -1))
 
     def add(self, first: Totals, second: Totals) -> Totals:
         if first.sums.shape != second.sums.shape:
@@ -119,13 +130,29 @@ class Sums(Aggregator[Totals]):
 
 
 @dataclass(frozen=True)
+class SumsByConfidence(Sums):
+    """The bins are of equal width in the probability, and the metric's number counts them."""
+
+    number: Any = 15
+
+    def bins_in_one_pass(self) -> int | None:
+        return int(self.number) if self.number <= MAX_BINS else None
+
+
+@dataclass(frozen=True)
 class SumsByLabel(Sums):
     """With several labels per row, each label has bins of its own."""
 
     def of(self, batch: Batch, groups: Grouping | None) -> Totals:
+        return self._with_classes(super().of(batch, groups), batch)
+
+    def of_sums(self, batch: Batch, sums: ColumnSums) -> Totals:
+        return self._with_classes(super().of_sums(batch, sums), batch)
+
+    def _with_classes(self, totals: Totals, batch: Batch) -> Totals:
         labels, pos_label, form, options = classes_of(batch)
         labels = labels[:0] if form == "classes" else labels  # no class has sums of its own
-        return super().of(batch, groups)._replace(classes=(labels, pos_label, form, options))
+        return totals._replace(classes=(labels, pos_label, form, options))
 
     def by_class(
         self, summary: Totals, function: Callable[[Any], Any], pooled: bool

@@ -219,7 +219,7 @@ _F1 = _of_rate(
 ENTRIES = [
     Entry(
         "accuracy",
-        Sums(_right, _PREDICTIONS),
+        Sums(_right, _PREDICTIONS, lambda s: (s.below[0] + s.above[1], sum(s.weight))),
         Totals.mean,
         HIGHER,
         SHARE,
@@ -228,7 +228,7 @@ ENTRIES = [
     ),
     Entry(
         "error_rate",
-        Sums(_wrong, _PREDICTIONS),
+        Sums(_wrong, _PREDICTIONS, lambda s: (s.below[1] + s.above[0], sum(s.weight))),
         Totals.mean,
         LOWER,
         SHARE,

@@ -14,7 +14,8 @@ from tpfp._kernels.rows import sigmoid
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Stack, Sums, Tables, Terms, Thresholds, Totals
 from tpfp._summaries.aggregator import positive_label
-from tpfp._summaries.sums import SumsByLabel, terms_by_cell
+from tpfp._summaries.one_pass import ColumnSums
+from tpfp._summaries.sums import SumsByConfidence, SumsByLabel, terms_by_cell
 from tpfp._table.metric import LOWER, POSITIVE, SHARE, Entry
 
 MAX_BINS = 1_000_000
@@ -57,12 +58,16 @@ def _entropy(by_class: Array) -> Array:
     return losses
 
 
-def _gaps_by_confidence(batch: Batch, bins: int = 15) -> Terms:
+def _gaps_by_confidence(batch: Batch, bins: int) -> Terms:
     """Return by how much each row's outcome exceeds its probability, and that probability's bin."""
     of_top_class = batch.form == "classes" and batch.positive_column() is None
     outcomes = batch.rank == 0 if of_top_class else _outcomes(batch)
     gaps = np.subtract(outcomes, batch.confidence, dtype=np.float64)
     return terms_by_cell(batch, gaps, uniform_bins(batch.confidence.reshape(-1), bins), bins)
+
+
+def _summed_gaps(sums: ColumnSums) -> tuple[Array, Array]:
+    return sums.by_confidence[:, 0], sums.by_confidence[:, 1]
 
 
 def _probabilities_by_outcome(batch: Batch) -> Terms:
@@ -108,12 +113,14 @@ def _squared_error_saved(stack: Stack, logits: bool) -> Array:
 
 
 def _of_bins(name: str, about: str) -> Entry:
-    gaps = Sums(_gaps_by_confidence, ("confidence", "positive", "rank"))
+    gaps = SumsByConfidence(_gaps_by_confidence, ("confidence", "positive", "rank"), _summed_gaps)
     number = read_bins if "@" in name else None
     return Entry(name, gaps, _calibration_error, LOWER, SHARE, about, number=number)
 
 
-_LOG_LOSSES = Sums(_log_losses, ("positive", "log_loss"))
+_LOG_LOSSES = Sums(
+    _log_losses, ("positive", "log_loss"), lambda s: (sum(s.log_loss), sum(s.weight))
+)
 
 ENTRIES = [
     Entry(
@@ -126,7 +133,11 @@ ENTRIES = [
     ),
     Entry(
         "brier",
-        Sums(_squared_errors, ("positive", "squared_error")),
+        Sums(
+            _squared_errors,
+            ("positive", "squared_error"),
+            lambda s: (sum(s.squared_error), sum(s.weight)),
+        ),
         Totals.mean,
         LOWER,
         (0.0, 2.0),
@@ -142,7 +153,9 @@ ENTRIES = [
     ),
     Entry(
         "normalized_entropy",
-        SumsByLabel(_log_losses_by_class, ("positive", "log_loss")),
+        SumsByLabel(
+            _log_losses_by_class, ("positive", "log_loss"), lambda s: (s.log_loss, s.weight)
+        ),
         _normalized_entropy,
         LOWER,
         POSITIVE,
@@ -163,7 +176,11 @@ ENTRIES = [
     ),
     Entry(
         "calibration_ratio",
-        Sums(_probabilities_by_outcome, ("positive", "probability")),
+        Sums(
+            _probabilities_by_outcome,
+            ("positive", "probability"),
+            lambda s: (s.probability, s.weight),
+        ),
         _calibration_ratio,
         None,
         POSITIVE,

@@ -14,9 +14,17 @@ from tpfp._table.metric import HIGHER, LOWER, POSITIVE, Entry
 
 _ANY = (-math.inf, math.inf)
 _BOTH: tuple[Statistic, ...] = ("value", "response")
-_VALUES = Sums(lambda batch: Terms(batch.value), ("value",))
-_ABSOLUTE_ERRORS = Sums(lambda batch: Terms(np.abs(batch.value - batch.response)), _BOTH)
-_SQUARED_ERRORS = Sums(lambda batch: Terms(np.square(batch.value - batch.response)), _BOTH)
+_VALUES = Sums(lambda batch: Terms(batch.value), ("value",), lambda s: (s.value, s.weight))
+_ABSOLUTE_ERRORS = Sums(
+    lambda batch: Terms(np.abs(batch.value - batch.response)),
+    _BOTH,
+    lambda s: (s.absolute_residual, s.weight),
+)
+_SQUARED_ERRORS = Sums(
+    lambda batch: Terms(np.square(batch.value - batch.response)),
+    _BOTH,
+    lambda s: (s.squared_residual, s.weight),
+)
 _ROUNDING = 1e-12
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from tpfp._inputs.batch import Batch, Form
+from tpfp._inputs.batch import Batch, Form, Statistic
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import class_name, distinct, find_class, is_plain_binary
 from tpfp._inputs.messages import warn_if_nan
@@ -15,6 +15,7 @@ from tpfp._kernels.groups import GroupAreas
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Aggregator, ClassValues, Thresholds
 from tpfp._summaries.aggregator import excluded_labels, positive_label
+from tpfp._summaries.one_pass import column_sums, is_plain_column
 from tpfp._summaries.sums import SumsByLabel
 from tpfp._summaries.thresholds import classes_of
 from tpfp._table.metric import Metric
@@ -86,6 +87,36 @@ def _value(metric: Metric, summary: Any, warn: bool, cache: ByClassCache) -> Arr
     return metric.combine(cache[key], warn)
 
 
+class _OnePass(NamedTuple):
+    """Which summaries of a plain column come from one pass over it."""
+
+    places: list[int]  # among the aggregators
+    statistics: set[Statistic]  # that those add up
+    bins: int
+    others: tuple[Statistic, ...]  # that the other summaries need for each row
+
+    @classmethod
+    def of(cls, aggregators: Sequence[Aggregator[Any]], metrics: Sequence[Metric]) -> Self:
+        places, bins = [], 0
+        statistics: set[Statistic] = set()
+        others = [name for metric in metrics for name in metric.entry.checks]
+        for place, aggregator in enumerate(aggregators):
+            own, needs = aggregator.bins_in_one_pass(), aggregator.needs()
+            # A pass has one set of bins, and reads the targets as classes or as numbers.
+            mixed = statistics and ("value" in needs) != ("value" in statistics)
+            if own is None or (own and bins) or mixed:
+                others += needs
+            else:
+                places.append(place)
+                statistics.update(needs)
+                bins = bins or own
+        return cls(places, statistics, bins, (*dict.fromkeys(others),))
+
+    def serves(self, batch: Batch) -> bool:
+        """Rows that already have their statistics are summed from those."""
+        return is_plain_column(batch) and not all(map(batch.has, self.statistics - {"rank"}))
+
+
 class Selection:
     """Values come in the order of `metrics`, and summaries in that of `aggregators`."""
 
@@ -98,6 +129,7 @@ class Selection:
         self.statistics = (*dict.fromkeys(name for own in needs for name in own),)
         # Whether the engine alone reads the scores.
         self.sorts = {*self.statistics} == {"order", "positive"}
+        self.one_pass = _OnePass.of(self.aggregators, metrics)
         self.names_classes = any(
             m.average == "per_class" or m.class_name is not None for m in metrics
         )
@@ -124,16 +156,33 @@ class Selection:
 
     def prepare(self, batch: Batch) -> None:
         """Check that the rows can serve every metric, and derive the statistics that they need."""
+        self._require_served(batch)
+        derive(batch, self.statistics)
+
+    def _require_served(self, batch: Batch) -> None:
         for metric in self.metrics:
             if batch.form not in metric.entry.forms:
                 metric.require_form(batch.form)
             if not batch.labelled and metric.needs_target:
                 raise TypeError(f"{metric.name} needs true labels, but y_true is None.")
+
+    def _prepare_or_sum(self, batch: Batch, groups: Grouping | None) -> dict[int, Any]:
+        """Return the summaries that one pass makes, by place. Prepare the rows for the others."""
+        self._require_served(batch)
+        plan = self.one_pass
+        if groups is None and plan.serves(batch):
+            derive(batch, plan.others)
+            if (sums := column_sums(batch, plan.statistics, plan.bins)) is not None:
+                return {at: self.aggregators[at].of_sums(batch, sums) for at in plan.places}
         derive(batch, self.statistics)
+        return {}
 
     def summarise(self, batch: Batch, groups: Grouping | None = None) -> list[Any]:
-        self.prepare(batch)
-        return [aggregator.of(batch, groups) for aggregator in self.aggregators]
+        summed = self._prepare_or_sum(batch, groups)
+        return [
+            summed[place] if place in summed else aggregator.of(batch, groups)
+            for place, aggregator in enumerate(self.aggregators)
+        ]
 
     def add(self, first: list[Any], second: list[Any]) -> list[Any]:
         triples = zip(self.aggregators, first, second, strict=True)
@@ -149,8 +198,8 @@ class Selection:
         self, batch: Batch, groups: Grouping | None = None, warn: bool = True
     ) -> list[Array]:
         """Return the `values` of these rows' summaries. An area that shares none keeps none."""
-        self.prepare(batch)
-        summaries, found = {}, []
+        summaries = self._prepare_or_sum(batch, groups)
+        found = []
         cache: ByClassCache = {}
         in_groups: dict[int, GroupAreas] = {}
         for metric, place in zip(self.metrics, self._places, strict=True):

@@ -22,7 +22,7 @@ def uniform_edges(bins: int) -> Array:
 
 
 @helper
-def _bin_of(probability: float, bins: int, as_linspace: bool) -> np.int32:
+def bin_of(probability: float, bins: int, as_linspace: bool) -> np.int32:
     """Return a probability's bin, by comparing it with the nearest edge.
 
     The edge is that of `uniform_edges` or of `np.linspace`. It is recomputed, because a lookup
@@ -46,7 +46,7 @@ def uniform_bins(probabilities: Array, bins: int) -> Array:
 def _find_bins(probabilities: Array, bins: int, indices: Array) -> None:
     """Write each probability's bin. One that lies on an edge goes to the lower bin."""
     for i in range(len(probabilities)):
-        indices[i] = _bin_of(np.float64(probabilities[i]), bins, False)
+        indices[i] = bin_of(np.float64(probabilities[i]), bins, False)
 
 
 def isotonic_ends(positive: Array, negative: Array, starts: Array) -> Array:
@@ -155,7 +155,7 @@ def _tally(positive: Array, probabilities: Array, slots: Array, cells: Array) ->
         for i in range(len(tile)):
             probability = np.float64(tile[i])
             valid &= bool((probability >= 0) & (probability <= 1))
-            slots[i] = 4 * _bin_of(probability, bins, True) + 2 * labels[i]
+            slots[i] = 4 * bin_of(probability, bins, True) + 2 * labels[i]
         if not valid:
             return False
         for i in range(len(tile)):

@@ -1,7 +1,8 @@
 """Check, number and tally class labels."""
 
 from tpfp._kernels.labels.encoding import (
-    StagingBuffer,
+    STAGED,
+    copy_within,
     extremes,
     flag_one_of_two,
     flag_ones,
@@ -22,8 +23,9 @@ from tpfp._kernels.labels.tallies import (
 )
 
 __all__ = [
+    "STAGED",
     "LabelRangeError",
-    "StagingBuffer",
+    "copy_within",
     "extremes",
     "flag_one_of_two",
     "flag_ones",

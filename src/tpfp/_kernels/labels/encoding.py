@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from tpfp._runtime import sizes, threads
-from tpfp._runtime.arrays import PLAIN_LABELS, WHOLE_NUMBERS, Array, for_kernel, widening
+from tpfp._runtime.arrays import WHOLE_NUMBERS, Array, for_kernel, widening
 from tpfp._runtime.jit import kernel
 
 CHECK_ROWS = 16_384  # a wrong guess at the labels is noticed within this many rows
 _ONE_AND_ZERO = {np.dtype(code): np.array((1, 0), code) for code in "bhilqfd"}
 
-_LABELS = widening(np.bool_, np.int64, np.float32, np.float64)
-_INT64 = np.dtype(np.int64)
+STAGED = widening(np.bool_, np.int64, np.float32, np.float64)  # the dtypes of `copy_within`
 
 _FIRST_SLOT_BITS = 10
 _GROWTH_BITS = 4
@@ -86,72 +85,20 @@ def _flag(labels: Array, pair: Array, flags: Array) -> int:
     return total
 
 
-class StagingBuffer:
-    """Collects small unweighted batches, with one kernel call that checks and copies each.
-
-    That is ten times as fast as the general path. The labels must be known already, and the scores
-    must be floats of one dtype.
-    """
-
-    def __init__(self, dtype: np.dtype[np.floating], known: tuple[float, ...]) -> None:
-        """`known`: the negative, positive and ignored labels, then the least and greatest score."""
-        self.dtype = dtype
-        self.known = known
-        self.size = 0
-        self.positive = np.empty(sizes.CACHE_ROWS, np.bool_)
-        self.scores = np.empty(sizes.CACHE_ROWS, dtype)
-
-    def append(self, labels: Array, scores: Array) -> bool:
-        """Copy all the rows, or copy none and return False if they need the general path."""
-        if labels.ndim != 1 or scores.ndim != 1:
-            labels = labels.squeeze()
-            scores = scores.squeeze()
-        plain = type(labels) is type(scores) is np.ndarray and labels.ndim == scores.ndim == 1
-        if not (plain and scores.dtype == self.dtype and labels.dtype in PLAIN_LABELS):
-            return False
-        labels = for_kernel(labels, None if labels.dtype is _INT64 else _LABELS)
-        columns = self.positive, self.scores
-        if (size := _append.run(labels, for_kernel(scores), self.known, columns, self.size)) < 0:
-            return False
-        self.size = size
-        return True
-
-
 @kernel
-def _append(
-    labels: Array,
-    scores: Array,
-    known: tuple[float, ...],
-    columns: tuple[Array, Array],
-    size: int,
-) -> int:
-    """Copy the rows that are not ignored to `columns` from `size` on; return the new size.
+def copy_within(values: Array, bounds: Array, ends_only: bool, buffer: Array, start: int) -> bool:
+    """Copy the values to `buffer` from `start` on, and return whether all are allowed.
 
-    Return -1 if the rows do not fit, a label is unknown or a score is NaN or out of range.
+    Allowed are the three `bounds` and, unless `ends_only`, whatever lies between the first two.
     """
-    if len(labels) != len(scores) or size + len(scores) > len(columns[1]):
-        return -1
-    negative, positive, ignored, low, high = known
-    flags = columns[0][size:]
-    copies = columns[1][size:]
-    all_valid = True
-    for i in range(len(scores)):
-        flags[i] = labels[i] == positive
-        copies[i] = scores[i]
-        in_range = (scores[i] >= low) & (scores[i] <= high)
-        all_valid &= ((labels[i] == positive) | (labels[i] == negative)) & in_range
-    if all_valid:
-        return size + len(scores)
-    kept = 0
-    all_valid = True
-    for i in range(len(scores)):
-        flags[kept] = labels[i] == positive
-        copies[kept] = scores[i]
-        in_range = (scores[i] >= low) & (scores[i] <= high)
-        valid = ((labels[i] == positive) | (labels[i] == negative)) & in_range
-        all_valid &= valid | (labels[i] == ignored)
-        kept += valid
-    return size + kept if all_valid else -1
+    low, high, ignored = bounds[0], bounds[1], bounds[2]
+    copies = buffer[start : start + len(values)]
+    allowed = len(copies) == len(values)
+    for i in range(len(copies)):
+        value = copies[i] = values[i]
+        between = (value > low) & (value < high) & (not ends_only)
+        allowed &= between | (value == low) | (value == high) | (value == ignored)
+    return allowed
 
 
 def number_range(values: Array, low: int, span: int) -> tuple[Array, Array]:

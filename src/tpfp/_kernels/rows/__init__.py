@@ -5,9 +5,8 @@ from tpfp._kernels.rows.class_scores import (
     RowIndex,
     Softmax,
     log_odds,
-    sigmoid,
-    sigmoid_losses,
 )
+from tpfp._kernels.rows.column import sigmoid, sigmoid_losses
 from tpfp._kernels.rows.layout import BFLOAT16, map_columns
 from tpfp._kernels.rows.row_statistics import RowStatistics
 from tpfp._kernels.rows.rowwise import hinge_losses
@@ -18,6 +17,7 @@ __all__ = [
     "RowIndex",
     "RowStatistics",
     "Softmax",
+    "column",
     "hinge_losses",
     "log_odds",
     "map_columns",

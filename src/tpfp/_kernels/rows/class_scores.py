@@ -1,6 +1,6 @@
 """Read class scores in place, with the classes on any axis, and turn logits into probabilities.
 
-The sigmoid and the softmax take forms in which confident rows do not all round to 1.
+The softmax takes a form in which confident rows do not all round to 1.
 """
 
 import math
@@ -106,19 +106,6 @@ class ClassAxis(NamedTuple):
             rows = np.arange(rows.start, rows.stop)
         picked: Array = self.values[rows // inner, :, rows % inner]
         return picked
-
-
-def sigmoid(logits: Array) -> Array:
-    with np.errstate(over="ignore"):
-        probabilities: Array = 1 / (1 + np.exp(np.negative(logits, dtype=np.float64)))
-    return probabilities
-
-
-def sigmoid_losses(positive: Array, logits: Array) -> Array:
-    """Return minus the log of the true side's probability."""
-    against = logits * (1.0 - 2.0 * positive)
-    losses: Array = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
-    return losses
 
 
 class Softmax(NamedTuple):

@@ -4,15 +4,14 @@ Two kernels give the same bits. One runs along a row of many classes. The other 
 rows that are stored as *planes*, one contiguous array per class. Both return whether they saw a
 NaN, whose row's results are then meaningless.
 
-The exponential is a polynomial in the precision of its argument, so it vectorises. Its terms are
-added as fixed-point integers, so their order cannot change a bit.
+The exponentials are added as fixed-point integers, so their order cannot change a bit.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tpfp._kernels.elementary import exp
 from tpfp._kernels.rows.layout import transposed, widened
 from tpfp._kernels.sort import float_bits
 from tpfp._runtime.arrays import Array, for_kernel
@@ -20,8 +19,6 @@ from tpfp._runtime.jit import helper, kernel
 
 _TILE = 8192  # rows whose running values stay in cache; fewer would cut prefetching short
 _LONG_ROW = 64  # a shorter one is read up to four times as fast after transposing
-
-_LEAST = -80  # its exponential is below every fixed-point step, and is still a normal float32
 
 
 class RowStatistics(NamedTuple):
@@ -265,44 +262,10 @@ def _across_planes(
     return saw_nan
 
 
-def _constants(real: Any, degree: int) -> tuple[Any, ...]:
-    """Return the least exponent, 1 / ln 2, ln 2 in two parts, a rounder and the Taylor series."""
-    short = 355 / 512  # so few bits that its multiples are exact
-    rounder = 1.5 * 2.0 ** np.finfo(real).nmant  # adding this rounds to a whole number
-    series = tuple(real(1 / math.factorial(power)) for power in range(degree, -1, -1))
-    return *map(real, (_LEAST, 1 / math.log(2), short, math.log(2) - short, rounder)), series
-
-
-_SINGLE = _constants(np.float32, 6)
-_DOUBLE = _constants(np.float64, 12)
-
-
-@helper
-def _range_reduced_exp(exponent: Any, constants: Any) -> tuple[Any, Any]:
-    """Return m, and a float whose low bits are n, such that exp(exponent) is m * 2^n."""
-    least, per_ln2, short, correction, rounder, series = constants
-    exponent = exponent if exponent > least else least
-    rounded = exponent * per_ln2 + rounder
-    remainder = (exponent - (rounded - rounder) * short) - (rounded - rounder) * correction
-    # Two independent Horner chains run in parallel.
-    square = remainder * remainder
-    even = series[0]
-    odd = series[1]
-    for power in range(2, len(series) - 1, 2):
-        even, odd = even * square + series[power], odd * square + series[power + 1]
-    return (even * square + odd * remainder) + series[-1], rounded
-
-
 @helper
 def _exp_term(logit: Any, shift: Any) -> Any:
     """Return exp(logit - shift), but at most 1."""
-    exponent = logit - shift if logit < shift else type(logit)(0)  # never inf - inf
-    if isinstance(logit, np.float32):
-        digits, power = _range_reduced_exp(exponent, _SINGLE)
-        bits = np.float32(digits).view(np.int32) + (np.float32(power).view(np.int32) << 23)
-        return np.int32(bits).view(np.float32)
-    mantissa, doublings = _range_reduced_exp(exponent, _DOUBLE)
-    return np.int64(float_bits(mantissa) + (float_bits(doublings) << 52)).view(np.float64)
+    return exp(logit - shift if logit < shift else type(logit)(0))  # never inf - inf
 
 
 @helper

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tpfp._kernels.labels import row_blocks
+from tpfp._kernels.rows.column import clipped_loss
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import SCORES, Array, for_kernel
 from tpfp._runtime.jit import kernel
@@ -28,14 +29,14 @@ def computable(block: Array) -> Array:
 
 def furthest_sum(scores: Array) -> float:
     """Return the row sum that is furthest from 1."""
-    sums = _each_block(lambda _, block: _furthest_sum(block), scores)
+    sums = _each_block(lambda _, block: furthest_sum_of_block(block), scores)
     return max(sums, key=lambda total: abs(total - 1))
 
 
 def range_and_sum_of_block(scores: Array) -> tuple[Any, Any, float]:
     """Return the least and the greatest score, and the row sum furthest from 1."""
     scores = computable(scores)
-    return scores.min(), scores.max(), _furthest_sum(scores)
+    return scores.min(), scores.max(), furthest_sum_of_block(scores)
 
 
 def merge_ranges_and_sums(parts: list[tuple[Any, Any, float]]) -> tuple[float, float, float]:
@@ -44,7 +45,7 @@ def merge_ranges_and_sums(parts: list[tuple[Any, Any, float]]) -> tuple[float, f
 
 
 @kernel
-def _furthest_sum(scores: Array) -> float:
+def furthest_sum_of_block(scores: Array) -> float:
     """Return the row sum that is furthest from 1. A sum of NaN counts as infinite."""
     furthest = 1.0
     for i in range(len(scores)):
@@ -61,23 +62,23 @@ def log_losses(truth: Array, scores: Array, least: float) -> Array:
     if truth.ndim == 2:
         logs = np.log(scores.astype(np.float64).clip(least, 1 - least))
         return np.asarray(-np.sum(logs, axis=1, where=truth))
-    probabilities = np.empty(len(truth))
-    _true_probabilities(truth, scores.reshape(len(truth), -1), least, probabilities)
-    return np.negative(np.log(probabilities, out=probabilities), out=probabilities)
+    losses = np.empty(len(truth))
+    _log_losses(truth, scores.reshape(len(truth), -1), least, losses)
+    return losses
 
 
 @kernel
-def _true_probabilities(truth: Array, scores: Array, least: float, probabilities: Array) -> None:
-    """Write each true class's clipped probability. A single column is the second class's."""
+def _log_losses(truth: Array, scores: Array, least: float, losses: Array) -> None:
+    """Write each row's loss. A single column is the second class's."""
     if scores.shape[1] == 1:
         for i in range(len(truth)):
             probability = np.float64(scores[i, 0])
-            probabilities[i] = probability if truth[i] else 1 - probability
+            losses[i] = probability if truth[i] else 1 - probability
     else:
         for i in range(len(truth)):
-            probabilities[i] = scores[i, np.uint64(truth[i])]
+            losses[i] = scores[i, np.uint64(truth[i])]
     for i in range(len(truth)):
-        probabilities[i] = min(max(probabilities[i], least), 1 - least)
+        losses[i] = clipped_loss(losses[i], least)
 
 
 def squared_errors(truth: Array, scores: Array) -> Array:
