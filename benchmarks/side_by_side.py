@@ -1,10 +1,11 @@
-"""Print tpfp's times beside those of the reference and the installed rivals, as Markdown."""
+"""Print tpfp's times beside the reference, the installed rivals and lines by hand, as Markdown."""
 
 import argparse
 import os
 import platform
 from importlib.metadata import version
 
+from benchmarks.suite import by_hand
 from benchmarks.suite.contestants import CONTESTANTS, checked, installed, is_right, prepare
 from benchmarks.suite.measure import best_time
 from benchmarks.suite.workloads import HEADLINES
@@ -50,6 +51,15 @@ def draw(title, best, path):
         figure.savefig(path)
 
 
+def print_by_hand():
+    for heading, (unit, sizes, rows) in by_hand.TABLES.items():
+        print(f"\n| {heading} |", " | ".join(f"{size:,} {unit}" for size in sizes), "|")
+        print("| --- |" + " ---: |" * len(sizes))
+        for title, races in rows.items():
+            cells = (f"{races[size]().speed_up():.2g}x" if size in races else "-" for size in sizes)
+            print(f"| {title} |", " | ".join(cells), "|", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chart", metavar="FILE", help="also draw the first row")
@@ -62,6 +72,7 @@ def main():
         print(f"| {title} | {cells} |", flush=True)
         if chart and not row:
             draw(title, best, chart)
+    print_by_hand()
     packages = [
         "numpy",
         "numba",

@@ -49,15 +49,15 @@ DISTRIBUTIONS = {
     "heavy tails": lambda rng, y: rng.standard_cauchy(len(y)) ** 3,
     "strided": _strided,
     "sawtooth": lambda rng, y: (np.arange(len(y)) % 1024 + _smooth(rng, y)) / 1024,
-    "one positive in 100,000": _smooth,
 }
+_RARE = {"one positive in 1,000": 1e-3, "one positive in 100,000": 1e-5}
+DISTRIBUTIONS |= dict.fromkeys(_RARE, _smooth)
 
 
 def predictions(rows, distribution="smooth", dtype="float32"):
     """Return int64 labels and their scores, the same on every call."""
     rng = np.random.default_rng(0)
-    rare = distribution == "one positive in 100,000"
-    y = (rng.random(rows) < (1e-5 if rare else 0.3)).astype(np.int64)
+    y = (rng.random(rows) < _RARE.get(distribution, 0.3)).astype(np.int64)
     y[:2] = 0, 1
     return y, DISTRIBUTIONS[distribution](rng, y).astype(dtype)
 

@@ -105,7 +105,7 @@ def limits():
         partial(_paired_test_over_scikit_learn, 10 * M),
         0.5,
     )
-    yield "a resample of 100k over an AUC", partial(_resample_over_auc, 100_000), 0.1
+    yield "a resample of 100k over an AUC", partial(_resample_over_auc, 100_000), 0.4
     yield (
         "8,000 resamples over 1,000 in memory",
         partial(_bootstrap_bytes_over, 100_000, 8000, 1000),

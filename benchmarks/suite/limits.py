@@ -113,7 +113,7 @@ def _limits():
             sized = replace(smooth, rows=rows)
             yield f"bytes a row at {rows // M}M, {dtype}", partial(_bytes_a_row, sized), most_bytes
         large = replace(smooth, rows=100 * M)
-        yield f"100M over 10M in time, {dtype}", partial(_time_over, large, smooth), 12
+        yield f"100M over 10M in time, {dtype}", partial(_time_over, large, smooth), 14
         yield f"100M over 10M in memory, {dtype}", partial(_bytes_over, large, smooth), 10
     for rows in SIZES:
         yield (

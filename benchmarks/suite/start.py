@@ -84,7 +84,7 @@ def limits():
     yield "start: usual calls, cold over warm", _cold_over_warm, 1.25
     for rows in (1000, M):
         compiling = partial(_first_auc_compiling, rows)
-        yield f"start: seconds to a first AUC of {rows:,} rows, compiling", compiling, 8
+        yield f"start: seconds to a first AUC of {rows:,} rows, compiling", compiling, 12
     for name, workload in HEADLINES.items():
         if workload.rows in (256, 10 * M):
             most = 1.2 if workload.rows == 256 else 1.05

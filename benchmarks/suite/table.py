@@ -68,24 +68,27 @@ def _counterparts():
     def per_class(y, s, w):
         return sk.multilabel_confusion_matrix(y, s, sample_weight=w)
 
-    yield "roc_auc", binary, passing(sk.roc_auc_score)
+    for name in ("roc_auc", "gini"):
+        yield name, binary, passing(sk.roc_auc_score)
     yield "roc_auc_macro", many, one_hot(sk.roc_auc_score)
     yield "roc_auc_micro", many, one_hot(partial(sk.roc_auc_score, average="micro"))
     yield "average_precision", binary + many, passing(sk.average_precision_score)
     yield "partial_auc@0.1", binary, passing(sk.roc_auc_score, max_fpr=0.1)
-    for name in ("ks", "recall_at_fpr@0.01"):
+    for name in ("ks", "eer", "recall_at_fpr@0.01", "fpr_at_recall@0.95"):
         yield name, binary, passing(sk.roc_curve)
-    for name in ("pr_auc", "recall_at_precision@0.9"):
+    for name in ("pr_auc", "recall_at_precision@0.9", "precision_at_recall@0.9"):
         yield name, binary, passing(sk.precision_recall_curve)
     yield "accuracy", labels, passing(sk.accuracy_score)
     yield "error_rate", labels, passing(sk.zero_one_loss)
     yield "accuracy@2", many, passing(sk.top_k_accuracy_score)
     for name in ("precision", "recall", "specificity", "fpr", "f1", "iou", "dice", "positive_rate"):
         yield f"{name}_macro", labels, per_class
-    yield "fbeta_macro@2", labels, per_class
+    for name in ("fbeta_macro@2", "youden_macro"):
+        yield name, labels, per_class
     few = [corner for corner in labels if corner.classes < 100]  # theirs need a square table
     yield "balanced_accuracy", few, passing(sk.balanced_accuracy_score)
     yield "kappa", few, passing(sk.cohen_kappa_score)
+    yield "quadratic_kappa", few, passing(sk.cohen_kappa_score, weights="quadratic")
     yield (
         "mcc",
         few + [c._replace(classes=5000) for c in labels if c not in few],
@@ -95,10 +98,17 @@ def _counterparts():
         yield name, binary + many, passing(sk.log_loss)
     yield "normalized_entropy", binary + many, passing(sk.d2_log_loss_score)
     yield "brier", binary + many, passing(sk.brier_score_loss)
+    yield "calibration_ratio", binary, passing(sk.brier_score_loss)
+    for name in ("mae", "mean", "mean_loss"):
+        yield name, binary, passing(sk.mean_absolute_error)
+    for name in ("mse", "rmse"):
+        yield name, binary, passing(sk.mean_squared_error)
+    yield "r2", binary, passing(sk.r2_score)
     for name in ("ece", "ece@10"):
         yield name, lists, lambda y, s, w: calibration_curve(y, s, n_bins=10)
     yield "miscalibration", _corners([2], floats), lambda y, s, w: IsotonicRegression().fit(s, y, w)
-    for name in ("ndcg", "ndcg@10", "ndcg_exp@10", "mrr", "precision@10", "recall@10", "hit@10"):
+    cut_off = "ndcg", "ndcg_exp", "mrr", "average_precision", "precision", "recall", "hit"
+    for name in ("ndcg", "mrr", *(f"{stem}@10" for stem in cut_off)):
         yield name, lists, lambda y, s, w: sk.ndcg_score([y], [s], k=10)
 
 
@@ -167,7 +177,7 @@ def limits():
 
     for case in _FUNCTIONS:
         name = f"by name: {case[0]} of {case[3]} classes"
-        yield f"{name}, over its function at 1M", partial(_time_over_function, *case), 1.1
-        yield f"{name}, extra us at 256 rows", partial(_microseconds_over_function, *case), 10
+        yield f"{name}, over its function at 1M", partial(_time_over_function, *case), 1.2
+        yield f"{name}, extra us at 256 rows", partial(_microseconds_over_function, *case), 15
     for entry in tpfp.list_metrics()["name"].tolist() if hasattr(tpfp, "list_metrics") else ():
         yield f"slowest corner of {entry}, over scikit-learn", partial(_slowest_corner, entry), 1

@@ -4,7 +4,7 @@ import math
 import os
 from functools import partial
 
-from . import measure
+from . import by_hand, measure
 from .contestants import checked, prepare
 from .limits import LIMITS
 from .worker import time_over_other_install
@@ -61,6 +61,15 @@ class Rivals(_Benchmarks):
         if prepare(contestant, WORKLOADS[name]) is None:
             return math.nan
         return measure.best_time(checked(contestant, WORKLOADS[name]), 0.5)
+
+
+class ByHand(_Benchmarks):
+    params = (list(by_hand.RACES),)
+    param_names = ("job",)
+
+    @_unit("ratio")
+    def track_time_over_line(self, name):
+        return 1 / by_hand.RACES[name]().speed_up()
 
 
 class Start(_Benchmarks):

@@ -74,6 +74,7 @@ HEADLINES = {
     "AUC 10M float64": Workload(10 * M, dtype="float64"),
     "AUC 10M rounded": Workload(10 * M, distribution="rounded"),
     "AUC 10M weighted": Workload(10 * M, weighted=True),
+    "AUC 10M, 0.1% positive": Workload(10 * M, distribution="one positive in 1,000"),
     "AUC 1M": Workload(M),
     "AUC 100k": Workload(100_000),
     "AUC 30k": Workload(30_000),
