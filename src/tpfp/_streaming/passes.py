@@ -95,9 +95,6 @@ class FirstPass(MetricSet):
         first: Side = "all" if "all" in needs else "positives"
         return Pivots(aggregator, sides or (first,), self._plan.limit, free and sides is None)
 
-    def _staging_for(self, batch: Batch, seen: list[Any]) -> None:
-        return None
-
     def _empty_copy(self, **settings: Any) -> Self:
         return type(self)(self._plan)
 

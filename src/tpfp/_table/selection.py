@@ -129,12 +129,20 @@ class Selection:
         self.statistics = (*dict.fromkeys(name for own in needs for name in own),)
         # Whether the engine alone reads the scores.
         self.sorts = {*self.statistics} == {"order", "positive"}
-        self.one_pass = _OnePass.of(self.aggregators, metrics)
         self.names_classes = any(
             m.average == "per_class" or m.class_name is not None for m in metrics
         )
         self._keep = keep
         self._places = [self.aggregators.index(metric.summary) for metric in metrics]
+
+    @property
+    def aggregators(self) -> list[Aggregator[Any]]:
+        return self._aggregators
+
+    @aggregators.setter
+    def aggregators(self, aggregators: list[Aggregator[Any]]) -> None:
+        self._aggregators = aggregators
+        self.one_pass = _OnePass.of(aggregators, self.metrics)
 
     def expanded(self, classes: Classes) -> Self:
         """Replace each `_per_class` name by one for each class, and check the classes named."""
