@@ -1,6 +1,6 @@
 """Exact classification metrics from one sort and one pass."""
 
-from tpfp import _aliases
+from tpfp import _exports
 from tpfp._inference.gate import check
 from tpfp._inference.groups import Groups, by_group
 from tpfp._inference.intervals import Comparison, Estimate, compare, interval
@@ -142,4 +142,4 @@ __all__ = [
     "zero_one_loss",
 ]
 
-_aliases.export(__name__, __all__)
+_exports.export(__name__, __all__)

@@ -1,15 +1,10 @@
-"""Keep pickles independent of the private modules, which are free to move.
-
-Pickle stores a function or a class as its module and its name. `export` makes new pickles name a
-public package, and `ALIASES` opens those of releases 0.2 and 0.3, which named private modules.
-"""
+"""Open the pickles of releases 0.2 and 0.3, which named private modules that have since moved."""
 
 import functools
 import importlib.util
 import sys
-from collections.abc import Iterable
 from importlib.machinery import ModuleSpec
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 
@@ -93,43 +88,12 @@ ALIASES = {
 }
 
 
-def export(package: str, names: Iterable[str]) -> None:
-    """Make `package` the home of these of its names, and install the aliases of its modules.
-
-    A package calls this last in its `__init__`, which runs before pickle imports anything below.
-    """
-    for name in names:
-        value = getattr(sys.modules[package], name)
-        value.__module__ = package
-        if isinstance(value, type):
-            _export_methods(value)
+def install(package: str) -> None:
+    """Make the old private modules of a package answer for their names."""
     for old in ALIASES:
         if old.startswith(f"{package}._"):
             # Python asks this hook only for names that the module lacks.
             vars(_real_or_empty(old))["__getattr__"] = functools.partial(_resolve, old)
-
-
-def _export_methods(cls: type) -> None:
-    """An inherited method gets a copy, as its own name is that of a private base class."""
-    for name in dir(cls):
-        method = getattr(cls, name, None)
-        if not (isinstance(method, FunctionType) and method.__module__.startswith("tpfp.")):
-            continue
-        if name in vars(cls):
-            method.__module__ = cls.__module__
-        elif not name.startswith("_"):
-            setattr(cls, name, _copy_for(cls, method))
-
-
-def _copy_for(cls: type, method: FunctionType) -> FunctionType:
-    copy = FunctionType(
-        method.__code__, method.__globals__, None, method.__defaults__, method.__closure__
-    )
-    functools.update_wrapper(copy, method)
-    copy.__kwdefaults__ = method.__kwdefaults__
-    copy.__module__ = cls.__module__
-    copy.__qualname__ = f"{cls.__qualname__}.{method.__name__}"
-    return copy
 
 
 def _real_or_empty(name: str) -> ModuleType:

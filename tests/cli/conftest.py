@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
+from tpfp._cli import messages
 from tpfp._cli.commands import run
 from tpfp._cli.io import files, text, workbook
 
@@ -32,6 +33,7 @@ class Outcome(NamedTuple):
 def tpfp_on(tmp_path, monkeypatch, capsys):
     """Run the command in this process, after writing `content` (if any) to the file `p`."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(messages, "_QUIET_SECONDS", 3600)  # or a busy machine shows progress
 
     def run_on(content, *options, command="report", files=("p",)):
         if content is not None:

@@ -371,6 +371,28 @@ def test_the_compiler_stays_out(remote, monkeypatch):
     assert quietly(collection.compute)["log_loss"].item() == near(expected["log_loss"])
 
 
+@pytest.mark.parametrize("has_hook", [True, False])
+def test_the_compiler_stays_out_of_functions_and_results(has_hook, monkeypatch):
+    def values(logits, classes):
+        logits = logits * 1
+        metrics = tpfp.MetricSet("accuracy", logits=True, keep=["confusion"])
+        metrics.update(classes, logits)
+        flags, scores = classes % 2, logits[:, 0]
+        return [
+            tpfp.measure(classes, logits, "log_loss", logits=True),
+            tpfp.roc_auc_score(flags, scores),
+            tpfp.evaluate(flags, scores).at(0).f1(),
+            all_reduce(metrics).confusion().accuracy(),
+        ]
+
+    expected = values(LOGITS, CLASSES)
+    torch.compiler.reset()
+    compiled = torch.compile(values, backend="eager")
+    if not has_hook:
+        monkeypatch.setitem(sys.modules, "torch._C._dynamo.eval_frame", None)
+    assert [compiled(LOGITS, CLASSES) for _ in range(2)] == [expected] * 2
+
+
 def test_each_metric_warns_once_of_its_steps_and_once_an_epoch():
     names = ["precision_macro", "recall_per_class"]
     collection = metric_collection(names, logits=True, labels=range(50))

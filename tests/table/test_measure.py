@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -238,3 +239,13 @@ def test_signatures_read_as_they_were_written(name):
     signature = inspect.signature(getattr(tpfp, name))
     assert "numpy" not in str(signature)
     assert signature.return_annotation not in ("Any", signature.empty)
+
+
+@pytest.mark.parametrize(("action", "shown"), [("default", 2), ("always", 60)])
+def test_a_loop_warns_once_for_each_metric_though_its_classes_differ(action, shown):
+    rng = np.random.default_rng(0)
+    for _ in range(2):  # a change of the filters makes Python forget what it has shown
+        with warnings.catch_warnings(record=True, action=action) as caught:
+            for labels in rng.integers(50, size=(30, 2, 8)):
+                tpfp.measure(*labels, ["precision_macro", "recall_macro"])
+        assert [one.filename for one in caught] == [__file__] * shown

@@ -1,6 +1,7 @@
 """What errors and warnings share: the names of arguments, lists of labels, and undefined values."""
 
 import math
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ SHOWN = 8  # labels in a message
 # Causes of an undefined value, as templates for `spell`.
 ONE_CLASS = "{y_true} has only one class"
 NO_POSITIVES = "{y_true} has no positive row"
+_PARTICULARS = re.compile(r"^\S+|\[.*\]|\d[\d,]*")  # a metric's class, lists of classes, counts
 
 
 class _Spelling(dict[str, str]):
@@ -58,11 +60,17 @@ def near_misses(typed: str, known: Iterable[str]) -> list[str]:
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn from the user's line, however deep the call."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("tpfp."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, stacklevel=_users_frame()[1])
+
+
+def _users_frame() -> tuple[FrameType, int]:
+    """Return the first frame outside tpfp, and the `stacklevel` at which our caller finds it."""
+    frame = sys._getframe()
+    level = 0
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tpfp."):
+        frame = frame.f_back
+        level += 1
+    return frame, level
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -87,7 +95,7 @@ _WARNED: ContextVar[set[str] | None] = ContextVar("warned", default=None)
 def once_for_each_metric(warned: set[str]) -> Iterator[None]:
     """Warn of undefined values only for metrics that are not yet in `warned`, and add them to it.
 
-    Python's own filter cannot do so, as each message lists other classes.
+    Python's own filter forgets what it has shown whenever a library changes the filters.
     """
     token = _WARNED.set(warned)
     try:
@@ -98,13 +106,30 @@ def once_for_each_metric(warned: set[str]) -> Iterator[None]:
 
 def warn_undefined(message: str) -> None:
     """The message begins with the metric's name."""
+    metric = message.split()[0].partition("/")[0]
     if (warned := _WARNED.get()) is not None:
-        if (metric := message.split()[0].partition("/")[0]) in warned:
+        if metric in warned:
             return
         warned.add(metric)
     # Filters written for scikit-learn's warning keep working, without our importing it.
     theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
-    warn(message, UndefinedMetricWarning if theirs is None else _joined_with(theirs))
+    category = UndefinedMetricWarning if theirs is None else _joined_with(theirs)
+    _warn_once_by_line(message, category, _PARTICULARS.sub("", message) + metric)
+
+
+def _warn_once_by_line(message: str, category: type[Warning], gist: str) -> None:
+    """Have Python's default filter, which shows a text once for each line, go by its gist.
+
+    Other filters, such as "always", record no text and so see every warning.
+    """
+    frame, level = _users_frame()
+    shown = frame.f_globals.setdefault("__warningregistry__", {})
+    own, alike = ((text, category, frame.f_lineno) for text in (message, gist))
+    if shown.get(alike):
+        shown[own] = True  # Python forgets both if the filters have changed
+    warnings.warn(message, category, stacklevel=level)
+    if shown.pop(own, False):
+        shown[alike] = True
 
 
 def warn_if_nan(value: float, metric: str, reason: str) -> float:

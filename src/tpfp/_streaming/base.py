@@ -17,7 +17,6 @@ from tpfp._inputs.options import DEFAULTS, Options, read_count, read_options
 from tpfp._inputs.reader import MEASURE, NoRowsError, read
 from tpfp._runtime import sizes
 from tpfp._streaming import saved
-from tpfp._streaming.device import never_compiled
 from tpfp._streaming.staging import StagingBuffer
 from tpfp._streaming.stream import Layout, Stream
 from tpfp._summaries.stored import refusing_damage, require, stored_fields, stored_labels
@@ -121,7 +120,6 @@ class Accumulating:
         self._state = _State(self._with_staged(stream, staging), fresh)
         return bool(rows := fresh.rows_in(given)) and fresh.append(given, rows)
 
-    @never_compiled
     def _update(self, y_true: Any, y_score: Any, sample_weight: Any) -> None:
         with self._lock:
             if not self._stage(y_true, y_score, sample_weight):
@@ -199,7 +197,6 @@ class Accumulating:
                 self._state = _State(stream, staging and staging.emptied())
             return stream
 
-    @never_compiled
     def _totals(self) -> tuple[Stream, list[Any]]:
         if (stream := self._flushed()) is None or stream.total is None:
             raise NoRowsError(
@@ -212,7 +209,6 @@ class Accumulating:
         Accumulating.__init__(empty, **self._settings | settings)
         return empty
 
-    @never_compiled
     def merge(self, other: Self) -> Self:
         """Add another accumulator's rows to this one, and return this one."""
         if getattr(other, "_KIND", None) != self._KIND:
@@ -234,13 +230,11 @@ class Accumulating:
     def _joined(self, stream: Stream, other: Stream) -> Stream:
         return stream.with_stream(other, self._seen_with(stream.seen, other.seen))
 
-    @never_compiled
     def reset(self) -> None:
         """Forget every row, and keep the options."""
         with self._lock:
             self._clear()
 
-    @never_compiled
     def state_dict(self) -> dict[str, Any]:
         """Return the options and the counts as plain values, in a format that stays readable."""
         return saved.pack({"kind": self._KIND, **self._settings, **self._encode(self._flushed())})

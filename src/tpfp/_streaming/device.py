@@ -4,9 +4,8 @@ import math
 import sys
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
-from functools import wraps
 from math import inf
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from tpfp._inputs.batch import Batch, Convention, Form, Statistic, epsilon_of
 from tpfp._inputs.class_scores import OF_PROBABILITIES, OF_RANKS, Columns, adopt
 from tpfp._inputs.containers import is_tensor, read_shaped
 from tpfp._inputs.messages import listed
-from tpfp._inputs.options import Function, Options
+from tpfp._inputs.options import Options
 from tpfp._inputs.reader import read
 from tpfp._inputs.shapes import Shape, axes_of, by_row
 from tpfp._kernels.rows import Softmax
@@ -30,24 +29,6 @@ _ARGUMENTS = "y_true", "y_score", "sample_weight", "query"
 
 def is_remote(given: Any) -> bool:
     return is_tensor(given) and not given.is_cpu
-
-
-def never_compiled(function: Function) -> Function:
-    """Keep `torch.compile` out of a function and all that it calls, without importing torch.
-
-    The compiler would take our NumPy code for tensor operations.
-    """
-    disabled: list[Function] = []
-
-    @wraps(function)
-    def call(*arguments: Any, **options: Any) -> Any:
-        if "torch._dynamo" not in sys.modules:  # which compiling imports
-            return function(*arguments, **options)
-        if not disabled:
-            disabled.append(sys.modules["torch"].compiler.disable(function))
-        return disabled[0](*arguments, **options)
-
-    return cast(Function, call)
 
 
 class Deferred(NamedTuple):

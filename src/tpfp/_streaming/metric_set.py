@@ -93,7 +93,6 @@ class MetricSet(Accumulating):
             keep=keep,
         )
 
-    @device.never_compiled
     def update(
         self,
         y_true: ArrayLike | None,
@@ -122,7 +121,6 @@ class MetricSet(Accumulating):
             ):
                 self._read(y_true, y_score, sample_weight, query)
 
-    @device.never_compiled
     def result(self) -> dict[str, float]:
         """Return each metric of all rows so far, by its name. More can be added afterwards.
 

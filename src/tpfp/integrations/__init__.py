@@ -1,5 +1,5 @@
 """tpfp inside other libraries. Import the module you need; each has an extra of the same name."""
 
-from tpfp import _aliases
+from tpfp import _exports
 
-_aliases.export(__name__, [])
+_exports.export(__name__, [])

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tpfp._exports import never_compiled
 from tpfp._inputs.batch import Convention, Form
 from tpfp._inputs.exact import shown
 from tpfp._inputs.messages import needs_extra, once_for_each_metric, warn, warn_undefined
@@ -23,7 +24,6 @@ from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._streaming import saved
 from tpfp._streaming.accumulators import Accumulator
 from tpfp._streaming.base import Accumulating
-from tpfp._streaming.device import never_compiled
 from tpfp._streaming.metric_set import MetricSet
 from tpfp._summaries import ClassValues
 from tpfp._table import find_metric
@@ -42,6 +42,7 @@ _SET_OPTIONS = frozenset(inspect.signature(MetricSet).parameters) - {"metrics"}
 _KEYWORDS = ("preds", "target", "sample_weight", "query", "indexes")
 
 
+@never_compiled
 def all_reduce(accumulator: AnyAccumulator, *, group: Any = None) -> AnyAccumulator:
     """Return a new accumulator with the rows of every rank. All ranks of `group` must call it.
 
@@ -402,10 +403,12 @@ class _Collection(torchmetrics.MetricCollection):  # type: ignore[misc]
         self._require_known(keywords)
         return super().forward(*arguments, **keywords)
 
+    @never_compiled
     def confusion(self) -> ConfusionMatrix:
         """Return the matrix of every rank's rows, given `keep=["confusion"]`. All must call it."""
         return self._whole_set().confusion()
 
+    @never_compiled
     def counts(self) -> ThresholdCounts | ClassCounts:
         """Return the counts of every rank's rows, given `keep=["counts"]`. All must call it."""
         return self._whole_set().counts()

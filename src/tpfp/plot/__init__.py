@@ -1,6 +1,6 @@
 """Draw results with Matplotlib. It needs the extra `tpfp[plot]`."""
 
-from tpfp import _aliases
+from tpfp import _exports
 from tpfp._inputs.messages import needs_extra
 
 with needs_extra("plot"):
@@ -23,4 +23,4 @@ __all__ = [
 ]
 
 # A pickled figure names the last two.
-_aliases.export(__name__, [*__all__, "_ThinnedLine", "_TicksUpToOne"])
+_exports.export(__name__, [*__all__, "_ThinnedLine", "_TicksUpToOne"])
