@@ -1,7 +1,7 @@
 """The metrics of ranked lists."""
 
 import math
-from functools import reduce
+from functools import partial, reduce
 from itertools import permutations
 
 import numpy as np
@@ -96,6 +96,37 @@ def test_a_matrix_of_users_by_items():
     matrices = grades.reshape(4, 20), scores.reshape(4, 20)
     by_row = tpfp.measure(*matrices, NAMES, query=[*"dcba"], task="binary")
     assert by_row == near(tpfp.measure(grades, scores, NAMES, query=query))
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2, 3, 4], [*"edcab"], [7, 3, 7, 3, 9], [4] * 5])
+@pytest.mark.parametrize(("width", "share"), [(9, 0.5), (700, 0.5), (700, 0.01)])
+def test_a_matrix_gives_what_its_cells_give(ids, width, share):
+    rng = np.random.default_rng(0)
+    grades = rng.integers(1, 4, (5, width)) * (rng.random((5, width)) < share)
+    scores = np.where(rng.random((5, width)) < 0.1, -np.inf, rng.integers(0, 300, (5, width)))
+    grades[:, 0], scores[:, 0] = 1, 299
+    cells, query = (grades.ravel(), scores.ravel()), np.repeat(ids, width)
+    weights = np.unique(ids, return_inverse=True)[1] + 1.0
+    for names in (CUT_OFF, NAMES, ["hit@3", "roc_auc"]):
+        for weight in (None, weights, weights - 1 + (len({*ids}) == 1)):
+            by_cell = None if weight is None else weight.repeat(width)
+            flat = tpfp.measure(*cells, names, query=query, sample_weight=by_cell)
+            given = {"query": ids, "sample_weight": weight}
+            assert tpfp.measure(grades, scores, names, task="binary", **given) == flat
+            for whole in (True, False):
+                metrics = tpfp.MetricSet(names, task="binary", whole_queries=whole)
+                metrics.update(grades, scores, **given)
+                assert metrics.result() == near(flat)
+    found = tpfp.measure(grades, scores, ["ndcg@3", "recall@2"], query=ids, task="binary")
+    assert found == near({name: expected(name, *cells, query) for name in found})
+
+
+def test_a_matrix_with_a_missing_id():
+    grades, scores = np.eye(3), np.array([[3, 2, 1]] * 3)
+    call = partial(tpfp.measure, grades, scores, "mrr", query=[0, None, 2], task="binary")
+    assert call(nan_policy="omit") == near((1 + 1 / 3) / 2)
+    with pytest.raises(ValueError, match="query.* 3 .* row 3"):
+        call()
 
 
 def test_a_weight_is_that_of_a_query():

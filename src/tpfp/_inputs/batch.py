@@ -97,7 +97,8 @@ class Batch:
     row_numbers: Array | None = field(init=False, default=None)  # in them, unless all, in order
 
     weights: Array | None = field(init=False, default=None)  # float64
-    query: Array | None = field(init=False, default=None)  # numbered from 0
+    # Numbered from 0. `read` leaves a matrix with one for each of its rows, and not for each cell.
+    query: Array | None = field(init=False, default=None)
     query_ids: Array | None = field(init=False, default=None)  # what those numbers stand for
     groups: Grouping | None = field(init=False, default=None)  # in a stream by group
     from_matrix: bool = field(init=False, default=False)  # the rows were the cells of a matrix
@@ -126,8 +127,14 @@ class Batch:
     def has(self, column: str) -> bool:
         return getattr(self, column, None) is not None
 
+    def query_by_row(self) -> Array | None:
+        if self.query is None or len(self.query) == self.size:
+            return self.query
+        return self.query.repeat(self.size // len(self.query))
+
     def take(self, rows: Array) -> "Batch":
         """Return these rows, which may repeat and come in any order."""
+        self.query = self.query_by_row()
         names = [*filter(self.has, _COLUMNS)]
         distinct = {id(column): column for column in (getattr(self, name) for name in names)}
         columns = threads.each(partial(_take, rows), distinct.values(), len(rows))

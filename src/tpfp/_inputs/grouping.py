@@ -22,6 +22,36 @@ class Grouping(NamedTuple):
     codes: Array  # each row's index into `labels`
 
 
+class Key(NamedTuple):
+    """A column in which each value may stand for several rows, as for those of an image."""
+
+    column: Column
+    levels: Array | None
+    repeats: int
+
+    @classmethod
+    def read(cls, name: str, given: Any, repeats: int) -> "Key":
+        return cls(*read_key(name, given), repeats)
+
+    def by_row(self) -> Column:
+        """Return what lines the rows up: a column of their number, and which ones are missing."""
+        name, values, missing = self.column
+        if self.repeats == 1:
+            return self.column
+        stand_in = np.broadcast_to(False, len(values) * self.repeats)
+        return Column(name, stand_in, None if missing is None else missing.repeat(self.repeats))
+
+    def grouping(self, kept: Array | None, by_row: bool) -> Grouping:
+        """Group the `kept` rows, or all of them, with a code for each value unless `by_row`."""
+        if kept is not None:
+            own = kept if self.repeats == 1 else kept // self.repeats
+            return grouping_of(self.column.values[own], self.levels)
+        labels, codes = grouping_of(self.column.values, self.levels)
+        return Grouping(
+            labels, codes.repeat(self.repeats) if by_row and self.repeats > 1 else codes
+        )
+
+
 def grouping_of(key: Array, levels: Array | None) -> Grouping:
     present, codes = encode(key)
     labels = present if levels is None else levels[present]

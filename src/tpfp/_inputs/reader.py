@@ -23,11 +23,11 @@ from tpfp._inputs.columns import (
 )
 from tpfp._inputs.containers import bfloat16_bits, is_sparse, shape_of, unwrapped
 from tpfp._inputs.exact import is_text
-from tpfp._inputs.grouping import Grouping, grouping_of, read_key
+from tpfp._inputs.grouping import Grouping, Key
 from tpfp._inputs.labels import IGNORED, flag_indicators
 from tpfp._inputs.messages import argument, warn
 from tpfp._inputs.options import DEFAULTS, Options
-from tpfp._inputs.shapes import Axes, axes_of, by_row, table_axes
+from tpfp._inputs.shapes import Axes, axes_of, by_row, flattened, table_axes
 from tpfp._inputs.statistics import derive
 from tpfp._kernels.engine import unchecked_area
 from tpfp._kernels.rows import BFLOAT16, ClassAxis
@@ -53,7 +53,7 @@ def read(
 ) -> Batch:
     """Read one model's output."""
     outputs = {convention.output: y_score}
-    return read_models(y_true, outputs, {}, sample_weight, query, options, convention)[0][0]
+    return _read(y_true, outputs, {}, sample_weight, query, options, convention)[0][0]
 
 
 def read_models(
@@ -70,6 +70,22 @@ def read_models(
     Both map the names of arguments to their values. Weights, queries and keys have a value for
     each row, or for each index of the first axis.
     """
+    batches, groupings = _read(y_true, outputs, keys, sample_weight, query, options, convention)
+    codes = batches[0].query_by_row()
+    for batch in batches:
+        batch.query = codes
+    return batches, groupings
+
+
+def _read(
+    y_true: Any,
+    outputs: Mapping[str, Any],
+    keys: Mapping[str, Any],
+    sample_weight: Any,
+    query: Any,
+    options: Options,
+    convention: Convention,
+) -> tuple[list[Batch], list[Grouping]]:
     if query is not None:
         keys = {**keys, "query": query}
     given = {convention.target: y_true, **outputs, **keys, "sample_weight": sample_weight}
@@ -94,27 +110,19 @@ def read_models(
         scores = [column._replace(missing=None) for column in scores]
     if axes.form == "labels":
         target, scores, absent = _without_ignored_cells(batches, target, scores, absent)
-    key_columns, levels = [], []
-    for name in keys:
-        key, objects = read_key(name, by_row(name, given[name], axes.rows))
-        key_columns.append(key)
-        levels.append(objects)
+    key_columns = [Key.read(name, *flattened(name, given[name], axes.rows)) for name in keys]
     weights = None
     if sample_weight is not None:
         by_rows = by_row("sample_weight", given["sample_weight"], axes.rows)
         weights = as_table(read_array("sample_weight", by_rows), matrix=False)
 
-    kept = _line_up(batches, target, scores, key_columns, weights, absent)
+    kept = _line_up(batches, target, scores, [key.by_row() for key in key_columns], weights, absent)
     if kept is not None:
         batches = [batch.take(kept) for batch in batches]
         for batch in batches:
             batch.dropped_rows = target.values.shape[0] - len(kept)
-    groupings = []
-    for place, key in enumerate(key_columns):
-        groupings.append(
-            grouping_of(key.values if kept is None else key.values[kept], levels[place])
-        )
-    queries = (None, None) if query is None else groupings.pop()
+    queries = (None, None) if query is None else key_columns.pop().grouping(kept, by_row=False)
+    groupings = [key.grouping(kept, by_row=True) for key in key_columns]
     for batch in batches:
         batch.query_ids, batch.query = queries
         batch.from_matrix = len(axes.rows) - axes.rows.count(1) > 1

@@ -69,17 +69,23 @@ def table_axes(target: Column, scores: Column, forms: tuple[Form, ...]) -> tuple
 
 def by_row(name: str, given: Any, rows: Shape) -> Any:
     """Flatten a value for each of the rows, or for each index of their first axis."""
+    values, repeats = flattened(name, given, rows)
+    return values if repeats == 1 else values.repeat(repeats)
+
+
+def flattened(name: str, given: Any, rows: Shape) -> tuple[Any, int]:
+    """Return the values of `by_row` before they are repeated, and the rows that share each."""
     if len(rows) == 1:
-        return given
+        return given, 1
     values = read_shaped(name, given)
     if values.shape == rows[:1]:  # one for each image or sequence
-        return values.repeat(math.prod(rows[1:]))
+        return values, math.prod(rows[1:])
     if _long(values.shape) != _long(rows):
         raise ValueError(
             f"{name}'s shape is {values.shape}, but the rows have the shape {rows}. Pass a value "
             "for each row, or for each index of the first axis."
         )
-    return values.reshape(-1)
+    return values.reshape(-1), 1
 
 
 def _form_of(

@@ -15,10 +15,14 @@ from tpfp._kernels.sums import add_exactly, running_total
 from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._runtime.intrinsics import LANES, count_below
+from tpfp._runtime.intrinsics import LANES, count_below, prefetch
 from tpfp._runtime.jit import helper, kernel
 
 _MAX_COMPARISONS_PER_ROW = 256  # a bound that costs more than this is no quicker than sorting
+_MIN_BLOCKS = 16
+_CHUNK = 1 << 30  # rows that 32 bits can count
+_PROBES = 1024
+_SPARSE = 16  # under one row in this many
 
 
 class TopRows(NamedTuple):
@@ -89,38 +93,55 @@ def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = Fa
     If the scores are `grades`, only those above 0 are eligible. A tie may then be cut short, since
     its rows are interchangeable.
     """
-    scores = _at_least_32_bits(scores)
     size = len(scores)
-    encoding = encoding_of(scores.dtype)
-    bits = scores.view(encoding.bits)
+    encoding = encoding_of(_at_least_32_bits(scores[:0]).dtype)
     depth = size if depth is None else min(depth, size)
     flip = encoding.flip
     magnitude = encoding.magnitude
     most = sizes.PAIR_ROWS
     worst = int(key_of(0, flip, magnitude)) - 1 if grades else np.iinfo(encoding.word).max
     counts = np.zeros((len(starts) - 1, 3), np.int64)
+    lengths = np.diff(starts)
 
     def select(lists: tuple[int, int]) -> Array:
         own_starts = starts[lists[0] : lists[1] + 1]
-        capacity = int(np.diff(own_starts).max()) + 2 * LANES
-        rows = np.empty(own_starts[-1] - own_starts[0], np.int64)
-        block = for_kernel(bits[own_starts[0] : own_starts[-1]])
+        own_counts = counts[lists[0] : lists[1]]
+        capacity = int(lengths[lists[0] : lists[1]].max()) + 2 * LANES
+        block = for_kernel(_at_least_32_bits(scores[own_starts[0] : own_starts[-1]]))
+        rows = np.empty(len(block), np.int64)
         key_scratch = np.empty((2, capacity), encoding.word)
         row_scratch = np.empty((2, capacity), np.int64)
-        kept = _select(
-            block, for_kernel(own_starts), (flip, magnitude, worst), depth, grades, most,
-            key_scratch, row_scratch, rows, counts[lists[0] : lists[1]],
+        total, any_unordered = _select(
+            block.view(encoding.bits), for_kernel(own_starts), (flip, magnitude, worst), depth,
+            grades, most, key_scratch, row_scratch, rows, own_counts,
         )  # fmt: skip
-        return rows[:kept]
+        rows = rows[:total]
+        if any_unordered:
+            kept, _, unordered = own_counts.T
+            at = slice(None) if unordered.all() else np.flatnonzero(unordered.repeat(kept))
+            rows[at] = _sorted_together(block, rows[at], kept[unordered > 0])
+        return rows + int(own_starts[0])
 
-    even = np.arange(0, size, sizes.CACHE_ROWS + 1)
-    cuts = {0, *starts.searchsorted(even).tolist(), len(counts)}
+    block_rows = max(sizes.CACHE_ROWS + 1, min(sizes.BLOCK_ROWS, size // _MIN_BLOCKS))
+    cuts = {0, *starts.searchsorted(np.arange(0, size, block_rows)).tolist(), len(counts)}
     rows = np.concatenate(threads.each(select, pairwise(sorted(cuts)), size))
-    kept, eligible, unordered = counts.T.copy()
-    if unordered.any():
-        at = slice(None) if unordered.all() else np.flatnonzero(unordered.repeat(kept))
-        rows[at] = _sorted_together(scores, rows[at], kept[unordered > 0])
+    kept, eligible, _ = counts.T.copy()
     return TopRows(rows, running_total(kept), eligible)
+
+
+def best_grades(grades: Array, starts: Array, depth: int | None) -> TopRows:
+    """Return `best_rows` of grades, which are not negative."""
+    probe = grades[:: len(grades) // _PROBES | 1]
+    if np.count_nonzero(probe) * _SPARSE >= len(probe):
+        return best_rows(grades, starts, depth, grades=True)
+
+    # Finding a few relevant items first makes a matrix's `hit@5` twice as fast.
+    def find(at: slice) -> Array:
+        return np.flatnonzero(grades[at].astype(np.bool_, copy=False)) + int(at.start)
+
+    rows = np.concatenate(threads.stream(find, len(grades)))
+    top = best_rows(grades[rows], rows.searchsorted(starts), depth, grades=True)
+    return top._replace(rows=rows[top.rows])
 
 
 def _sorted_together(scores: Array, rows: Array, lengths: Array) -> Array:
@@ -138,30 +159,25 @@ def _sorted_together(scores: Array, rows: Array, lengths: Array) -> Array:
 def _select(
     bits: Array, starts: Array, encoding: tuple[int, int, int], depth: int, cut_ties: bool,
     most: int, key_scratch: Array, row_scratch: Array, rows: Array, counts: Array,
-) -> int:  # fmt: skip
-    """Write each list's best `rows` in order, and return how many there are in all.
+) -> tuple[int, bool]:  # fmt: skip
+    """Write each list's best `rows` in order; return how many they are, and if any flag is set.
 
     `counts` gets each list's kept rows, its eligible rows, and a flag. The flag says that over
     `most` rows needed ordering, and that they are left for the caller to sort.
     """
-    flip, magnitude, worst = encoding
+    worst = encoding[2]
     keys = key_scratch[0]
     spare = key_scratch[1]
     total = 0
+    any_unordered = False
     for index in range(len(counts)):
         list_bits = bits[starts[index] - starts[0] : starts[index + 1] - starts[0]]
-        eligible = 0
-        for i in range(len(list_bits)):
-            keys[i] = key_of(list_bits[i], flip, magnitude)
-            eligible += keys[i] <= worst
+        eligible = _encode_list(list_bits, encoding, keys)
         bound = worst if eligible <= depth else _bound(keys, len(list_bits), depth, worst, spare)
         selected = rows[total:]
-        kept = np.uint64(0)
-        for i in range(len(list_bits)):
-            selected[kept] = i
-            kept += np.uint64(keys[i] <= bound)
+        kept = _rows_reaching(keys, list_bits, bound, selected)
         ahead = _split_off_ahead(selected[:kept], keys, bound, spare, row_scratch[0])
-        length = min(int(np.int64(kept)), max(ahead, depth)) if cut_ties else int(np.int64(kept))
+        length = min(kept, max(ahead, depth)) if cut_ties else kept
         if ahead > most:
             for i in range(ahead):
                 selected[i] = row_scratch[0, i]
@@ -171,12 +187,46 @@ def _select(
             )
             length = within if ahead >= depth else length
         for i in range(length):
-            selected[i] += starts[index]
+            selected[i] += starts[index] - starts[0]
         counts[index, 0] = length
         counts[index, 1] = eligible
         counts[index, 2] = ahead > most
+        any_unordered |= ahead > most
         total += length
-    return total
+    return total, any_unordered
+
+
+@helper
+def _encode_list(bits: Array, encoding: tuple[int, int, int], keys: Array) -> int:
+    """Write the keys; return how many are at most the worst that is eligible."""
+    flip, magnitude, worst = encoding
+    narrow = keys.dtype.type  # 32-bit keys fill twice the vector lanes
+    eligible = 0
+    for start in range(0, len(bits), _CHUNK):
+        chunk = bits[start : start + _CHUNK]
+        own = keys[start:]
+        count = narrow(0)
+        for i in range(len(chunk)):
+            own[i] = key = narrow(key_of(chunk[i], flip, magnitude))
+            count = narrow(count + (key <= narrow(worst)))
+        eligible += int(count)
+    return eligible
+
+
+@helper
+def _rows_reaching(keys: Array, bits: Array, bound: Any, rows: Array) -> int:
+    """Write the rows whose key is at most `bound`, skipping each vector that has none."""
+    size = len(bits)
+    kept = np.uint64(0)
+    takes_all = bound == np.iinfo(keys.dtype).max
+    limit = keys.dtype.type(bound if takes_all else bound + 1)
+    for start in range(0, size, LANES):
+        prefetch(bits, size + start)  # the next list
+        if takes_all or count_below(keys, start, limit):
+            for i in range(start, min(start + LANES, size)):
+                rows[kept] = i
+                kept += np.uint64(keys[np.uint64(i)] <= bound)
+    return int(np.int64(kept))
 
 
 @helper
@@ -189,17 +239,26 @@ def _bound(keys: Array, size: int, depth: int, worst: int, lane_minima: Array) -
     lanes = (depth + depth // 2 + LANES - 1) // LANES * LANES
     if 2 * lanes > size or lanes * lanes > _MAX_COMPARISONS_PER_ROW * size:
         return worst
-    for lane in range(lanes):
-        lane_minima[lane] = keys[lane]
-    for start in range(lanes, size, lanes):
-        chunk = keys[start : min(start + lanes, size)]
-        for lane in range(len(chunk)):
-            lane_minima[lane] = min(lane_minima[lane], chunk[lane])
+    width = size // (8 * lanes) * lanes  # long loops first, since only they fill wide vectors
+    if width > lanes:
+        _fold(keys[:size], lane_minima[:width])
+    _fold(lane_minima[:width] if width > lanes else keys[:size], lane_minima[:lanes])
     bound = least = np.iinfo(keys.dtype).min
     for lane in range(lanes):
         ahead = _count_ahead(lane_minima, lanes, lane_minima[lane])
         bound = max(bound, lane_minima[lane] if ahead < depth else least)
     return min(bound, worst)
+
+
+@helper
+def _fold(keys: Array, minima: Array) -> None:
+    """Write the minimum of each interleaved lane. `minima` may be the start of `keys`."""
+    for lane in range(len(minima)):
+        minima[lane] = keys[lane]
+    for start in range(len(minima), len(keys), len(minima)):
+        chunk = keys[start : start + len(minima)]
+        for lane in range(len(chunk)):
+            minima[lane] = min(minima[lane], chunk[lane])
 
 
 @helper

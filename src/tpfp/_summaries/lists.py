@@ -9,7 +9,8 @@ from tpfp._inputs.batch import Batch, Statistic
 from tpfp._inputs.exact import concatenate, rankable
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import spell
-from tpfp._kernels.lists import best_rows, gathered, rows_by_list
+from tpfp._kernels.labels import sum_by
+from tpfp._kernels.lists import best_grades, best_rows, gathered, rows_by_list
 from tpfp._kernels.sums import running_total
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import Aggregator, count_groups, spread
@@ -69,11 +70,15 @@ class Lists(Aggregator[Any]):
         return self.ranking(batch, groups)
 
     def ranking(self, batch: Batch, groups: Grouping | None) -> Ranking:
-        order: Array | slice = slice(None)
-        starts = np.array([0, len(batch)], np.int64)
-        if groups is not None:
-            order, starts = rows_by_list(groups.codes, count_groups(groups))
+        """`groups` may have a code for each row of a matrix, as `Batch.query` may."""
         weights = weights_of_lists(batch.weights, groups)
+        codes = np.zeros(1, np.int64) if groups is None else groups.codes
+        if len(codes) < len(batch):  # rank the matrix's rows where they lie
+            starts = np.arange(len(codes) + 1, dtype=np.int64) * (len(batch) // len(codes))
+            parts = _of_retrieved(self.rank(starts, batch.position, batch.relevance, weights))
+            in_order = len(codes) == len(weights) and (codes[1:] > codes[:-1]).all()
+            return parts if in_order else self._joined([parts], codes, weights)
+        order, starts = rows_by_list(codes, len(weights))
         scores, grades = gathered(batch.position, order), gathered(batch.relevance, order)
         return _of_retrieved(self.rank(starts, scores, grades, weights))
 
@@ -86,12 +91,22 @@ class Lists(Aggregator[Any]):
             return first.joined(second)
         self.require_addable(first, second)
         weights = np.maximum(first.weights, second.weights)
-        order, starts = _interleaved(first.starts, second.starts)
-        scores = concatenate([first.scores, second.scores])[order]
-        top = top_of(starts, scores, np.append(first.grades, second.grades)[order], self.depth)
-        order, starts = _interleaved(first.ideal_starts, second.ideal_starts)
-        starts, ideal, _ = self._ideal(starts, np.append(first.ideal, second.ideal)[order])
-        return Ranking(*top, starts, ideal, first.relevant + second.relevant, weights)
+        lists = np.arange(len(weights), dtype=np.int64)
+        return self._joined([first, second], np.append(lists, lists), weights)
+
+    def _joined(self, parts: list[Ranking], codes: Array, weights: Array) -> Ranking:
+        """Make one list of all those with one code. The codes run through all the `parts`."""
+        starts, scores, grades, ideal_starts, ideal, relevant, _ = zip(*parts, strict=True)
+
+        def regroup(edges: tuple[Array, ...]) -> tuple[Array | slice, Array]:
+            return rows_by_list(codes.repeat(np.concatenate([*map(np.diff, edges)])), len(weights))
+
+        order, edges = regroup(starts)
+        top = top_of(edges, concatenate(scores)[order], np.concatenate(grades)[order], self.depth)
+        order, edges = regroup(ideal_starts)
+        edges, best, _ = self._ideal(edges, np.concatenate(ideal)[order])
+        counts = sum_by(codes, np.concatenate(relevant), len(weights))
+        return Ranking(*top, edges, best, counts, weights)
 
     def regrouped(self, summary: Any, places: Array, count: int) -> Any:
         if isinstance(summary, Positions):
@@ -141,7 +156,7 @@ class Lists(Aggregator[Any]):
         return Positions(count_groups(groups), codes, ahead * counts, tied * counts, rows).pooled()
 
     def _ideal(self, starts: Array, grades: Array) -> tuple[Array, Array, Array]:
-        rows, starts, relevant = best_rows(grades, starts, self.depth, grades=True)
+        rows, starts, relevant = best_grades(grades, starts, self.depth)
         return starts, gathered(grades, rows, np.float64), relevant
 
 
@@ -163,9 +178,11 @@ def weights_of_lists(weights: Array | None, groups: Grouping | None) -> Array:
     """Return the weight that each list's rows share."""
     if weights is None:
         return np.ones(count_groups(groups))
-    shared, codes = np.zeros(count_groups(groups)), slice(1) if groups is None else groups.codes
-    shared[codes] = weights[:1] if groups is None else weights
-    require_one_weight(weights, np.broadcast_to(shared[codes], weights.shape))
+    codes = np.zeros(1, np.int64) if groups is None else groups.codes
+    by_code = weights.reshape(len(codes), -1)
+    shared = np.zeros(count_groups(groups))
+    shared[codes] = by_code[:, 0]
+    require_one_weight(by_code, np.broadcast_to(shared[codes, None], by_code.shape))
     return shared
 
 
@@ -173,13 +190,6 @@ def require_one_weight(weights: Array, shared: Array) -> None:
     if len(unequal := np.flatnonzero(weights != shared)):
         raise ValueError(
             spell("For a metric of a ranked list, {sample_weight} is the weight of a whole query, ")
-            + f"but rows of one list weigh {weights[unequal[0]]} and {shared[unequal[0]]}. Give "
-            "each row the weight of its query."
+            + f"but rows of one list weigh {weights.flat[unequal[0]]} and "
+            f"{shared.flat[unequal[0]]}. Give each row the weight of its query."
         )
-
-
-def _interleaved(first: Array, second: Array) -> tuple[Array | slice, Array]:
-    """Given two sets of starts, bring together the rows that each list has in both."""
-    lists = np.arange(len(first) - 1, dtype=np.int64)
-    codes = np.append(lists.repeat(np.diff(first)), lists.repeat(np.diff(second)))
-    return rows_by_list(codes, len(lists))

@@ -108,6 +108,7 @@ class RowsById(_ById[GatheredRows]):
         rows = batch.only(self.needs(), copy=True)
         rows.convention = Convention()  # a stream's holds a closure, which would not pickle
         ids, rows.query = queries_of(batch)
+        rows.query = rows.query_by_row()
         return GatheredRows(ids, rows)
 
     def add(self, first: GatheredRows, second: GatheredRows) -> GatheredRows:

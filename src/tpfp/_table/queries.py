@@ -51,7 +51,8 @@ class QuerySelection(Selection):
 
         A query whose rows lie in several groups is a list of its own in each.
         """
-        queries, groups = _queries(batch, groups)
+        by_row = not all(metric.is_ranked for metric in self.metrics)
+        queries, groups = _queries(batch, groups, by_row)
         self.prepare(batch)
         within = self._within
         if any(map(_is_map, self.metrics)) and (batch.order == -np.inf).any():
@@ -62,7 +63,7 @@ class QuerySelection(Selection):
         """Return the weights by which each metric averages its `per_query` values, if any."""
         weights = None
         if batch.weights is not None and any(metric.is_ranked for metric in self.metrics):
-            weights = weights_of_lists(batch.weights, _queries(batch, groups)[0])
+            weights = weights_of_lists(batch.weights, _queries(batch, groups, False)[0])
         return [weights if metric.is_ranked else None for metric in self.metrics]
 
     def summarise(self, batch: Batch, groups: Grouping | None = None) -> list[Any]:
@@ -137,11 +138,16 @@ def _retrieved_precision(counts: Points | Stack) -> Array:
     return shares
 
 
-def _queries(batch: Batch, groups: Grouping | None) -> tuple[Grouping, Grouping | None]:
-    """Return the rows' queries, and the queries' groups."""
-    assert batch.query is not None
+def _queries(
+    batch: Batch, groups: Grouping | None, by_row: bool
+) -> tuple[Grouping, Grouping | None]:
+    """Return the rows' queries, and the queries' groups. Only `Lists` can do without `by_row`."""
+    codes = batch.query_by_row() if by_row or groups else batch.query
+    assert codes is not None
+    if groups is None and batch.query_ids is not None:  # then every code occurs
+        return Grouping(np.arange(len(batch.query_ids)), codes), None
     count = 1 if groups is None else len(groups.labels)
-    queries = Grouping(*encode(batch.query * count + groups.codes if groups else batch.query))
+    queries = Grouping(*encode(codes * count + groups.codes if groups else codes))
     return queries, groups and Grouping(groups.labels, queries.labels % count)
 
 
