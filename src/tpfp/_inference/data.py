@@ -16,9 +16,9 @@ from tpfp._inputs.labels import encode
 from tpfp._inputs.messages import argument
 from tpfp._inputs.options import read_options
 from tpfp._inputs.reader import MEASURE, read_models
-from tpfp._kernels.resample.influence import SortedRows
+from tpfp._kernels.resample.influence import SortedRows, sort_descending
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Sums, Terms
+from tpfp._summaries import Sums, Terms, Thresholds
 from tpfp._table import Metric, Selection
 
 _MANY_BINS = 256
@@ -31,9 +31,15 @@ class PairedData:
     batches: list[Batch]
     clusters: Array | None  # each row's, numbered from 0
     settings: Settings
-    sorted_rows: dict[int, SortedRows] = field(init=False, default_factory=dict)  # by model
     class_sizes: dict[Any, EffectiveSizes] = field(init=False, default_factory=dict)
+    _sorted: dict[int, SortedRows] = field(init=False, default_factory=dict)  # by model
     _latest: tuple[Grouping | None, Design] | None = field(init=False, default=None)
+
+    def sorted(self, model: int) -> SortedRows:
+        """Return the rows of a model with one column of scores, from the highest down."""
+        if model not in self._sorted:
+            self._sorted[model] = sort_descending(Thresholds().column(self.batches[model], 0)[0])
+        return self._sorted[model]
 
     def design(self, groups: Grouping | None) -> Design:
         """Return the design of the rows in these groups. `class_sizes` belongs to the latest."""

@@ -77,14 +77,14 @@ class Design:
         if classes.dtype == bool and self.is_simple and self.rows.groups == 1:
             positives = np.count_nonzero(classes)
             sizes = np.array([[len(classes) - positives, positives]], np.float64)
-            return EffectiveSizes(sizes, sizes, _leverage(sizes, classes.view(np.uint8)))
+            return EffectiveSizes(sizes, sizes, even_leverage(sizes, classes.view(np.uint8)))
         return self._sizes(classes, max(2, int(classes.max()) + 1), self.weights)
 
     def counted(self, counts: Array) -> EffectiveSizes:
         """Take how often each row counts in a mean, and all rows as one class."""
         if counts.dtype == bool and self.is_simple:
             sizes = self.rows.total(counts).astype(np.float64)[:, None]
-            return EffectiveSizes(sizes, sizes, _leverage(sizes, self.rows.codes))
+            return EffectiveSizes(sizes, sizes, even_leverage(sizes, self.rows.codes))
         return self._sizes(None, 1, self.weighed(counts).astype(np.float64, copy=False))
 
     def _sizes(self, classes: Array | None, width: int, weights: Array | None) -> EffectiveSizes:
@@ -104,7 +104,7 @@ class Design:
             shares = np.bincount(parts, weights) / np.where(totals > 0, totals, 1)[owners]
             units = _inverse(np.bincount(owners, shares * shares, len(totals)))
         if shares is None:
-            leverage = _leverage(units, cells)
+            leverage = even_leverage(units, cells)
         elif shares.max() < _NEGLIGIBLE_LEVERAGE:
             leverage = None
         else:
@@ -112,7 +112,7 @@ class Design:
         return EffectiveSizes(rows.reshape(groups, width), units.reshape(groups, width), leverage)
 
 
-def _leverage(sizes: Array, cells: Array) -> Array | None:
+def even_leverage(sizes: Array, cells: Array) -> Array | None:
     """Return it for rows that are all alike."""
     shares = _inverse(sizes.ravel())
     return None if shares.max() < _NEGLIGIBLE_LEVERAGE else shares[cells]

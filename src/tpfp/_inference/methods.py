@@ -139,16 +139,20 @@ def test_margins(
     data: PairedData, metric: Metric, groups: Grouping | None, values: Array, margins: Any
 ) -> MarginTests:
     """Test two models' `values[model, group]`, given a margin for all groups or for each."""
-    better = UP if metric.entry.higher_is_better else DOWN
     with np.errstate(all="ignore"):
         estimand = Estimand(data, metric, groups, values)
-        difference = sampling_distribution(estimand, many_tests=True).difference(0, 1)
-        return MarginTests(
-            *difference.interval(),
-            difference.p_beyond(-better * margins, -better),
-            difference.p_beyond(0, better),
-            difference.least_p_value(),
-        )
+        return margin_tests(sampling_distribution(estimand, many_tests=True), margins)
+
+
+def margin_tests(distribution: SamplingDistribution, margins: Any) -> MarginTests:
+    better = UP if distribution.estimand.metric.entry.higher_is_better else DOWN
+    difference = distribution.difference(0, 1)
+    return MarginTests(
+        *difference.interval(),
+        difference.p_beyond(-better * margins, -better),
+        difference.p_beyond(0, better),
+        difference.least_p_value(),
+    )
 
 
 def doubtful(distribution: SamplingDistribution, model: int, found: ConfidenceInterval) -> Array:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from tpfp._inputs.messages import listed
 from tpfp._results.base import Record, digits_apart, format_table
 from tpfp._runtime.arrays import Array
 from tpfp._table import find_metric
@@ -17,20 +18,25 @@ from tpfp._table import find_metric
 COVERAGE = "coverage"  # the share of rows that a model predicts, of those that either one does
 _NUMBERS = ("old", "new", "difference", "low", "high", "p_value")
 _MOST_NAMED = 5  # slices, in a sentence
+_MANY_SLICES = 50
+_TINY_ROWS = 10
+OVERALL = "overall"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Gate(Record):
     """Whether a new model is worse than an old one anywhere. Get one from `check`.
 
-    Every array has an entry for each check. The failures come first, and then the untested.
+    Every array has an entry for each check. The findings come first, then the other failures, and
+    then the untested.
 
     Attributes
     ----------
     metric : array of str
         "coverage" is the share of rows with a prediction, where only the old model has some.
     key, label : array of objects
-        The slice: the key's name and its value. Both are None for all rows.
+        The slice: the key's name and its value. Both are tuples for a pair of keys, and None for
+        all rows.
     rows : array of int
         How many rows the check rests on. None in a gate that release 0.3 saved.
     old, new, difference, low, high : array
@@ -45,6 +51,8 @@ class Gate(Record):
         With `strict`, unclear on all rows fails too.
     tested : array of bool
         False where the check could not have shown a loss, such as in a slice within one cluster.
+    explains : array of bool
+        The check's slice is among the `findings` because of it.
     margins : array
         The margin of each check, in its metric's units.
     margin : float, str or dict
@@ -72,6 +80,7 @@ class Gate(Record):
     rows: Array | None
     failed: Array
     tested: Array
+    explains: Array
     margins: Array
     dropped_rows: int | None
     strict: bool
@@ -79,9 +88,11 @@ class Gate(Record):
     def _restore(self, state: dict[str, Any]) -> None:
         if state.get("format") == 1:  # it keeps the outcome that its release gave
             undefined = state["verdict"] == "undefined"
+            failed = (state["verdict"] == "worse") | (undefined & is_overall(state["key"]))
             state = state | {
                 "rows": None,
-                "failed": (state["verdict"] == "worse") | (undefined & is_overall(state["key"])),
+                "failed": failed,
+                "explains": failed,
                 "tested": ~undefined,
                 "margins": np.full(len(undefined), state["margin"]),
                 "dropped_rows": None,
@@ -94,14 +105,22 @@ class Gate(Record):
         return not self.failed.any()
 
     @property
+    def findings(self) -> list[str]:
+        """The fewest slices that explain the failures, such as "country=DE & device=ios".
+
+        A loss in all rows is "overall". A gate that release 0.3 saved lists every failed slice.
+        """
+        return [slice_name(pairs) or OVERALL for pairs in conditions(take(self, leading(self)))]
+
+    @property
     def summary(self) -> str:
-        """The clearest failure or the largest loss left open, and then what was not tested."""
-        return summarise(self, str, lambda names: f"metrics={names or '[...]'}")
+        """The findings or the largest loss left open, and then what was not tested."""
+        return summarise(self, str, lambda names: f"metrics={names or '[...]'}", "tpfp.bands()")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the columns "metric", "slice", "old", "new", "difference", "low", "high",
         "p_value", "verdict", "rows", "margin", "failed" and "tested". A slice is text such as
-        "country=DE", or None for all rows.
+        "country=DE" or "country=DE & device=ios", or None for all rows.
         """
         return {
             "metric": self.metric,
@@ -123,13 +142,15 @@ class Gate(Record):
     def __repr__(self) -> str:
         table = self.to_dict()
         columns = {name: table[name] for name in ("metric", "slice", "rows", *_NUMBERS)}
-        columns["slice"] = [name or "overall" for name in table["slice"]]
+        columns["slice"] = [name or OVERALL for name in table["slice"]]
         for first, second in (("old", "new"), ("low", "high")):
             pairs = map(_apart, table[first][:20], table[second][:20])
             columns[first], columns[second] = zip(*pairs, strict=True)
         columns["verdict"] = outcomes(self)
         summary = textwrap.fill(self.summary, 120, break_long_words=False, break_on_hyphens=False)
-        return f"{format_table(f'Gate(passed={self.passed})', columns, most=20)}\n{summary}"
+        findings = "" if self.passed else f", findings={listed(self.findings)}"
+        title = f"Gate(passed={self.passed}{findings})"
+        return f"{format_table(title, columns, most=20)}\n{summary}"
 
 
 def take(gate: Gate, checks: Array) -> Gate:
@@ -141,13 +162,39 @@ def take(gate: Gate, checks: Array) -> Gate:
 
 
 def is_overall(keys: Array) -> Array:
-    return np.array([key is None for key in keys])
+    return np.array([key is None for key in keys], np.bool_)
 
 
-def directions(metrics: Iterable[str]) -> Array:
+def conditions(gate: Gate) -> list[dict[str, Any]]:
+    """Return each check's slice as a value for each of its keys; for all rows it is empty."""
+
+    def of_one(key: Any, label: Any) -> dict[str, Any]:
+        if isinstance(key, tuple):
+            return dict(zip(key, label, strict=True))
+        return {} if key is None else {key: label}
+
+    return [*map(of_one, gate.key, gate.label)]
+
+
+def slice_name(pairs: Mapping[str, Any], escape: Callable[[str], str] = str) -> str:
+    return " & ".join(f"{escape(key)}={escape(f'{label}')}" for key, label in pairs.items())
+
+
+def leading(gate: Gate) -> Array:
+    """Return the first check of each finding."""
+    firsts: dict[Any, int] = {}
+    for at in np.flatnonzero(gate.explains):
+        firsts.setdefault((gate.key[at], gate.label[at]), at)
+    return np.fromiter(firsts.values(), np.intp)
+
+
+def directions(metrics: Array) -> Array:
     """Return 1 where higher is better, and otherwise -1."""
-    is_up = [name == COVERAGE or find_metric(name).entry.higher_is_better for name in metrics]
-    return np.where(np.array(is_up, np.bool_), 1, -1)
+    names = metrics.tolist()
+    is_up = {
+        name: name == COVERAGE or find_metric(name).entry.higher_is_better for name in {*names}
+    }
+    return np.where(np.fromiter(map(is_up.get, names), np.bool_), 1, -1)
 
 
 def possible_losses(gate: Gate) -> Array:
@@ -173,29 +220,63 @@ def escape_metric(name: str, escape: Callable[[str], str]) -> str:
 
 
 def summarise(
-    gate: Gate, escape: Callable[[str], str], as_argument: Callable[[list[str]], str]
+    gate: Gate, escape: Callable[[str], str], as_argument: Callable[[list[str]], str], bands: str
 ) -> str:
-    """`escape` takes each name from the data, and `as_argument` spells a choice of metrics."""
+    """`escape` takes each name from the data. The others spell a choice of metrics, and bands."""
     metrics = [escape_metric(name, escape) for name in gate.metric.tolist()]
     slices = _slices(gate, escape)
     names = [
         f"{metric} {f'in {where}' if where else 'overall'}"
         for metric, where in zip(metrics, slices, strict=True)
     ]
-    if gate.passed:
-        sentences = [_how_it_passed(gate, names)]
-    else:
-        count = f"{gate.failed.sum():,} of {_counted(len(gate), 'check')}"
-        sentences = [f"Failed {count}: {names[0]} {_why_it_failed(gate)}."]
+    sentences = [_how_it_passed(gate, names)] if gate.passed else _how_it_failed(gate, names)
+    for key, rows in _rows_by_key(gate).items():
+        if advice := advice_on_tiny_slices(f"'{escape(key)}'", np.array([*rows.values()]), bands):
+            sentences.append(advice)
     if lost := {metrics[at] for at in np.flatnonzero(_is_lost(gate))}:
         others = sorted({*metrics} - lost - {COVERAGE})
         sentences.append(f"If that is meant, name the metrics to check: {as_argument(others)}.")
     if len(untested := np.flatnonzero(~gate.tested & ~gate.failed)):
-        listing = _by_slice((slices[at] or "overall", metrics[at]) for at in untested)
+        listing = _by_slice((slices[at] or OVERALL, metrics[at]) for at in untested)
         sentences.append(f"{_counted(len(untested), 'check')} could not have failed: {listing}.")
     if gate.dropped_rows:
         sentences.append(f"Left out {_counted(gate.dropped_rows, 'row')}.")
     return " ".join(sentences)
+
+
+def _rows_by_key(gate: Gate) -> dict[str, dict[Any, int]]:
+    found: dict[str, dict[Any, int]] = {}
+    if gate.rows is not None:
+        for key, label, rows in zip(gate.key, gate.label, gate.rows.tolist(), strict=True):
+            if isinstance(key, str):
+                found.setdefault(key, {})[label] = rows
+    return found
+
+
+def advice_on_tiny_slices(key: str, rows: Array, bands: str) -> str | None:
+    """Take the rows of each slice of one key."""
+    if len(rows) < _MANY_SLICES or np.median(rows) >= _TINY_ROWS:
+        return None
+    return (
+        f"The key {key} has {len(rows):,} slices, and most have under {_TINY_ROWS} rows, too few "
+        f"to show a loss. Cut a number or a time with {bands}, or merge the rare values."
+    )
+
+
+def _how_it_failed(gate: Gate, names: list[str]) -> list[str]:
+    findings = leading(gate)
+    told = [
+        f"{names[at]} {_why_it_failed(take(gate, np.array([at])))}" for at in findings[:_MOST_NAMED]
+    ]
+    if more := len(findings) - len(told):
+        told.append(f"and {_counted(more, 'more slice')}")
+    count = f"{gate.failed.sum():,} of {_counted(len(gate), 'check')}"
+    sentences = [f"Failed {count}: {'; '.join(told)}."]
+    failed = {*zip(gate.key[gate.failed], gate.label[gate.failed], strict=True)}
+    if len(failed) > len(findings) and not is_overall(gate.key[findings]).any():
+        these = "That slice explains" if len(findings) == 1 else "Those slices explain"
+        sentences.append(f"{these} the other failures.")
+    return sentences
 
 
 def _is_lost(gate: Gate) -> Array:
@@ -249,8 +330,7 @@ def _by_slice(checks: Iterable[tuple[str, str]]) -> str:
 
 
 def _slices(gate: Gate, escape: Callable[[str], str]) -> list[str | None]:
-    pairs = zip(gate.key, gate.label, strict=True)
-    return [None if key is None else f"{escape(key)}={escape(f'{label}')}" for key, label in pairs]
+    return [slice_name(pairs, escape) or None for pairs in conditions(gate)]
 
 
 def _apart(first: float, second: float, least: int = 4) -> tuple[str, str]:

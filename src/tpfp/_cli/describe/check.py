@@ -109,7 +109,7 @@ def summary(gate: tpfp.Gate, escape: Callable[[str], str]) -> str:
     def as_options(metrics: list[str]) -> str:
         return " ".join(f"--metric {name}" for name in metrics or ["NAME"])
 
-    return summarise(gate, escape, as_options)
+    return summarise(gate, escape, as_options, "--bands")
 
 
 def _cells(check: Json) -> dict[str, str]:

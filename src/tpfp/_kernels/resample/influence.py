@@ -97,7 +97,7 @@ def _cells(rows: SortedRows, codes: Array | None) -> Array:
 
 
 @helper
-def _tie_end(ends: Array, start: int) -> int:
+def tie_end(ends: Array, start: int) -> int:
     while not ends[start]:
         start += 1
     return start + 1
@@ -121,7 +121,7 @@ def _roc_auc(
     """
     start = 0
     while start < len(order):
-        stop = _tie_end(ends, start)
+        stop = tie_end(ends, start)
         for i in range(start, stop):
             placements[i] = totals[cells[i] ^ 1]
         for i in range(start, stop):
@@ -163,7 +163,7 @@ def _average_precision(
     share = scratch[1]
     start = 0
     while start < len(order):
-        stop = _tie_end(ends, start)
+        stop = tie_end(ends, start)
         for i in range(start, stop):
             totals[cells[i]] += weights[i]
         for i in range(start, stop):
