@@ -18,16 +18,18 @@ from tpfp._cli.render import (
     records,
 )
 from tpfp._inputs.batch import outside_unit_range
-from tpfp._results.gate import possible_losses, take
+from tpfp._results.gate import COVERAGE, conditions, leading, possible_losses, take
 from tpfp._runtime.arrays import Array
 
 _EQUAL_BY_CHANCE = 0.01  # the most rows in which two unrelated models have the same score
 _UNKNOWN = -1  # the slice of a row, if only the file that lacks the row has that column
 
 
-def run_check(request: Request, baseline: Request, margin: Any, strict: bool) -> CommandResult:
+def run_check(
+    request: Request, baseline: Request, margin: Any, strict: bool, depth: int
+) -> CommandResult:
     dataset = Dataset(request, baseline)
-    gate = _gate(dataset, margin, strict)
+    gate = _gate(dataset, margin, strict, depth)
     checks = _checks(gate)
     untested = sum(one["passed"] and not one["tested"] for one in checks)
     fields = dataset.summary() | {
@@ -35,7 +37,9 @@ def run_check(request: Request, baseline: Request, margin: Any, strict: bool) ->
         "new": dataset.place(NEW),
         "margin": margin,
         "strict": strict,
+        "depth": depth,
         "passed": gate.passed,
+        "findings": [checks[at]["slice"] for at in leading(gate)],
         "untested": untested,
         "summary": summary(gate, str),
         "checks": checks,
@@ -43,7 +47,7 @@ def run_check(request: Request, baseline: Request, margin: Any, strict: bool) ->
     return describe_check(gate, fields, dataset.describe())
 
 
-def _gate(dataset: Dataset, margin: Any, strict: bool) -> tpfp.Gate:
+def _gate(dataset: Dataset, margin: Any, strict: bool, depth: int) -> tpfp.Gate:
     rows = dataset.load()
     request = dataset.request
     measuring.metrics_by_model(dataset)
@@ -64,15 +68,29 @@ def _gate(dataset: Dataset, margin: Any, strict: bool) -> tpfp.Gate:
     places = {"score_new": dataset.place(NEW), "score_old": dataset.place(OLD)}
     with library_messages("the check", places):
         metrics = request.metrics or None
-        gate = tpfp.check(**given, metrics=metrics, by=by, margin=margin, strict=strict)
+        gate = tpfp.check(
+            **given, metrics=metrics, by=by, depth=depth, margin=margin, strict=strict
+        )
     if not (request.metrics or request.logits or request.query):
         _warn_of_unlike_scales(dataset)
-    gate = take(gate, np.asarray(gate.label != _UNKNOWN))
-    names = [
-        None if key is None else dataset.groups[key].names[orders[key][rank]]
-        for key, rank in zip(gate.key, gate.label, strict=True)
-    ]
-    return replace(gate, label=np.array(names, object), dropped_rows=dataset.dropped_rows)
+
+    def named(key: Any, rank: Any) -> Any:
+        if isinstance(key, tuple):
+            return tuple(map(named, key, rank))
+        return None if key is None else dataset.groups[key].names[orders[key][rank]]
+
+    gate = _in_known_slices(gate)
+    labels = np.fromiter(map(named, gate.key, gate.label), object)
+    return replace(gate, label=labels, dropped_rows=dataset.dropped_rows)
+
+
+def _in_known_slices(gate: tpfp.Gate) -> tpfp.Gate:
+    """If rows of an unknown slice explain a lack of coverage, its clearest other failure leads."""
+    known = np.array([_UNKNOWN not in pairs.values() for pairs in conditions(gate)])
+    explains = gate.explains.copy()
+    if explains[~known].any():
+        explains[np.flatnonzero(known & gate.failed & (gate.metric == COVERAGE))[:1]] = True
+    return take(replace(gate, explains=explains), known)
 
 
 def _with_unscored(dataset: Dataset, given: Json) -> tuple[Json, dict[str, Array]]:
@@ -126,7 +144,7 @@ def _warn_of_unlike_scales(dataset: Dataset) -> None:
 
 
 def _checks(gate: tpfp.Gate) -> list[Json]:
-    slices = [key and {key: name} for key, name in zip(gate.key, gate.label, strict=True)]
+    slices = [pairs or None for pairs in conditions(gate)]
     columns = gate.to_dict() | {
         "slice": np.array(slices, object),
         "possible_loss": possible_losses(gate),

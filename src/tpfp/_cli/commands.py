@@ -47,6 +47,7 @@ _SPELLING = {
     "metrics": "--metric",
     "exclude_classes": "--exclude-class",
     "logits=True": "--logits",
+    "tpfp.bands()": "--bands",
     "list_metrics()": "'tpfp metrics'",
     "compare()": "'tpfp compare' of two models, without --fail-if-worse,",
     # Advice that no option can follow is left out.
@@ -164,6 +165,14 @@ def compare(baseline: str | None, fail_if_worse: bool, **options: Any) -> int:
 @shared_options
 @_metric_option("A metric to check; by default those that suit the predictions. Repeatable.")
 @repeated_option("--by", help="Also check each slice of this column. Repeatable.")
+@repeated_option("--bands", help="Also check each of ten bands of this number or time. Repeatable.")
+@single_option(
+    "--depth",
+    type=click.IntRange(1, 2),
+    default="1",
+    metavar="N",
+    help="2 also checks each pair of the columns of --by and --bands.",
+)
 @click.option(
     "--margin",
     "margins",
@@ -183,6 +192,7 @@ def check(
     baseline: str,
     margins: Sequence[tuple[str, float | str]],
     strict: bool,
+    depth: int,
     **options: Any,
 ) -> int:
     """Exit 1 if the model in FILE is worse than the baseline, overall or in any slice.
@@ -194,10 +204,12 @@ def check(
     request = request_of(options)
     requests = _new_and_old(request, baseline)
     _require_directions(request)
+    if depth > max(1, len(request.named("by", "bands"))):
+        raise click.UsageError("--depth 2 checks pairs: name two columns with --by or --bands.")
     with needs_extra("cli"):
         from tpfp._cli.check import run_check
 
-    result = run_check(*requests, margin_of(margins), strict)
+    result = run_check(*requests, margin_of(margins), strict, depth)
     # The text ends with the failure.
     return _deliver(result, outputs, say_failures=outputs.as_json)
 

@@ -18,7 +18,7 @@ from tpfp._table import find_metric
 
 MODEL_KINDS = "scores", "preds", "class_scores"
 # The columns that describe a row, whatever the model. Any of the joined tables may hold them.
-ATTRIBUTE_KINDS = "label", "weight", "query", "cluster", "by"
+ATTRIBUTE_KINDS = "label", "weight", "query", "cluster", "by", "bands"
 NUMBER_LIMIT = 1_000  # characters; the time to read an integer grows with their square
 _FIGURE_SUFFIXES = ".png", ".svg", ".pdf"
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -44,6 +44,7 @@ class Request:
     query: str | None = None
     cluster: str | None = None
     by: tuple[str, ...] = ()
+    bands: tuple[str, ...] = ()  # `Dataset.load` cuts them, and moves them to `by`
     positive: str | None = None
     drop_missing: bool = False
     no_header: bool = False
@@ -305,6 +306,8 @@ def request_of(options: dict[str, Any]) -> Request:
     request = Request(**options)
     if request.is_continuous:
         request = _of_numbers(request)
+    for name in filter(request.by.__contains__, request.bands):
+        raise click.UsageError(f"{_shown(name)} is named by both --by and --bands. Choose one.")
     if request.query is not None and (request.preds or request.class_scores):
         raise click.UsageError("--query ranks the rows by --score, and takes no other model.")
     if request.threshold is not None and request.class_scores and not request.scores:

@@ -41,7 +41,7 @@ class Checks(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, checks: Array) -> Self:
-        return self._make(column[checks] for column in self)
+        return type(self)(*(column[checks] for column in self))
 
     @property
     def gain(self) -> Array:

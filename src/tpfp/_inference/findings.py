@@ -42,7 +42,7 @@ def explain(
         search = _Search(checks.take(numbers), testers[metric], p_critical, left_out)
         search.open &= np.isin(numbers, worse)
         if overall[earlier].any():
-            search.explain(search.parts(overall[numbers].argmax(), _FAR_WORSE))
+            search.explain(search.parts(int(overall[numbers].argmax()), _FAR_WORSE))
         else:
             search.explain(search.open)
         found += numbers[search.found].tolist()
@@ -74,8 +74,8 @@ class _Search:
     def explain(self, among: Array) -> None:
         while len(candidates := np.flatnonzero(among & self.open)):
             strength = self.loss[candidates] * np.sqrt(self.rows[candidates])
-            depth = [len(slicing.keys) for slicing in self.checks.slicing[candidates]]
-            best = candidates[np.lexsort((depth, -self.rows[candidates], -strength))[0]]
+            depth = np.array([len(one.keys) for one in self.checks.slicing[candidates]])
+            best = int(candidates[np.lexsort((depth, -self.rows[candidates], -strength))[0]])
             if self.checks.slicing[best] in self.stale:
                 self._refresh(self.checks.slicing[best])
             elif best in self.opened or len(self.found) >= _MOST_ROUNDS:

@@ -177,7 +177,7 @@ def _judge(
     settled = [undefined, same, gain == math.inf]
     of_gain = holm(np.select(settled, [math.nan, 1, 0], tests.p_gain))
     worse = of_loss < 1 - level
-    holms_factor = max(1, np.count_nonzero(of_loss >= 1 - level))  # for the next failure
+    holms_factor = max(1, int(np.count_nonzero(of_loss >= 1 - level)))  # for the next failure
     could_fail = np.isinf(gain) | (tests.least_p_value * holms_factor < 1 - level)
     tested = worse | (could_fail & ~undefined)
 

@@ -109,13 +109,13 @@ def _narrowest(count: int) -> np.dtype[Any]:
 
 def read_depth(depth: Any, keys: int) -> int:
     if isinstance(depth, bool) or not isinstance(depth, int | np.integer):
-        raise TypeError(f"{argument('depth')} must be 1 or 2; got a {type(depth).__name__}.")
+        raise TypeError(f"depth must be 1 or 2; got a {type(depth).__name__}.")
     if depth not in (1, 2):
-        raise ValueError(f"{argument('depth')} must be 1 or 2; got {depth}.")
+        raise ValueError(f"depth must be 1 or 2; got {depth}.")
     if depth == 2 and keys < 2:
         raise ValueError(
-            f"{argument('depth')} is 2, which checks pairs of keys, but there "
-            f"{'is only one' if keys else 'are none'}. Name two or more in {argument('by')}."
+            f"depth is 2, which checks pairs of keys, but there "
+            f"{'is only one' if keys else 'are none'}. Name two or more in by."
         )
     return int(depth)
 

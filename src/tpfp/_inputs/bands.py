@@ -15,12 +15,13 @@ from tpfp._inputs.grouping import MISSING_BAND, read_key
 from tpfp._inputs.messages import argument
 from tpfp._runtime.arrays import Array
 
+DEFAULT_BANDS = 10
 MOST_BANDS = 1000
 _MISNAMED = 0.01  # the share of a band's rows that the rounding of one end may misplace
 _TIME_UNITS = ("D", "m", "s", "ms", "us")
 
 
-def bands(values: ArrayLike, n: int = 10) -> ArrayLike:
+def bands(values: ArrayLike, n: int = DEFAULT_BANDS) -> ArrayLike:
     """Cut numbers or times into bands of about equally many rows, to use as a key.
 
     Parameters

@@ -56,7 +56,7 @@ def grouping_of(key: Array, levels: Array | None) -> Grouping:
     present, codes = encode(key)
     labels = present if levels is None else levels[present]
     if are_bands(labels):
-        order = np.argsort(np.fromiter(map(_lower_end, labels), object), kind="stable")
+        order = band_order(labels)
         return Grouping(labels[order], order.argsort()[codes])
     return Grouping(labels, codes)
 
@@ -68,11 +68,16 @@ def are_bands(labels: Array) -> bool:
     return all(isinstance(x, str) and (x == MISSING_BAND or _BAND.fullmatch(x)) for x in labels)
 
 
-def _lower_end(band: str) -> tuple[bool, Decimal]:
-    """Dates all tie, and so stay in the order of their text. Missing values come last."""
+def band_order(labels: Array) -> Array:
+    """Return the indices that put the names of bands in order, from low to high."""
+    return np.argsort(np.fromiter(map(_lower_end, labels), object))
+
+
+def _lower_end(band: str) -> tuple[bool, Decimal, str]:
+    """Dates sort by their text, and missing values come last."""
     found = _BAND.fullmatch(band)
     number = found and _NUMBER.match(found[1])
-    return found is None, Decimal(number[0] if number else 0)
+    return found is None, Decimal(number[0] if number else 0), band
 
 
 def read_key(name: str, given: Any) -> tuple[Column, Array | None]:

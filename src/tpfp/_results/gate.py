@@ -183,7 +183,7 @@ def slice_name(pairs: Mapping[str, Any], escape: Callable[[str], str] = str) -> 
 def leading(gate: Gate) -> Array:
     """Return the first check of each finding."""
     firsts: dict[Any, int] = {}
-    for at in np.flatnonzero(gate.explains):
+    for at in np.flatnonzero(gate.explains).tolist():
         firsts.setdefault((gate.key[at], gate.label[at]), at)
     return np.fromiter(firsts.values(), np.intp)
 

@@ -22,7 +22,7 @@ from tpfp._cli.render import (
     format_value,
     status_of,
 )
-from tpfp._results.gate import COVERAGE, outcome, summarise
+from tpfp._results.gate import COVERAGE, OVERALL, outcome, slice_name, summarise
 
 _MOST_LISTED = 100  # so that the Markdown fits in a pull request's comment
 _CASE = (
@@ -143,7 +143,7 @@ def _tone(check: Json) -> Tone:
 
 
 def _slice(check: Json, escape: Callable[[str], str]) -> str:
-    return "=".join(map(escape, *check["slice"].items())) if check["slice"] else "overall"
+    return slice_name(check["slice"], escape) if check["slice"] else OVERALL
 
 
 def as_junit(result: CommandResult) -> bytes:

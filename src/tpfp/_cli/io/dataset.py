@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tpfp._cli.io.bands import with_bands
 from tpfp._cli.io.join import NEW, OLD, Join
 from tpfp._cli.io.labels import MISSING, ClassVocabulary
 from tpfp._cli.io.reader import Codebook, ColumnBatch, TableReader, concat_batches
@@ -66,7 +67,8 @@ class Dataset:
     def batches(self) -> Iterator[Predictions]:
         """Yield the loaded rows as one batch, or else read the files from the start.
 
-        A code means the same in every pass. Joins, class scores, queries and clusters need `load`.
+        A code means the same in every pass. Joins, class scores, queries, clusters and bands need
+        `load`.
         """
         if hasattr(self, "whole"):
             yield self.whole
@@ -99,9 +101,11 @@ class Dataset:
             run = Run(batch, self.request, self._codebook, self.place)
             self.dropped_rows += run.dropped_rows
             batch = run.completed()
+        unmatched = table.unmatched if isinstance(table, Join) else {}
+        self.request = with_bands(self.request, [batch, *unmatched.values()], self._codebook)
         self.whole = self._kept(batch, self._where)
-        if isinstance(table, Join) and self._baseline is not None and self.dropped_rows:
-            parts = [*table.unmatched.items(), (NEW, batch), (OLD, batch)]
+        if self._baseline is not None and self.dropped_rows:
+            parts = [*unmatched.items(), (NEW, batch), (OLD, batch)]
             self.unscored = [self._unscored(model, part) for model, part in parts]
         self._note_directions(self.whole)
         self._codebook.keys.clear()  # their text may be most of the memory

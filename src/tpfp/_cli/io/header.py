@@ -85,6 +85,7 @@ def with_join_columns(
         query=if_here(request.query),
         cluster=if_here(request.cluster),
         by=tuple(filter(if_here, request.by)),
+        bands=tuple(filter(if_here, request.bands)),
     )
 
 

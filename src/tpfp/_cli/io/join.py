@@ -188,7 +188,8 @@ class Join:
 
     def _comparable(self, column: ColumnKey, values: Array) -> Array:
         book = self._codebook
-        if column.kind == "weight" or (column.kind == "label" and self.request.is_continuous):
+        is_number = column.kind == "label" and self.request.is_continuous
+        if is_number or column.kind in ("weight", "bands"):
             return values.astype(np.float32)  # as one format may keep them
         if column.kind in ("query", "cluster"):
             return book.keys[column].codes(as_numbers=True).take(values)

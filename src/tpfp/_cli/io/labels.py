@@ -22,6 +22,7 @@ from tpfp._cli.io.source import (
     first,
 )
 from tpfp._cli.messages import InputError, listed, quoted, say
+from tpfp._inputs.grouping import are_bands, band_order
 from tpfp._inputs.labels import is_plain_binary
 from tpfp._runtime.arrays import Array
 
@@ -66,7 +67,9 @@ class Vocabulary:
         return codes
 
     def in_order(self) -> list[int]:
-        """Return the codes sorted by name, with numbers first and by value."""
+        """Return the codes sorted by name, with numbers first and by value, and bands in order."""
+        if are_bands(names := np.array(self.names, object)):
+            return [*band_order(names).tolist()]
         keys: list[Any] = [int(name) if _is_digits(name) else _key(name) for name in self.names]
         numbers = [code for code, key in enumerate(keys) if not isinstance(key, str)]
         words = [code for code, key in enumerate(keys) if isinstance(key, str)]

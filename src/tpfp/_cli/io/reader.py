@@ -218,7 +218,7 @@ class TableReader:
         book = self._codebook
         lists = [name for name in request.class_scores if not is_pattern(name)]
         cells = {n: own if n in lists else [c.plain() for c in own] for n, own in given.items()}
-        kinds = "scores", "class_scores", "weight", *["label"] * request.is_continuous
+        kinds = "scores", "class_scores", "weight", "bands", *["label"] * request.is_continuous
         numeric = [name for name in request.names(*kinds) if name not in lists]
         each = iter(reader.read([one for name in numeric for one in cells[name]]))
         numbers = {name: [*islice(each, len(cells[name]))] for name in numeric}
@@ -227,7 +227,7 @@ class TableReader:
 
         def convert(column: ColumnKey, one: ColumnChunk) -> tuple[Array, Array]:
             kind, name = column
-            if kind == "scores" or (kind == "label" and request.is_continuous):
+            if kind in ("scores", "bands") or (kind == "label" and request.is_continuous):
                 return numbers[name][0]
             if kind in ("label", "preds", "by"):
                 codes = (book.groups[name] if kind == "by" else book.classes).codes(one)

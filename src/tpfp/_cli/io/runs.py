@@ -39,7 +39,7 @@ class Run:
         completed[self._label] = self._labels()
         for column in self._request.named("scores"):
             completed[column] = self._scores(column)
-        for column in self._request.named("weight", "cluster", "by"):
+        for column in self._request.named("weight", "cluster", "by", "bands"):
             completed[column] = self._as_in_its_query(column)
         return completed
 
