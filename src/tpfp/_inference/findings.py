@@ -17,21 +17,22 @@ from tpfp._inference.slicing import Slicing
 from tpfp._results.gate import COVERAGE, is_overall
 from tpfp._runtime.arrays import Array
 
-# How many times a slice's loss a part of it must clearly lose:
+# How many times a slice's loss a part of it must lose:
 _WORSE = 1.25  # to be tried as the whole cause
 _FAR_WORSE = 3  # to be named beside it
+_P_UNSOUND = 0.01  # below it, the rest of a slice shows that its parts are not the whole cause
 _KEPT_EVIDENCE = 0.75  # of the log of its p-value, by a failure that is not yet explained
 _MOST_ROUNDS = 20  # after these, all the failures of one key or pair are taken at once
 
 
-def explain(
-    checks: Checks, worse: Array, testers: Mapping[str, Tester], p_critical: float
-) -> list[int]:
+def explain(checks: Checks, worse: Array, testers: Mapping[str, Tester], level: float) -> list[int]:
     """Return the checks that name the findings. `worse` lists the failures, the clearest first.
 
     What one metric finds is left out for the next. Coverage has rows of its own.
     """
     found: list[int] = []
+    # Bonferroni's bound, as Holm's is no bound at all once most checks have failed.
+    p_critical = (1 - level) / max(1, int(np.count_nonzero(~np.isnan(checks.p_loss))))
     overall = is_overall(checks.key)
     is_coverage = checks.metric == COVERAGE
     for metric in dict.fromkeys(checks.metric[worse].tolist()):
@@ -42,7 +43,7 @@ def explain(
         search = _Search(checks.take(numbers), testers[metric], p_critical, left_out)
         search.open &= np.isin(numbers, worse)
         if overall[earlier].any():
-            search.explain(search.parts(int(overall[numbers].argmax()), _FAR_WORSE))
+            search.explain(search.far_worse(int(overall[numbers].argmax())))
         else:
             search.explain(search.open)
         found += numbers[search.found].tolist()
@@ -84,22 +85,25 @@ class _Search:
                 self.opened.add(best)
                 self.explain(self._ahead_of(best))
 
-    def parts(self, whole: int, times: float) -> Array:
-        """Flag the open slices within this one that clearly lose so many times as much."""
+    def far_worse(self, whole: int) -> Array:
+        return self._parts(whole, _FAR_WORSE, self.z)
+
+    def _parts(self, whole: int, times: float, z: float) -> Array:
+        """Flag the open slices within this one that lose so many times as much, by `z` errors."""
         bound = times * np.fmax(self.whole_loss[whole], 0)
-        flags = self.open & (self.loss - self.z * self.error > bound)
+        flags = self.open & (self.loss - z * self.error > bound)
         flags[flags] = _within(self.checks, np.flatnonzero(flags), whole)
         flags[whole] = False
         return np.asarray(flags)
 
     def _ahead_of(self, whole: int) -> Array:
         """Several faults add up in a slice that holds them all, whose other rows may be sound."""
-        parts = self.parts(whole, _WORSE)
+        parts = self._parts(whole, _WORSE, self.z / 2)
         if not parts.any():
             return parts
         rest = self._tested_without(self.checks.slicing[whole], self._and(np.flatnonzero(parts)))
-        if (rest.p_loss[rest.cell == self.checks.cell[whole]] < self.p_open[whole]).any():
-            return self.parts(whole, _FAR_WORSE)
+        if (rest.p_loss[rest.cell == self.checks.cell[whole]] < _P_UNSOUND).any():
+            return self.far_worse(whole)
         return parts
 
     def _take(self, best: int) -> None:

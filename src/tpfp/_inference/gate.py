@@ -190,7 +190,7 @@ def _judge(
     clearest = [np.where(worse, key, 0) for key in (gain, of_loss)]
     order = np.lexsort((*clearest, ranks, failed | tested, ~(failed & lost), ~failed))
     explains = failed & ~worse
-    explains[explain(checks, order[worse[order]], testers, (1 - level) / holms_factor)] = True
+    explains[explain(checks, order[worse[order]], testers, level)] = True
     gate = Gate(
         checks.metric,
         checks.key,

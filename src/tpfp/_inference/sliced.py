@@ -146,7 +146,7 @@ class Sweeps:
     def _precision(self, slicing: Slicing, terms: Array) -> _Sums:
         found = self._terms(sliced.average_precision_terms, slicing, terms)
         strata, ((rows, _), totals, added) = found
-        positives = np.where(rows.all(axis=1), rows[:, 1], np.nan)[:, None]
+        positives = rows[:, 1:]
         own = totals / positives
         centres = (own[0] - own[1]) - (added[0] - added[1])
         powers = _powers(strata, terms, self._places, centres, 1 / positives)
