@@ -296,8 +296,7 @@ class Estimand:
             codes, groups, _ = self.design.rows
             width = int(self._true_classes.max()) + 1
             by_class = np.bincount(codes * width + self._true_classes, gaps, groups * width)
-            by_class = by_class.reshape(groups, width)
-            one_class = by_class.max(axis=1) > _NEARLY_ALL * by_class.sum(axis=1)
+            one_class = nearly_one_class(by_class.reshape(groups, width))
             moves = np.where(one_class, self._relabelling(one_class, gaps), moves)
         return np.asarray(moves[a] - moves[b])
 
@@ -336,6 +335,11 @@ class Estimand:
             found = Selection([self.metric]).measure(part, groups, False)[0]
             moves[model, chosen] = (found - self.values[model])[chosen]
         return np.where(np.isfinite(moves), moves, 0)
+
+
+def nearly_one_class(totals: Array) -> Array:
+    """Take `[group, class]`."""
+    return np.asarray(totals.max(axis=1) > _NEARLY_ALL * totals.sum(axis=1))
 
 
 def _outside_largest(sizes: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tpfp._inference.confidence import ErrorMoments, SamplingDistribution
-from tpfp._inference.design import EffectiveSizes, Units, cross
+from tpfp._inference.design import Units, cross
 from tpfp._inference.estimand import Estimand
 from tpfp._inputs.grouping import Grouping
 from tpfp._kernels.resample.influence import power_sums, sort_descending
@@ -76,15 +76,15 @@ class Delta(FromInfluence):
                 by_row, sizes = influence_on_area(estimand, model), estimand.class_sizes
             else:
                 by_row, sizes = _influence_on_mean(estimand, model), estimand.denominators[model]
-            by_row *= _inflation(sizes, estimand.design.rows, usual)
+            by_row *= inflation(sizes and sizes.leverage, estimand.design.rows, usual)
             self.influence.append(units.gather(by_row))
         self.scale = 1 / usual
 
 
-def _inflation(sizes: EffectiveSizes | None, rows: Units, usual: Array) -> Array:
-    if sizes is None or sizes.leverage is None:
+def inflation(leverage: Array | None, rows: Units, usual: Array) -> Array:
+    if leverage is None:
         return rows.each(usual)
-    rest = 1 - sizes.leverage
+    rest = 1 - leverage
     return np.asarray(np.divide(1, rest, out=np.zeros(len(rest)), where=rest > 1e-12))
 
 
@@ -105,10 +105,8 @@ def influence_on_area(estimand: Estimand, model: int) -> Array:
     assert isinstance(kind, Thresholds)
     assert estimand.columns is not None
     if batch.form == "column":
-        known, groups = estimand.data.sorted_rows, estimand.groups
-        if model not in known:
-            known[model] = sort_descending(kind.column(batch, 0)[0])
-        return area.influence(known[model], groups and groups.codes, len(means)).influence
+        own = estimand.groups and estimand.groups.codes
+        return area.influence(estimand.data.sorted(model), own, len(means)).influence
 
     codes = estimand.design.rows.codes
     total = np.zeros(len(batch))

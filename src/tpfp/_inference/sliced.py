@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tpfp._inference import methods
+from tpfp._inference.confidence import ErrorMoments, SamplingDistribution
 from tpfp._inference.data import PairedData
 from tpfp._inference.design import EffectiveSizes, Units, even_leverage
-from tpfp._inference.estimand import SCARCE_ROWS, Estimand
-from tpfp._inference.influence import FromInfluence, inflation
+from tpfp._inference.estimand import Estimand, nearly_one_class
+from tpfp._inference.influence import inflation, moments_of
 from tpfp._inference.margins import Margin, in_units
 from tpfp._inference.methods import MarginTests
 from tpfp._inference.slicing import Key, Slicing, numbered
@@ -43,6 +44,7 @@ class _Sums(NamedTuple):
     values: Array  # [cell, model]
     rows: Array  # [cell, class]
     powers: Array  # [cell, class, the powers 2 to 4], of the difference in influence
+    gaps: Array  # [cell, class]; for a mean, the sum of how far the models differ in each row
 
 
 _Sweep = Callable[[Slicing, Array], _Sums]  # it takes scratch of two floats a row
@@ -141,7 +143,7 @@ class Sweeps:
         pairs = 2 * rows.prod(axis=1)
         centres = (totals[0] - totals[1]) / rows
         powers = _powers(strata, terms, self._places, centres, [1, -1] / pairs[:, None])
-        return _Sums((totals[..., 0] / pairs).T, rows.astype(np.int64), powers)
+        return _Sums((totals[..., 0] / pairs).T, rows.astype(np.int64), powers, 0 * rows)
 
     def _precision(self, slicing: Slicing, terms: Array) -> _Sums:
         found = self._terms(sliced.average_precision_terms, slicing, terms)
@@ -150,7 +152,7 @@ class Sweeps:
         own = totals / positives
         centres = (own[0] - own[1]) - (added[0] - added[1])
         powers = _powers(strata, terms, self._places, centres, 1 / positives)
-        return _Sums(own[..., 1].T, rows.astype(np.int64), powers)
+        return _Sums(own[..., 1].T, rows.astype(np.int64), powers, 0 * rows)
 
 
 def _sweep_of_means(whole: Estimand) -> _Sweep | None:
@@ -164,6 +166,7 @@ def _sweep_of_means(whole: Estimand) -> _Sweep | None:
     terms = np.array([mean.totals for mean in whole.means], np.float64)
     if not np.isfinite(terms).all():
         return None
+    gaps = np.abs(terms[0] - terms[1])
     classes = first.positive if whole.metric.uses_classes else np.zeros(len(first), np.bool_)
 
     def sweep(slicing: Slicing, _: Array) -> _Sums:
@@ -174,7 +177,8 @@ def _sweep_of_means(whole: Estimand) -> _Sweep | None:
         values = np.stack([sum_by(strata, own, count) for own in terms], axis=1)
         values = values.reshape(-1, 2, 2).sum(axis=1) / sizes
         centres = np.repeat(values[:, 0] - values[:, 1], 2)
-        return _Sums(values, rows, _powers(strata, terms, None, centres, 1 / sizes))
+        powers = _powers(strata, terms, None, centres, 1 / sizes)
+        return _Sums(values, rows, powers, sum_by(strata, gaps, count).reshape(-1, 2))
 
     return sweep
 
@@ -202,25 +206,34 @@ class _Slices(Estimand):
         sizes = rows.sum(axis=1, keepdims=True)
         self.class_sizes = EffectiveSizes(rows, rows, None) if self.metric.uses_classes else None
         self.denominators = [EffectiveSizes(sizes, sizes, None)] * 2
-        self.pseudo_observations = np.hstack([*map(self._pseudo_observations, slicings, sums)])
+        self._parts = [*zip(slicings, sums, strict=True)]
 
-    def _pseudo_observations(self, slicing: Slicing, sums: _Sums) -> Array:
-        if self.is_sum and self.metric.uses_classes and sums.rows.min() < SCARCE_ROWS:
-            groups = slicing.grouping()
-            return Estimand(self.data, self.metric, groups, sums.values.T).pseudo_observations
-        return np.zeros(sums.values.T.shape)
+    def pseudo_difference(self, a: int, b: int) -> Array:
+        """Only a slicing with a cell that has one needs its rows."""
+        found = []
+        scarce = np.split(self.is_scarce, np.cumsum([len(own.rows) for _, own in self._parts]))
+        for (slicing, sums), flags in zip(self._parts, scarce, strict=False):
+            found.append(np.zeros(len(flags)))
+            if self._has_class_losses and (flags | nearly_one_class(sums.gaps)).any():
+                own = Estimand(self.data, self.metric, slicing.grouping(), sums.values.T)
+                found[-1] = own.pseudo_difference(a, b)
+        return np.concatenate(found)
 
 
-class _SweptDelta(FromInfluence):
+class _SweptDelta(SamplingDistribution):
     """It knows only the difference of the two models."""
 
     method = "delta"
 
     def __init__(self, estimand: _Slices, sums: Sequence[_Sums]) -> None:
         super().__init__(estimand)
-        self.count = np.concatenate([own.rows.sum(axis=1) for own in sums])
-        self.scale = 1 - 1 / self.count
-        self._sums = np.concatenate([self._inflated(own) for own in sums]).T
+        self.sums = sums
+
+    def moments(self, model: int, minus: int | None = None) -> ErrorMoments:
+        assert (model, minus) == (0, 1)
+        count = np.concatenate([own.rows.sum(axis=1) for own in self.sums])
+        powers = np.concatenate([*map(self._inflated, self.sums)]).T
+        return moments_of(powers, count, 1 - 1 / count, self.degrees())
 
     def _inflated(self, sums: _Sums) -> Array:
         """Treat each class of a cell as `Delta` treats a row."""
@@ -232,7 +245,3 @@ class _SweptDelta(FromInfluence):
             leverage = even_leverage(count, cells.codes)
         factors = inflation(leverage, cells, count / (count - 1)).reshape(len(count), -1, 1)
         return np.asarray((sums.powers * factors ** [2, 3, 4]).sum(axis=1))
-
-    def power_sums(self, model: int, minus: int | None) -> Array:
-        assert (model, minus) == (0, 1)
-        return self._sums

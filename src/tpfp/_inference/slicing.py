@@ -12,7 +12,7 @@ import numpy as np
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import distinct, encode
 from tpfp._inputs.messages import argument
-from tpfp._runtime.arrays import WHOLE_NUMBERS, Array
+from tpfp._runtime.arrays import Array
 
 MOST_SLICES = 1_000_000
 
@@ -103,8 +103,8 @@ def numbered(digits: Sequence[tuple[Array, int]]) -> Array:
     return numbers
 
 
-def _narrowest(count: int) -> np.dtype[Any]:
-    return WHOLE_NUMBERS[np.min_scalar_type(count)]
+def _narrowest(count: int) -> type[np.integer]:
+    return next(one for one in (np.uint8, np.int32, np.int64) if count <= np.iinfo(one).max)
 
 
 def read_depth(depth: Any, keys: int) -> int:
