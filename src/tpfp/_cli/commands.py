@@ -60,6 +60,17 @@ def _metric_option(text: str) -> Callable[[Any], Any]:
     return repeated_option("--metric", "metrics", type=metric_name, metavar="NAME", help=text)
 
 
+_margin_option = click.option(
+    "--margin",
+    "margins",
+    type=margin_entry,
+    metavar="[METRIC=]X",
+    multiple=True,
+    help="The loss that is tolerated: 0.002 in a metric's own units, or 1% of its old value. "
+    "By default 0. Repeat it for single metrics, as in log_loss=1%.",
+)
+
+
 def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
         click.echo(f"tpfp, version {__version__}\n{jit.status()}".strip())
@@ -173,15 +184,7 @@ def compare(baseline: str | None, fail_if_worse: bool, **options: Any) -> int:
     metavar="N",
     help="2 also checks each pair of the columns of --by and --bands.",
 )
-@click.option(
-    "--margin",
-    "margins",
-    type=margin_entry,
-    metavar="[METRIC=]X",
-    multiple=True,
-    help="The loss that is tolerated: 0.002 in a metric's own units, or 1% of its old value. "
-    "By default 0. Repeat it for single metrics, as in log_loss=1%.",
-)
+@_margin_option
 @click.option(
     "--strict",
     is_flag=True,
@@ -211,6 +214,34 @@ def check(
 
     result = run_check(*requests, margin_of(margins), strict, depth)
     # The text ends with the failure.
+    return _deliver(result, outputs, say_failures=outputs.as_json)
+
+
+@tpfp.command()
+@single_option("--period", metavar="COL", required=True, help="Each row's day, time or number.")
+@single_option(
+    "--every",
+    type=click.Choice(["hour", "day", "week", "month"], case_sensitive=False),
+    help="Round the times down to periods of this length.",
+)
+@shared_options
+@_metric_option("A metric to follow; by default those that suit the predictions. Repeatable.")
+@repeated_option("--by", help="Also follow each slice of this column. Repeatable.")
+@_margin_option
+def track(margins: Sequence[tuple[str, float | str]], **options: Any) -> int:
+    """Measure each period, and exit 1 while a lasting loss is in force, overall or in any slice.
+
+    An empty label is one that has not arrived yet. Without labels, pass --metric positive_rate.
+    """
+    outputs = Outputs.taken_from(options)
+    request = request_of(options)
+    if options["period"] in request.by:
+        raise click.UsageError("--by cannot name the column of --period.")
+    with needs_extra("cli"):
+        from tpfp._cli.track import run_track
+
+    request = replace(request, by=(options["period"], *request.by))
+    result = run_track(request, margin_of(margins))
     return _deliver(result, outputs, say_failures=outputs.as_json)
 
 

@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tpfp import ConfusionMatrix, Gate, Leaderboard, ThresholdCounts, plot
+from tpfp import ConfusionMatrix, Gate, History, Leaderboard, ThresholdCounts, plot
 from tpfp._cli import measuring
 from tpfp._cli.io.dataset import Dataset
 from tpfp._cli.messages import InputError, printable, shown, warnings_about
@@ -19,7 +19,7 @@ from tpfp._cli.render import SQUARE_INCHES, CommandResult, Picture
 from tpfp._cli.writing import write_whole
 from tpfp._kernels.rows import sigmoid
 from tpfp._results.gate import directions, is_overall, take
-from tpfp.plot import _intervals
+from tpfp.plot import _history, _intervals
 from tpfp.plot._chart import verbatim
 
 _DPI = 120
@@ -157,6 +157,18 @@ def changes(gate: Gate) -> list[Picture]:
 
 def _size_for(lines: int) -> tuple[float, float]:
     return _intervals.WIDTH_INCHES, _intervals.MARGIN_INCHES + lines * _LINE_INCHES
+
+
+def history(history: History, most: int) -> list[Picture]:
+    """Give each of the first metrics a picture."""
+    return [
+        Picture(
+            f"{shown(metric)} in each period. A loss is shaded for as long as it lasted.",
+            on_axes(plot.history, history, metric=metric),
+            _history.PANEL_INCHES,
+        )
+        for metric in _history.metrics_of(history)[:most]
+    ]
 
 
 def _of_sigmoid(counts: ThresholdCounts) -> ThresholdCounts:

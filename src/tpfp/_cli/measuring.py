@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tpfp
-from tpfp._cli.io.dataset import Dataset
+from tpfp._cli.io.dataset import Dataset, Predictions
 from tpfp._cli.messages import InputError, counted, library_messages, quoted, say
 from tpfp._cli.render import Json
 from tpfp._inference import defaults
@@ -35,11 +35,13 @@ class Arguments(NamedTuple):
     options: dict[str, Any]
 
 
-def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -> Arguments:
+def arguments(
+    dataset: Dataset, models: Sequence[str], metrics: Sequence[str], rows: Predictions | None = None
+) -> Arguments:
     """Return what `measure`, `interval` or `check` takes for these models, all of one kind."""
     request = dataset.request
     classes = dataset.classes
-    rows = dataset.whole
+    rows = rows or dataset.whole
     options: dict[str, Any] = {
         "sample_weight": rows.weights,
         "query": rows.queries,
@@ -78,7 +80,8 @@ def arguments(dataset: Dataset, models: Sequence[str], metrics: Sequence[str]) -
             options["threshold"] = request.effective_threshold
     if request.excluded:
         options["exclude_classes"] = np.unique(as_values(dataset.excluded()))
-    return Arguments(as_values(rows.labels), outputs, _without_none(options))
+    true = None if request.label is None else as_values(rows.labels)
+    return Arguments(true, outputs, _without_none(options))
 
 
 def _without_none(options: dict[str, Any]) -> dict[str, Any]:

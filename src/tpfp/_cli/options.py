@@ -55,6 +55,8 @@ class Request:
     logits: bool = False
     threshold: float | None = None
     excluded: tuple[str, ...] = ()  # classes
+    period: str | None = None  # it is also among `by`
+    every: str | None = None
     needs_classes: bool = False  # whatever the metrics are, as for a rule about the ROC AUC
 
     def named(self, *kinds: str) -> list[ColumnKey]:
@@ -107,6 +109,8 @@ class Request:
 
     @property
     def needs_label(self) -> bool:
+        if self.period is not None and self.metrics and not self.class_scores:
+            return any(find_metric(one).needs_target for one in self.metrics)
         return not self.is_continuous or any(find_metric(one).needs_target for one in self.metrics)
 
     @property

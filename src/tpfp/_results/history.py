@@ -127,10 +127,10 @@ class History(Record):
             **{name: getattr(self, name)[series, periods] for name in names},
         }
 
-    def _table(self, losses: list[LossRow]) -> dict[str, list[Any]]:
+    def _table(self, losses: list[LossRow], when: list[Any] | None = None) -> dict[str, list[Any]]:
         slices = slices_of(self)
         periods = self.periods
-        when = [*periods] if periods.dtype.kind in "Mm" else periods.tolist()
+        when = when or ([*periods] if periods.dtype.kind in "Mm" else periods.tolist())
         return {
             "metric": [self.metric.item(loss.series) for loss in losses],
             "slice": [slices[loss.series] for loss in losses],
@@ -146,10 +146,9 @@ class History(Record):
 
     def __repr__(self) -> str:
         title = f"History(passed={self.passed}, periods={len(self.periods):,})"
-        if (columns := self.alerts)["metric"]:
+        if (columns := self._table(alerts_of(self), period_names(self)))["metric"]:
+            columns["repaired"] = [name or "" for name in columns["repaired"]]
             columns["slice"] = [name or "overall" for name in columns["slice"]]
-            for name in ("since", "noticed", "repaired"):
-                columns[name] = ["" if x is None else period_name(x) for x in columns[name]]
             title = format_table(title, columns)
         summary = textwrap.fill(self.summary, 120, break_long_words=False, break_on_hyphens=False)
         return f"{title}\n{summary}"
@@ -174,27 +173,29 @@ def series_names(history: History) -> list[str]:
     return [f"{metric} {f'in {where}' if where else 'overall'}" for metric, where in pairs]
 
 
-def period_name(period: Any) -> str:
-    """Write a time at midnight as its date."""
-    if isinstance(period, np.datetime64):
-        return str(np.datetime_as_string(period, "auto"))
-    if isinstance(period, datetime) and period.time() == time():
-        return period.date().isoformat()
-    return str(period)
+def period_names(history: History) -> list[str]:
+    """Write times as briefly as holds them all, as pandas counts even days in nanoseconds."""
+    periods = history.periods
+    if periods.dtype.kind == "M" and np.datetime_data(periods.dtype)[0] not in "YM":
+        coarse = (periods.astype(f"M8[{unit}]") for unit in ("D", "m", "s"))
+        periods = next((own for own in coarse if (own == periods).all()), periods)
+    if all(isinstance(one, datetime) and one.time() == time() for one in periods):
+        return [one.date().isoformat() for one in periods]
+    return [*map(str, periods)]
 
 
 def verdict_of(history: History) -> list[str]:
     """Return a sentence for each of the first losses in force, or one that says there is none."""
     names = series_names(history)
+    when = period_names(history)
     alerts = alerts_of(history)
     lasting = [alert for alert in alerts if not alert.until]
     sentences = []
     for alert in lasting[:_MOST_NAMED]:
         digits = digits_apart(alert.before, alert.after, 3)
-        since, noticed = (period_name(history.periods[at]) for at in (alert.since, alert.noticed))
         sentences.append(
             f"{names[alert.series]} went from {alert.before:.{digits}g} to "
-            f"{alert.after:.{digits}g} since {since}, noticed in {noticed}."
+            f"{alert.after:.{digits}g} since {when[alert.since]}, noticed in {when[alert.noticed]}."
         )
     if len(lasting) > _MOST_NAMED:
         sentences.append(f"In all, {len(lasting):,} losses are in force.")
@@ -219,7 +220,7 @@ def caveats_of(history: History) -> list[str]:
         settled = np.flatnonzero(~waiting)
         first = settled[-1] + 1 if len(settled) else 0
         sentences.append(
-            f"Labels are still arriving since {period_name(history.periods[first])}, so "
+            f"Labels are still arriving since {period_names(history)[first]}, so "
             f"{_counted(len(waiting) - first, 'period is', 'periods are')} not judged yet."
         )
     elif len(late := np.flatnonzero(history.waiting[:, -1])):

@@ -7,6 +7,7 @@ with needs_extra("plot"):
     from tpfp.plot._calibration import calibration
     from tpfp.plot._chart import _ThinnedLine  # noqa: F401
     from tpfp.plot._curves import gains, precision_recall, roc
+    from tpfp.plot._history import history
     from tpfp.plot._intervals import groups, leaderboard
     from tpfp.plot._matrix import confusion
     from tpfp.plot._thresholds import _TicksUpToOne, thresholds  # noqa: F401
@@ -16,6 +17,7 @@ __all__ = [
     "confusion",
     "gains",
     "groups",
+    "history",
     "leaderboard",
     "precision_recall",
     "roc",

@@ -35,6 +35,7 @@ class Predictions(NamedTuple):
     weights: Array | None
     queries: Array | None
     clusters: Array | None
+    unlabelled: Array | None = None  # flags the rows whose labels are late, if there are periods
 
 
 class Unscored(NamedTuple):
@@ -174,8 +175,11 @@ class Dataset:
         if request.weight is not None:
             absent = batch[ColumnKey("weight", request.weight)].values == 0
             self._drop(absent, file, "of weight zero")
+        late = None
         for column, data in batch.items():
-            if (index := first(missing := data.missing & ~absent)) is not None:
+            if column.kind == "label" and request.period is not None:
+                late = data.missing
+            elif (index := first(missing := data.missing & ~absent)) is not None:
                 if not request.drop_missing:
                     raise InputError(
                         f"{data.place(index)}: the value is missing. Fill it in, or pass "
@@ -198,8 +202,9 @@ class Dataset:
         weights = next(iter(of("weight").values()), None)
         self.rows += len(labels)
         models = of("scores"), of("preds"), of("class_scores")
+        keys = numbered("query"), numbered("cluster")
         return Predictions(
-            labels, *models, of("by"), weights, numbered("query"), numbered("cluster")
+            labels, *models, of("by"), weights, *keys, None if late is None else late[kept]
         )
 
     def _unscored(self, model: str, batch: ColumnBatch) -> Unscored:
@@ -224,10 +229,11 @@ class Dataset:
         self._left_out[file, reason] += count
 
     def _note_directions(self, rows: Predictions) -> None:
+        known = slice(None) if rows.unlabelled is None else ~rows.unlabelled
         for name, scores in rows.scores.items():
-            if name not in self._is_reversed and not self.request.is_continuous:
-                relevant = self.classes.is_relevant().take(rows.labels)
-                if sign := _evident_direction(relevant, scores):
+            if name not in self._is_reversed and self.classes.names:
+                relevant = self.classes.is_relevant().take(rows.labels[known])
+                if sign := _evident_direction(relevant, scores[known]):
                     self._is_reversed[name] = sign < 0
 
     def _finish(self) -> None:
@@ -280,7 +286,7 @@ def _scored_classes(
     where: str, headings: Sequence[str] | int, classes: ClassVocabulary, true: Array
 ) -> Array:
     """Return the code of each column's class, given the columns' names or else their number."""
-    present = np.flatnonzero(np.bincount(true))
+    present = np.flatnonzero(np.bincount(true[true != MISSING]))
     if isinstance(headings, int):
         headings = _order_of_a_list(where, headings, classes)
     codes = np.array([classes.code_of_heading(name, where) for name in headings])

@@ -22,6 +22,7 @@ import pyarrow as pa
 from tpfp._cli.io import text
 from tpfp._cli.io.delimited import open_delimited
 from tpfp._cli.io.json_lines import is_json_lines, open_json_lines
+from tpfp._cli.io.periods import with_period_of_folders
 from tpfp._cli.io.source import (
     PEEK_ROWS,
     KeyPath,
@@ -80,7 +81,8 @@ def open_source(path: str, request: Request) -> Iterator[TableSource]:
         with ExitStack() as stack:
             target = 0 if path == STANDARD_INPUT else path
             stream = stack.enter_context(open(target, "rb", closefd=path != STANDARD_INPUT))
-            yield _source(file, stream, request, stack, stream.seekable())
+            source = _source(file, stream, request, stack, stream.seekable())
+            yield with_period_of_folders(source, request.period, _folders(file))
     except (OSError, *_DAMAGE) as error:
         problem = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise InputError(f"{file}: {problem}.") from None
@@ -115,6 +117,10 @@ def _source(file: str, raw: Any, request: Request, stack: ExitStack, seekable: b
     return open_delimited(file, first, blocks, request)
 
 
+def _folders(file: str) -> dict[str, str]:
+    return dict(unquote(part).split("=", 1) for part in Path(file).parent.parts if "=" in part)
+
+
 def _open_parquet(file: str, stream: Any) -> TableSource:
     """A folder such as day=2024-01-31 in the path adds a column, as in Spark and Hive."""
     import pyarrow.parquet  # slow to import, and text files do not need it
@@ -122,8 +128,7 @@ def _open_parquet(file: str, stream: Any) -> TableSource:
     reader = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
     stored = by_dotted_name(_key_paths(reader.schema_arrow))
     repeated = Counter(reader.schema_arrow.names) - Counter([*stored])  # refused if one is read
-    folders = (unquote(part).split("=", 1) for part in Path(file).parent.parts if "=" in part)
-    constants = {name: value for name, value in folders if name not in stored}
+    constants = {name: value for name, value in _folders(file).items() if name not in stored}
     header = [*stored, *constants, *repeated]
 
     def column(batch: pa.RecordBatch, name: str) -> pa.Array:

@@ -55,7 +55,7 @@ class Join:
             self.batch = self._merged([table.columns for table in tables], None)
 
     def _joined_by_id(self, tables: Sequence[JoinInput], has_baseline: bool) -> ColumnBatch:
-        """Keep the rows that all the tables have or, for runs, those that any has."""
+        """Keep the rows that all tables have or, for runs and late labels, those that any has."""
         request = self.request
         columns = request.named("ids")
         query = ColumnKey("query", request.query or "")
@@ -64,7 +64,7 @@ class Join:
             columns = [query, *(column for column in columns if column.name != query.name)]
         keys = {column: self._codebook.keys[column] for column in columns}
         match = IdMatch(tables, keys, request.drop_missing)
-        ids = match.union() if request.is_run else match.shared(_remedy(request))
+        ids = match.union() if request.is_run or request.period else match.shared(_remedy(request))
         self.dropped_rows = match.dropped_rows
         if has_baseline and self.dropped_rows and not request.is_run:
             self.unmatched = {NEW: match.lacked_only_by(-2), OLD: match.lacked_only_by(-1)}

@@ -35,6 +35,7 @@ from tpfp._cli.io.labels import (
 )
 from tpfp._cli.io.matrices import matrix_of_columns, matrix_of_lists
 from tpfp._cli.io.numbers import NumberReader
+from tpfp._cli.io.periods import Periods
 from tpfp._cli.io.source import (
     COLUMN_LIMIT,
     EMPTY_RATIO_LIMIT,
@@ -104,6 +105,8 @@ class Codebook:
     def __init__(self, request: Request) -> None:
         self.classes = ClassVocabulary(request.positive, request.is_graded, request.is_judged_run)
         self.groups: dict[str, Vocabulary] = defaultdict(Vocabulary)
+        if request.period is not None:
+            self.groups[request.period] = Periods(request.every)
         self.keys: dict[ColumnKey, KeyStore] = defaultdict(KeyStore)
 
 
@@ -217,7 +220,8 @@ class TableReader:
         request = self.request
         book = self._codebook
         lists = [name for name in request.class_scores if not is_pattern(name)]
-        cells = {n: own if n in lists else [c.plain() for c in own] for n, own in given.items()}
+        typed = *lists, request.period
+        cells = {n: own if n in typed else [c.plain() for c in own] for n, own in given.items()}
         kinds = "scores", "class_scores", "weight", "bands", *["label"] * request.is_continuous
         numeric = [name for name in request.names(*kinds) if name not in lists]
         each = iter(reader.read([one for name in numeric for one in cells[name]]))

@@ -1,4 +1,4 @@
-"""`track`: `series` measures each period, `losses` follows one series, and `alerts` joins them."""
+"""`track`: `series` measures each period, `losses` follows a series, and `alerts` joins them."""
 
 from tpfp._inference.tracking.call import track
 

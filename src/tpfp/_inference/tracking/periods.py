@@ -6,7 +6,7 @@ import numpy as np
 
 from tpfp._inputs.exact import shown
 from tpfp._inputs.grouping import Grouping, are_bands
-from tpfp._inputs.messages import argument
+from tpfp._inputs.messages import argument, spell
 from tpfp._runtime.arrays import Array
 
 MOST_PERIODS = 20_000
@@ -26,8 +26,8 @@ def in_order(periods: Grouping, rows: int) -> Grouping:
     if len(labels) > MOST_PERIODS or len(labels) > max(_FEW_PERIODS, rows // 2):
         raise ValueError(
             f"{argument('period')} has {len(labels):,} values in {rows:,} rows, but a history has "
-            f"at most {MOST_PERIODS:,} periods, of several rows each. Round the times to days or "
-            "weeks."
+            f"at most {MOST_PERIODS:,} periods, of several rows each. "
+            + spell("{Round the times to days or weeks}.")
         )
     names = labels.tolist()
     if not all(isinstance(name, str) for name in names) or are_bands(labels):

@@ -59,6 +59,24 @@ class Cells(NamedTuple):
             counts.append(np.bincount(cells, weights, len(labels) * width))
         return np.concatenate(counts).astype(np.int64).reshape(-1, width)
 
+    def collapsed(self) -> "Cells":
+        """Return one row for each combination of a period and slices."""
+        codes, rows = cross(own.codes for own in (self.periods, *self.keys.values()))
+        keys = {name: key._replace(codes=key.codes[rows]) for name, key in self.keys.items()}
+        periods = self.periods._replace(codes=self.periods.codes[rows])
+        return Cells(periods, keys, np.bincount(codes))
+
+    @staticmethod
+    def joined(parts: Sequence["Cells"]) -> "Cells":
+        """Join cells that are `collapsed`, and have the same labels."""
+
+        def join(own: Sequence[Grouping]) -> Grouping:
+            return Grouping(own[0].labels, np.concatenate([one.codes for one in own]))
+
+        keys = {name: join([part.keys[name] for part in parts]) for name in parts[0].keys}
+        times = np.concatenate([part.times for part in parts])
+        return Cells(join([part.periods for part in parts]), keys, times)
+
 
 class Measured(NamedTuple):
     """Each array is `[metric, slice, period]`, and NaN where there is no value."""
@@ -82,16 +100,16 @@ def require_room(metrics: int, cells: Cells) -> None:
         )
 
 
-def measure_periods(data: PairedData, metrics: Sequence[Metric], cells: Cells) -> Measured:
-    """The metrics that need labels get only the rows that have one.
+def measure_periods(
+    found: Measured, data: PairedData, metrics: Sequence[Metric], cells: Cells
+) -> None:
+    """Fill in these periods. The metrics that need labels get only the rows that have one.
 
     A few periods are measured at a time, in cache and on all threads.
     """
     (batch,) = data.batches
     seed = int(data.settings.generator().integers(2**63))
     data = replace(data, settings=data.settings._replace(rng=seed, rows_drawn=_ROWS_DRAWN))
-    shape = len(metrics), len(cells.slices()), len(cells.periods.labels)
-    found = np.full((len(Measured._fields), *shape), math.nan)
     ordered = np.argsort(cells.periods.codes, kind="stable")
     labelled = ordered[batch.has_label[ordered]] if batch.has("has_label") else ordered
     for rows in [ordered] if labelled is ordered else [ordered, labelled]:
@@ -103,7 +121,6 @@ def measure_periods(data: PairedData, metrics: Sequence[Metric], cells: Cells) -
         if own and len(rows):
             fill = partial(_fill, found, data, own, cells, _of_each_class(batch, own.values()))
             threads.each(fill, _stretches(rows, cells, _STRETCH_ROWS), len(rows))
-    return Measured(*found)
 
 
 def _stretches(rows: Array, cells: Cells, size: int) -> list[Array]:
@@ -124,26 +141,27 @@ def _of_each_class(batch: Batch, metrics: Iterable[Metric]) -> Array:
 
 
 def _fill(
-    found: Array,
+    found: Measured,
     data: PairedData,
     metrics: Mapping[int, Metric],
     cells: Cells,
     examples: Array,
     rows: Array,
 ) -> None:
-    """Write the rows' periods into `found[field, metric, slice, period]`.
+    """Write the rows' periods into `found`.
 
     A method that draws at random gets each period alone, so that later rows change no earlier one.
     """
     part = _take(data, np.append(rows, examples))
     periods = cells.periods.codes[rows].astype(np.int64)
-    width = found.shape[-1]
-    beyond = np.full(len(examples), found[0, 0].size)  # the examples are a group of their own
+    width = len(cells.periods.labels)
+    size = found.values[0].size
+    beyond = np.full(len(examples), size)  # the examples are a group of their own
     drawn = {}
     for first, key in cells.starts():
         slices = first if key is None else first + key.codes[rows].astype(np.int64)
         groups = Grouping(*encode(np.append(slices * width + periods, beyond)))
-        real = groups.labels < found[0, 0].size
+        real = groups.labels < size
         slice_at, period_at = np.divmod(groups.labels[real], width)
         with np.errstate(all="ignore"):
             for place, metric in metrics.items():
@@ -153,7 +171,8 @@ def _fill(
                 ):
                     drawn[place] = metric
                 else:
-                    found[:, place, slice_at, period_at] = _estimates(estimand)[:, real]
+                    for table, own in zip(found, _estimates(estimand), strict=True):
+                        table[place, slice_at, period_at] = own[real]
     for period in _stretches(rows, cells, 1) if drawn else ():
         _fill(found, data, drawn, cells, examples, period)
 
