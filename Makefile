@@ -68,6 +68,7 @@ bench-limits: $(VENV)/.bench wheel
 
 bench-coverage: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.alerts
 
 bench-check: $(VENV)/.asv-machine
 	$(if $(BASE),,$(error Name the revision to compare with: make bench-check BASE=main))
@@ -85,6 +86,7 @@ bench-answers: $(VENV)/.asv-machine wheel
 	$(FROM_WHEEL) TPFP_BENCH_BASE=$(WHEEL)/site $(PYTEST) benchmarks --benchmark-disable
 	$(FROM_WHEEL) $(BIN)/python -m benchmarks.side_by_side
 	$(FROM_WHEEL) $(BIN)/python -m benchmarks.coverage
+	$(FROM_WHEEL) $(BIN)/python -m benchmarks.alerts
 	$(BIN)/asv run --python=same --quick --dry-run --show-stderr --bench "Calls.*'AUC 256'"
 
 $(BIN)/python:

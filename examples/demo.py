@@ -1,4 +1,4 @@
-"""Choose a nearest-neighbour classifier, run the command and its gate, then race scikit-learn."""
+"""Choose a nearest-neighbour classifier, run report, check and track, then race scikit-learn."""
 
 import subprocess
 import sys
@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
 from sklearn import metrics
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -69,6 +71,32 @@ def catch_a_regression():
     print("\nThe exit code is 1, which stops a CI job. The changes are drawn in build/gate.png.")
 
 
+def write_a_quarter(path):
+    """Write 90 days of payments. Days differ, weekends are quiet and the last labels are late."""
+    rng = np.random.default_rng(0)
+    days = np.datetime64("2026-01-01") + np.arange(90)
+    day = np.arange(90).repeat(np.where(np.is_busday(days), 20_000, 10_000))
+    land = rng.choice(["de", "es", "fr", "it", "uk"], len(day))
+    fraud = rng.random(len(day)) < 0.05
+    skill = 1.8 + rng.normal(0, 0.03, 90)[day]
+    skill[(days[day] >= np.datetime64("2026-03-02")) & (land == "it")] -= 0.6
+    score = 1 / (1 + np.exp(4.6 - 1.8 * (skill * fraud + rng.standard_normal(len(day)))))
+    is_late = fraud & (rng.random(len(day)) < (day - 86) / 4)
+    times = days[day] + rng.integers(0, 86_400, len(day)).astype("m8[s]")
+    columns = {"time": times, "land": land, "score": score, "label": pa.array(fraud, mask=is_late)}
+    pyarrow.parquet.write_table(pa.table(columns), path)
+
+
+def find_when_and_where():
+    print("\nA fraud model runs for a quarter. From 2 March, it does worse in one of five lands.")
+    write_a_quarter(ROOT / "build/quarter.parquet")
+    arguments = "track build/quarter.parquet --period time --every day --by land --metric roc_auc"
+    done = run_tpfp(f"{arguments} --plot build/history.png --html build/quarter.html")
+    if done.returncode != 1:
+        sys.exit("A loss should have been in force.")
+    print("\nThe history is drawn in build/history.png, and build/quarter.html is a page to send.")
+
+
 def run_tpfp(arguments):
     print(f"\n$ tpfp {arguments}", flush=True)
     return subprocess.run([sys.executable, "-m", "tpfp", *arguments.split()], cwd=ROOT, check=False)
@@ -93,4 +121,5 @@ if __name__ == "__main__":
     choose_a_classifier()
     run_the_command()
     catch_a_regression()
+    find_when_and_where()
     race()

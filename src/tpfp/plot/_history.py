@@ -87,11 +87,12 @@ def _draw(history: History, metric: str, ax: Axes) -> None:
     losses = _marked(history, metric)
     by_size = own[np.argsort(-history.rows[own].sum(axis=1), kind="stable")]
     alerted = [*dict.fromkeys(loss.series for loss in losses if loss.series != own[0])]
-    drawn = [*dict.fromkeys([own[0], *alerted, *by_size])][: _MOST_DRAWN + 1]
+    largest = sorted(by_size[: _MOST_DRAWN + 1 - len(alerted[:_MOST_DRAWN])])
+    drawn = [*dict.fromkeys([own[0], *alerted[:_MOST_DRAWN], *largest])]
     others = [series for series in drawn[1:] if series not in alerted]
     colours = {own[0]: "black", **dict(zip(alerted, _ALERT_COLOURS, strict=False))}
     if not losses and len(others) <= len(_COLOURS):
-        colours |= dict(zip(sorted(others), _COLOURS, strict=False))
+        colours |= dict(zip(others, _COLOURS, strict=False))
 
     slices = slices_of(history)
     legend = {}
@@ -114,7 +115,7 @@ def _draw(history: History, metric: str, ax: Axes) -> None:
         legend,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=2 if _is_narrow(ax) else 4 + all(len(name) < 14 for name in legend),
+        ncols=2 if _is_narrow(ax) else 5 if len("".join(legend)) < 64 else 3,
         fontsize="small",
         frameon=False,
         borderpad=0,
@@ -146,7 +147,7 @@ def _add_series(history: History, series: int, x: Array, colour: str, ax: Axes) 
     )
     is_quiet = colour == _GREY
     style: dict[str, Any] = {"color": colour, "zorder": 2 if is_quiet else 3}
-    ax.fill_between(x, low, high, color=colour, alpha=0.1 if is_quiet else 0.14, linewidth=0)
+    ax.fill_between(x, low, high, color=colour, alpha=0.06 if is_quiet else 0.14, linewidth=0)
     shown = np.isfinite(values)
     alone = shown & ~np.append(shown[1:], False) & ~np.append(False, shown[:-1])
     ax.plot(x[alone], values[alone], ".", markersize=3, **style)

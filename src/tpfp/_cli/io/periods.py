@@ -22,7 +22,9 @@ _UNITS = {"hour": "h", "day": "D", "week": "W", "month": "M"}
 _MOST_SPELLINGS = 10 * MOST_PERIODS
 _CLOCK = r"(?:(^|\D)(\d\d?):\d\d(?::\d\d)?|T(\d\d)\d{4})(?:[.,]\d+)?"
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d(\d\d)?\b")
-_HAS_MONTH = re.compile(r"\d{4}[-/.]\d|\d[-/.]\d{4}|\d{8}T|(?i:[a-z]{3}.*\b\d{4}|\d-[a-z]{3}-\d)")
+_HAS_MONTH = re.compile(
+    r"\d{4}[-/.]\d|\d[-/.]\d{4}|\d{8}[ T]|(?i:[a-z]{3}.*\b\d{4}|\d-[a-z]{3}-\d)"
+)
 _EPOCH_UNITS = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # each from 1973 on
 _START = datetime(2000, 1, 1)  # gives what a name such as 2026-03 leaves out
 _PARTITIONS = "year", "month", "day", "hour"
