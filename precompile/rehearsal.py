@@ -68,6 +68,7 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield tpfp.bands(score)
     yield tpfp.interval(*rows, n_resamples=2, rng=0, **weighted)
     yield tpfp.compare(*rows, score[::-1], n_resamples=2, rng=0, **weighted)
+    yield tpfp.compare(y, y, y[::-1], metric="mcc", **weighted)
     yield tpfp.leaderboard(y, {"a": score, "b": score[::-1]}, n_resamples=2, rng=0, **weighted)
     yield tpfp.check(*rows, score[::-1], by=np.arange(ROWS) % 2, **weighted)
     day = np.arange(100) // 10  # a loss and its repair

@@ -111,7 +111,7 @@ def test_draws_are_uniform_and_independent_across_tiles():
 
 
 def test_summaries_are_those_of_the_resamples(resampled):
-    (y, a, _), (_, b, _) = sample("rounded", n=400), sample("smooth", n=400, seed=1)
+    (y, a, _), (_, b, _) = sample("rounded"), sample("smooth", seed=1)
     options = {"method": "bootstrap", "level": 0.8, "n_resamples": 1500, "rng": 0}
     estimate, (values,) = tpfp.interval(y, a, **options), resampled
     assert (len(values), estimate.value) == (1500, tpfp.roc_auc_score(y, a))

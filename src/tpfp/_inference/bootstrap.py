@@ -71,17 +71,27 @@ class Bootstrap(SamplingDistribution):
         degrees = np.where(count > 1, 1 / (1 / of_units + 1 / (count - 1)), math.nan)
         return ErrorMoments(variance, third, degrees)
 
+    def interval(self, model: int) -> ConfidenceInterval:
+        """Reach further by the bias, which a metric such as KS has from picking its threshold."""
+        low, high, std_error = super().interval(model)
+        bias = self.bias(model)
+        ends = low - np.maximum(bias, 0), high - np.minimum(bias, 0)
+        low, high = np.clip(ends, *self.estimand.metric.entry.range)
+        return ConfidenceInterval(low, high, std_error)
+
+    def bias(self, model: int) -> Array:
+        gains = self.draws(model) - self.values[model][:, None]
+        return without_rounding(np.nansum(gains, axis=1) / (~np.isnan(gains)).sum(axis=1))
+
 
 class PercentileBootstrap(Bootstrap):
     """Percentiles of many resamples. Those of few units are too near, and are widened."""
 
     def interval(self, model: int) -> ConfidenceInterval:
         """Move the percentiles back by the resamples' bias, as the value has that once already."""
-        draws = self.draws(model)
-        low, high, std_error = _percentiles(draws, self.estimand.settings.level)
+        low, high, std_error = _percentiles(self.draws(model), self.estimand.settings.level)
         if not is_compiled(self.estimand):
-            gains = draws - self.values[model][:, None]
-            bias = without_rounding(np.nansum(gains, axis=1) / (~np.isnan(gains)).sum(axis=1))
+            bias = self.bias(model)
             low, high = np.clip([low - bias, high - bias], *self.estimand.metric.entry.range)
         return self.widened(ConfidenceInterval(low, high, std_error), super().interval(model))
 
@@ -89,12 +99,14 @@ class PercentileBootstrap(Bootstrap):
         return _PercentileTest(self, a, b)
 
     @property
-    def has_few_units(self) -> Array:
-        return np.asarray(self.estimand.size.rarest < _ENOUGH_FOR_PERCENTILES)
+    def is_widened(self) -> Array:
+        """A plain AUC's percentiles stay as they are, since users hold them against pROC's."""
+        has_few_units = self.estimand.size.rarest < _ENOUGH_FOR_PERCENTILES
+        return np.asarray(has_few_units & (not self.estimand.is_plain_auc))
 
     def widened(self, own: ConfidenceInterval, score: ConfidenceInterval) -> ConfidenceInterval:
-        low = np.where(self.has_few_units, np.minimum(own.low, score.low), own.low)
-        high = np.where(self.has_few_units, np.maximum(own.high, score.high), own.high)
+        low = np.where(self.is_widened, np.minimum(own.low, score.low), own.low)
+        high = np.where(self.is_widened, np.maximum(own.high, score.high), own.high)
         return ConfidenceInterval(low, high, own.std_error)
 
 
@@ -118,7 +130,7 @@ class _PercentileTest(ScoreTest):
         count = np.count_nonzero(~np.isnan(self.draws), axis=1)
         twice_rarer = count - np.abs(np.nansum(np.sign(self.draws), axis=1))
         own: Array = np.minimum(1.0, (twice_rarer + 2) / (count + 1))
-        return np.where(self.distribution.has_few_units, np.maximum(own, super().p_value()), own)
+        return np.where(self.distribution.is_widened, np.maximum(own, super().p_value()), own)
 
 
 def _percentiles(draws: Array, level: float) -> ConfidenceInterval:

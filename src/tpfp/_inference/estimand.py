@@ -12,6 +12,7 @@ from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import encode
 from tpfp._inputs.options import Options
 from tpfp._inputs.statistics import derive
+from tpfp._kernels.resample.bootstrap import ROC_AUC
 from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Confusion, Outcomes, Sums, Thresholds, Totals
@@ -105,6 +106,12 @@ class Estimand:
     @property
     def is_proportion(self) -> bool:
         return self.means is not None and self.means[0].totals.dtype == bool
+
+    @property
+    def is_plain_auc(self) -> bool:
+        """Whether it is the ROC AUC of independent, unweighted rows of two classes."""
+        is_auc = self.metric.entry.compiled == ROC_AUC
+        return is_auc and self.design.is_simple and self.binary_rows is not None
 
     @property
     def is_sum(self) -> bool:

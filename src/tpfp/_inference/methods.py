@@ -27,7 +27,7 @@ from tpfp._summaries import Aggregator
 from tpfp._table import Metric
 
 FEWEST_UNITS = 10  # effective ones, for an interval without a warning
-_FEWEST_MISRANKED = 2.5  # rows of the rarer class, for DeLong's symmetric interval
+_FEWEST_MISRANKED = 2.5  # rows of the rarer class, for an AUC's uncorrected interval
 _SECTION_UNITS = 50  # of the rarest class
 _FEWEST_SECTIONS = 10
 _MOST_SECTIONS = 100
@@ -67,7 +67,7 @@ def choose(estimand: Estimand, many_tests: bool = False) -> str:
     worth_it = asked == "sections" or len(estimand.batches[0]) > _SECTIONED_ROWS
     sectioned = not (smooth or subtracts or estimand.metric.is_ranked) and worth_it
     serves = {
-        "delong": is_auc and simple and estimand.binary_rows is not None,
+        "delong": estimand.is_plain_auc,
         "wilson": simple and estimand.is_proportion,
         "mcnemar": simple and estimand.is_proportion,
         "delta": smooth,
@@ -159,7 +159,7 @@ def doubtful(distribution: SamplingDistribution, model: int, found: ConfidenceIn
     """Flag the groups whose interval is not to be trusted."""
     size = distribution.estimand.size
     flags = (np.round(size.rarest) < FEWEST_UNITS) | ~(found.low < found.high)
-    if distribution.method == "delong":
+    if _is_uncorrected(distribution):
         flags |= _misranked(distribution.values[model], size.units) < _FEWEST_MISRANKED
     return np.asarray(flags)
 
@@ -170,9 +170,15 @@ def doubt_of(
     """Say why the interval of all rows is `doubtful`, if it is."""
     estimand, value = distribution.estimand, distribution.values[model].item()
     cause = too_few_units(estimand) or without_width(value, found)
-    if cause is None and distribution.method == "delong":
+    if cause is None and _is_uncorrected(distribution):
         return lopsided(value, estimand.size.units.item())
     return cause
+
+
+def _is_uncorrected(distribution: SamplingDistribution) -> bool:
+    """Whether the interval is one of the two that pROC gives for an AUC, and no score interval."""
+    as_published = isinstance(distribution, DeLong | PercentileBootstrap)
+    return as_published and distribution.estimand.is_plain_auc
 
 
 def all_defined(distribution: SamplingDistribution) -> bool:
@@ -216,8 +222,8 @@ def lopsided(auc: float, rarer_rows: float) -> str | None:
     if _misranked(auc, rarer_rows) >= _FEWEST_MISRANKED:
         return None
     return (
-        f"DeLong's is symmetric, but an AUC of {auc:.4g} from {rarer_rows:,.0f} rows of a class "
-        "may well be nearer to 0.5"
+        f"an AUC of {auc:.4g} from {rarer_rows:,.0f} rows of a class rests on very few misranked "
+        "ones, and may well be nearer to 0.5"
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from tpfp._kernels.sort import descending_order
 from tpfp._kernels.types import Rows
-from tpfp._runtime.arrays import WHOLE_NUMBERS, Array, for_kernel
+from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
 
 
@@ -70,7 +70,7 @@ def power_sums(
     """
     sums = np.zeros((groups, 3))
     repeats = None if times is None else times.astype(np.float64)
-    _power_sums(influence, minus, repeats, for_kernel(codes, WHOLE_NUMBERS), sums)
+    _power_sums(influence, minus, repeats, for_kernel(codes.astype(np.int64, copy=False)), sums)
     return sums.T
 
 
