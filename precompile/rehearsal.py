@@ -50,7 +50,7 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield tpfp.confusion_matrix_at_thresholds(*rows, **weighted)
     yield tpfp.calibration_curve(*rows), tpfp.calibration_curve(*rows, strategy="quantile")
     yield tpfp.d2_brier_score(*rows, **weighted), tpfp.d2_log_loss_score(*rows, **weighted)
-    yield tpfp.hinge_loss(*rows, **weighted)
+    yield tpfp.hinge_loss(*rows, **weighted), tpfp.measure(*rows, "mae", **weighted)
     yield tpfp.metric_at_thresholds(*rows, tpfp.f1_score, **weighted)
     lists = y.reshape(1, -1), score.reshape(1, -1)
     yield tpfp.dcg_score(*lists), tpfp.ndcg_score(*lists), tpfp.label_ranking_loss(*lists)

@@ -53,10 +53,10 @@ def column_sums(
     options = batch.options
     bounded = needs_unit_range(statistics, options)
     threshold = math.nan
-    if "predicted" in statistics:
-        given = options["threshold"]
-        cut = (0 if options["logits"] else 0.5) if given is None else given
-        threshold = float(rounded_up(cut, batch.scores.dtype))
+    if "predicted" in statistics and options["threshold"] is None:
+        threshold = 0.0 if options["logits"] else 0.5
+    elif "predicted" in statistics:
+        threshold = float(rounded_up(options["threshold"], batch.scores.dtype))
     request = column.Request(
         0.0 if bounded else -math.inf,
         1.0 if bounded else math.inf,

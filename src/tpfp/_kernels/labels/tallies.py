@@ -136,17 +136,17 @@ def tally_columns(true: Array, predicted: Array, weights: Array | None) -> Array
     def count(at: slice) -> Array:
         both = for_kernel(true[at]), for_kernel(predicted[at])
         if weights is None:
-            table = np.zeros((true.shape[1], 4), np.int64)
-            _count_columns(*both, table)
-            return table
+            _count_columns(*both, counts := np.zeros((3, true.shape[1]), np.int32))
+            actual, flagged, tp = counts.astype(np.int64)
+            return np.array((len(both[0]) - actual - flagged + tp, flagged - tp, actual - tp, tp))
         sums = np.zeros((true.shape[1], 4, 2))
         _weigh_columns(*both, for_kernel(weights[at]), sums)
-        return sums[..., 0] + sums[..., 1]
+        return np.transpose(sums[..., 0] + sums[..., 1])
 
     # Few enough blocks that their tables stay small beside the input.
     blocks = threads.blocks(len(true), max(sizes.STREAM_ROWS // true.shape[1], 1024))
     tables = threads.each(count, blocks, true.size)
-    return np.transpose(sum(tables[1:], tables[0]))
+    return sum(tables[1:], tables[0])
 
 
 def tally_rows(true: Array, predicted: Array) -> Array:
@@ -161,16 +161,21 @@ def tally_rows(true: Array, predicted: Array) -> Array:
 
 
 @kernel
-def _count_columns(true: Array, predicted: Array, table: Array) -> None:
-    """Add 1 to `table[column, 2 * true + predicted]` for every indicator."""
+def _count_columns(true: Array, predicted: Array, counts: Array) -> None:
+    """Count each column's ones in `true`, in `predicted` and in both, as three rows."""
+    actual, flagged, both = counts[0], counts[1], counts[2]
     for i in range(len(true)):
-        for j in range(true.shape[1]):
-            table[j, np.uint64(2 * np.int64(true[i, j]) + np.int64(predicted[i, j]))] += 1
+        left = true[i]
+        right = predicted[i]
+        for j in range(len(left)):
+            actual[j] += left[j]
+            flagged[j] += right[j]
+            both[j] += left[j] & right[j]
 
 
 @kernel
 def _weigh_columns(true: Array, predicted: Array, weights: Array, sums: Array) -> None:
-    """As `_count_columns`, where each cell holds a sum of weights and its rounding error."""
+    """Add each weight to `sums[column, 2 * true + predicted]`: a sum and its rounding error."""
     for i in range(len(true)):
         for j in range(true.shape[1]):
             cell = sums[j, np.uint64(2 * np.int64(true[i, j]) + np.int64(predicted[i, j]))]
