@@ -12,7 +12,7 @@ COMPILING := tests/runtime/% tests/kernels/test_words.py
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 
-.PHONY: demo test test-wheel wheel lint integrations browser rivals bench bench-limits \
+.PHONY: demo test test-wheel wheel lint docs integrations browser rivals bench bench-limits \
 	bench-check bench-coverage bench-history bench-answers
 
 demo: $(VENV)/.demo
@@ -47,6 +47,12 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A broken link is a warning, and every warning fails. The API's pages are written to docs/api.
+docs: $(VENV)/.docs
+	rm -rf docs/api build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+	@echo "The site is at build/docs/index.html"
 
 integrations: $(VENV)/.integrations
 
@@ -96,7 +102,7 @@ $(VENV)/.asv-machine: $(VENV)/.bench
 	$(BIN)/asv machine --yes > /dev/null
 	touch $@
 
-$(addprefix $(VENV)/.,demo test lint bench integrations rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
+$(addprefix $(VENV)/.,demo test lint docs bench integrations rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
 	TPFP_PRECOMPILE=0 $(BIN)/python -m pip install --quiet --no-compile --editable '.[cli]' \
 		--requirement requirements/$*.txt
 	touch $@

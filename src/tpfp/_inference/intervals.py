@@ -77,7 +77,7 @@ class Estimate(Record):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Record):
-    """How much higher one value is than another. Get one from `compare`, or subtract `Estimate`s.
+    """How much higher one value is than another. Get one from `compare`, or subtract estimates.
 
     Attributes
     ----------

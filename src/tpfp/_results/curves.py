@@ -20,7 +20,7 @@ _ROUNDING = 1e-12
 
 
 class RocCurve(NamedTuple):
-    """From (0, 0), whose threshold is infinity, down to the lowest score."""
+    """`(fpr, tpr, thresholds)`, from (0, 0) at the threshold infinity down to the lowest score."""
 
     fpr: Array
     tpr: Array
@@ -32,7 +32,7 @@ class RocCurve(NamedTuple):
 
 
 class PrCurve(NamedTuple):
-    """From the lowest score up, then a last point (precision 1, recall 0) without a threshold."""
+    """`(precision, recall, thresholds)`, from the lowest score up; a last (1, 0) has none."""
 
     precision: Array
     recall: Array

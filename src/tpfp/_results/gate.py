@@ -102,6 +102,7 @@ class Gate(Record):
 
     @property
     def passed(self) -> bool:
+        """Whether no check failed."""
         return not self.failed.any()
 
     @property
