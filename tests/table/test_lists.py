@@ -125,7 +125,7 @@ def test_a_matrix_with_a_missing_id():
     grades, scores = np.eye(3), np.array([[3, 2, 1]] * 3)
     call = partial(tpfp.measure, grades, scores, "mrr", query=[0, None, 2], task="binary")
     assert call(nan_policy="omit") == near((1 + 1 / 3) / 2)
-    with pytest.raises(ValueError, match="query.* 3 .* row 3"):
+    with pytest.raises(ValueError, match=r"query.* 3 .* row 3"):
         call()
 
 
