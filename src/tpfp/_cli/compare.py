@@ -47,7 +47,7 @@ def run_compare(request: Request, baseline: Request | None, fail_if_worse: bool)
 
         drawn = figures.curves(counts, {}, request.logits)
         if board is not None:
-            drawn.append(figures.leaderboard(board))
+            drawn.insert(0, figures.leaderboard(board))
         return drawn or figures.leaderboards(dataset, [metric])
 
     files = [f"{name.title()}: {dataset.place(name)}" for name in models if baseline is not None]

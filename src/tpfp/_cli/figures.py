@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,16 @@ from tpfp._cli.render import SQUARE_INCHES, CommandResult, Picture
 from tpfp._cli.writing import write_whole
 from tpfp._kernels.rows import sigmoid
 from tpfp._results.gate import directions, is_overall, take
+from tpfp._runtime.arrays import Array
 from tpfp.plot import _history, _intervals
-from tpfp.plot._chart import verbatim
+from tpfp.plot._chart import shortened, verbatim
 
 _DPI = 120
 _MOST_NAMED = 20  # groups or checks
+_LONGEST_MODEL = 24  # characters
+_LONGEST_CLASS = 16
+_FEW_CLASSES = 6
+_LARGE_MATRIX_INCHES = 8.0, 7.5
 _LINE_INCHES = 16 / 72
 _MOST_IN_ORDER = 1_000  # dates or bands, of which only some are named
 _ROC = "ROC curve: the positives found, against the false alarms. Nearer the top left is better."
@@ -83,8 +89,9 @@ def curves(
     counts: dict[str, ThresholdCounts], marks: dict[str, float], logits: bool
 ) -> list[Picture]:
     """The ROC and precision-recall curves, and the calibration of any probabilities."""
-    named = {printable(name): one for name, one in counts.items()}
-    mark = {printable(name): threshold for name, threshold in marks.items()}
+    short = _short_names(counts, _LONGEST_MODEL)
+    named = {short[name]: one for name, one in counts.items()}
+    mark = {short[name]: threshold for name, threshold in marks.items()}
     pictures = [
         Picture(_ROC, on_axes(plot.roc, named, mark=mark)),
         Picture(_PRECISION_RECALL, on_axes(plot.precision_recall, named, mark=mark)),
@@ -100,11 +107,15 @@ def curves(
 
 
 def matrices(by_model: dict[str, ConfusionMatrix]) -> list[Picture]:
-    def panel(name: str, ax: Axes) -> None:
-        plot.confusion(_with_printable_labels(by_model[name]), ax=ax)
-        ax.set_title(shown(name), **verbatim([name]))
+    scale = 1 + any(len(matrix.labels) > _FEW_CLASSES for matrix in by_model.values())
+    titles = _short_names(by_model, _LONGEST_MODEL)
 
-    return [Picture(_CONFUSION, on_axes(panel, name)) for name in by_model]
+    def panel(name: str, ax: Axes) -> None:
+        plot.confusion(_with_short_labels(by_model[name], scale * _LONGEST_CLASS), ax=ax)
+        ax.set_title(titles[name], **verbatim([name]))
+
+    size = _LARGE_MATRIX_INCHES if scale > 1 else SQUARE_INCHES
+    return [Picture(_CONFUSION, on_axes(panel, name), size, keeps_shape=True) for name in by_model]
 
 
 def leaderboard(board: Leaderboard) -> Picture:
@@ -130,7 +141,10 @@ def groups(
     found = np.array(estimates)[chosen].T
     level = None if np.isnan(found[1]).all() else measuring.LEVEL
     labels = np.array([*map(shown, names[chosen])], object)
-    caption = f"{metric} by {shown(column)}{'' if in_order else ', best first'}."
+    first = "highest" if measuring.higher_is_better(metric) is None else "best"
+    caption = f"{shown(metric)} by {shown(column)}{'' if in_order else f', {first} first'}."
+    if level is None:
+        caption += " Small groups differ by chance alone."
     if len(names) > most:
         caption += f" These are the largest {most:,} of {len(names):,} groups."
     draw = on_axes(_intervals.by_label, [labels], found, metric, level, None, not in_order)
@@ -142,10 +156,7 @@ def changes(gate: Gate) -> list[Picture]:
     pictures = []
     for metric in dict.fromkeys(gate.metric):
         checks = np.flatnonzero(gate.metric == metric)
-        # Where not all fit, the check of all rows stays, and the untested go first.
-        kinds = [is_overall(gate.key[checks]), gate.failed[checks], gate.tested[checks]]
-        ranks = np.select(kinds, [0, 1, 2], 3)
-        part = take(gate, np.sort(checks[np.argsort(ranks, kind="stable")[:_MOST_NAMED]]))
+        part = take(gate, checks[_most_telling(take(gate, checks))])
         side = "Left" if directions(part.metric[:1])[0] > 0 else "Right"
         caption = f"The change in {shown(metric)}. {side} of 0 is worse."
         if len(part) < len(checks):
@@ -153,6 +164,16 @@ def changes(gate: Gate) -> list[Picture]:
         size = _size_for(len(part))
         pictures.append(Picture(caption, on_axes(_intervals.changes, part), size))
     return pictures
+
+
+def _most_telling(gate: Gate) -> Array:
+    """Choose the findings and all rows, and then as many checks that passed as failed."""
+    turns = np.select(
+        [is_overall(gate.key), gate.explains, gate.failed, gate.tested],
+        [-1, 0, gate.failed.cumsum(), (gate.tested & ~gate.failed).cumsum()],
+        4 * (~gate.tested).cumsum(),  # they show little, so they get fewer turns
+    )
+    return np.sort(np.argsort(turns, kind="stable")[:_MOST_NAMED])
 
 
 def _size_for(lines: int) -> tuple[float, float]:
@@ -171,12 +192,23 @@ def history(history: History, most: int) -> list[Picture]:
     ]
 
 
+def _short_names(names: Collection[str], longest: int) -> dict[str, str]:
+    """Shorten names to fit in a small picture. Those that are then alike get their position."""
+    short = {name: shortened(printable(name), longest) for name in names}
+    uses = Counter(short.values())
+    return {
+        name: f"{text} ({place})" if uses[text] > 1 else text
+        for place, (name, text) in enumerate(short.items(), 1)
+    }
+
+
 def _of_sigmoid(counts: ThresholdCounts) -> ThresholdCounts:
     probabilities = sigmoid(counts.thresholds.astype(np.float64))
     return ThresholdCounts(counts._points._replace(thresholds=probabilities))
 
 
-def _with_printable_labels(matrix: ConfusionMatrix) -> ConfusionMatrix:
+def _with_short_labels(matrix: ConfusionMatrix, longest: int) -> ConfusionMatrix:
     sides = {False: "negative", True: "positive"}
-    names = [sides.get(label) or shown(label) for label in matrix.labels.tolist()]
+    names = [sides.get(label) or label for label in matrix.labels.tolist()]
+    names = [*_short_names(names, longest).values()]
     return ConfusionMatrix(matrix._cells._replace(labels=np.array(names, object)), None)

@@ -40,7 +40,7 @@ class Outputs:
     def write(self, result: CommandResult) -> None:
         context = click.get_current_context()
         title = f"tpfp {context.info_name}"
-        result = result._replace(warnings=_warnings())
+        result = result._replace(warnings=_warnings(result))
         if self.markdown is not None:
             write_whole(self.markdown, as_markdown(result, title).encode())
         if self.junit is not None:
@@ -63,8 +63,10 @@ class Outputs:
             raise InputError(f"standard output cannot be written: {error.strerror}.") from None
 
 
-def _warnings() -> list[str]:
-    distinct = [*dict.fromkeys(said)]
+def _warnings(result: CommandResult) -> list[str]:
+    """Return what went to standard error, less what the conclusion says too."""
+    conclusion = " ".join(result.conclusion)
+    distinct = [one for one in dict.fromkeys(said) if one.split(": ", 1)[-1] not in conclusion]
     more = len(distinct[_MOST_WARNINGS:])
     rest = [f"The command printed {counted(more, 'more warning')}."] if more else []
     return [*distinct[:_MOST_WARNINGS], *rest]

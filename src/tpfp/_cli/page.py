@@ -31,6 +31,7 @@ _PHONE = "(max-width: 640px)"  # as in page.css
 _PHONE_INCHES = 3.9
 _MOST_PICTURES = 12  # in one place
 _PHONE_STRETCH = 1.3  # of a wide picture's height, so that its names can take two lines
+_MOST_CONCLUDED = 8  # lines under the headline
 _OPEN_ROWS = 20
 _MOST_PRINTED = 100  # folded rows
 _ROWS_A_FOLD = 1_000  # a browser opens so many at once without a pause
@@ -39,7 +40,6 @@ _MOST_FOLDED = 20_000
 
 def as_html(result: CommandResult, title: str, command: str) -> str:
     headline = _text(result.headline or title)
-    conclusion = [line for line in result.conclusion if line != result.headline]
     lines = [
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
@@ -49,7 +49,7 @@ def as_html(result: CommandResult, title: str, command: str) -> str:
         f"</head>\n<body>\n<header{_tone(result.status)}>",
         f'<p class="kicker">{_text(title)} {_marked(result.status or "")}</p>',
         f"<h1>{headline}</h1>",
-        *(f"<p{_tone(line)}>{_text(line)}</p>" for line in conclusion),
+        *_conclusion(result),
         "</header>\n<main>",
         *_section("Warnings", result.warnings, "doubtful"),
         *_highlights(result.highlights),
@@ -75,6 +75,22 @@ def _tone(text: str | None) -> str:
 def _marked(text: str) -> str:
     escaped = escape(shown(text))
     return f"<span{_tone(text)}>{escaped}</span>" if isinstance(text, Marked) else escaped
+
+
+def _conclusion(result: CommandResult) -> Iterator[str]:
+    """Put the failures first, as there may be a line for each of many rules."""
+    lines = [line for line in result.conclusion if line != result.headline]
+    failures = {*result.failures}
+    paragraphs = [
+        html for line in sorted(lines, key=lambda one: one not in failures) for html in _part(line)
+    ]
+    yield from paragraphs[:_MOST_CONCLUDED]
+    if more := paragraphs[_MOST_CONCLUDED:]:
+        yield from [
+            f"<details><summary>{counted(len(more), 'more line')}</summary>",
+            *more,
+            "</details>",
+        ]
 
 
 def _highlights(highlights: Sequence[Highlight]) -> Iterator[str]:
@@ -129,6 +145,8 @@ def _picture(picture: Picture) -> str:
     if width <= SQUARE_INCHES[0]:
         small = address(_PHONE_INCHES, height * _PHONE_INCHES / width)
         start = f'<figure><img src="{small}" alt="{caption}">'
+    elif picture.keeps_shape:
+        start = f'<figure class="wide"><img src="{address(width, height)}" alt="{caption}">'
     else:
         start = (
             f'<figure class="wide"><picture><source media="screen and {_PHONE}" '
@@ -156,11 +174,11 @@ def _long_table(table: DisplayTable) -> Iterator[str]:
     if folds > 1:
         yield f"<details><summary>{counted(last - first, 'more row')}</summary>"
     for start in range(first, last, _ROWS_A_FOLD):
-        span = f"Rows {start + 1:,} to {min(start + _ROWS_A_FOLD, last):,}"
-        title = span if folds > 1 else counted(last - first, "more row")
+        end = min(start + _ROWS_A_FOLD, last)
+        title = f"Rows {start + 1:,} to {end:,}" if folds > 1 else counted(last - first, "more row")
         style = "printed" if last - first <= _MOST_PRINTED else ""
         yield f'<details class="{style}"><summary>{title}</summary>'
-        yield from _table(header, islice(rows, _ROWS_A_FOLD), table.left)
+        yield from _table(header, islice(rows, end - start), table.left)
         yield "</details>"
     if folds > 1:
         yield "</details>"
@@ -179,7 +197,7 @@ def _table(header: Row, rows: Iterable[Row], left: int, as_cards: bool = False) 
         return f"<tr>{''.join(cell(tag, *one) for one in enumerate(row))}</tr>"
 
     kind = "cards" if as_cards else "grid" if header else "pairs"
-    yield f'<div class="scroll"><table class="{kind}">'
+    yield f'<div class="scroll"><table class="{kind}" style="--columns: {len(header) or 3}">'
     if header:
         yield f"<thead>{line('th', header)}</thead>"
     yield "<tbody>"

@@ -61,6 +61,7 @@ class Picture(NamedTuple):
     caption: str
     draw: Callable[[Any], object]
     inches: tuple[float, float] = SQUARE_INCHES
+    keeps_shape: bool = False  # a phone then shrinks it instead
 
 
 class Highlight(NamedTuple):

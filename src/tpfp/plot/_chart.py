@@ -218,6 +218,13 @@ def drawable(name: object) -> str:
     return _UNDRAWABLE.sub(lambda found: ascii(found[0])[1:-1], str(name))
 
 
+def shortened(name: str, longest: int) -> str:
+    """Cut from the middle, as names often differ only at their ends."""
+    text = drawable(name).replace("\n", " ")
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
+
+
 def verbatim(names: Iterable[str]) -> dict[str, Any]:
     """Return text properties under which `$` is a dollar and every installed script shows."""
     families = [*rcParams["font.family"]]

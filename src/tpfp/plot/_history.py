@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from tpfp._inputs.options import check_choice
 from tpfp._results.history import History, LossRow, losses_of, period_names, slices_of
 from tpfp._runtime.arrays import Array
-from tpfp.plot._chart import axes_or_new, drawable, verbatim
-from tpfp.plot._intervals import _is_narrow, _require, _shortened
+from tpfp.plot._chart import axes_or_new, drawable, shortened, verbatim
+from tpfp.plot._intervals import _is_narrow, _require
 
 PANEL_INCHES = 7.0, 3.2
 _MOST_PANELS = 8
@@ -99,7 +99,7 @@ def _draw(history: History, metric: str, ax: Axes) -> None:
     for series in drawn:
         line = _add_series(history, series, x, colours.get(series, _GREY), ax)
         name = slices[series] or "overall" if series in colours else "other slices"
-        legend[_shortened(name, _LONGEST_NAME)] = line
+        legend[shortened(name, _LONGEST_NAME)] = line
     for loss in (loss for loss in losses if loss.series in drawn):
         colour = colours.get(loss.series, _GREY) if loss.series != own[0] else _ALERT_COLOURS[0]
         legend["alert"] = _mark(history, loss, x, colour, ax)
@@ -191,6 +191,6 @@ def _lay_out_time(history: History, ax: Axes) -> Array:
     if periods.dtype.kind in "iuf" and np.abs(periods).max() < 100_000:  # not such as 20260302
         return periods.astype(np.float64)
     places = np.unique(np.linspace(0, len(periods) - 1, most // 2 + 1).round().astype(int))
-    names = [_shortened(name, 16) for name in np.array(period_names(history))[places]]
+    names = [shortened(name, 16) for name in np.array(period_names(history))[places]]
     ax.set_xticks(places, names, fontsize="small", **verbatim(names))
     return np.arange(len(periods), dtype=np.float64)

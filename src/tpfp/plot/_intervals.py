@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import textwrap
 from collections.abc import Callable, Sequence
 from datetime import time, timedelta
 from typing import Any, Literal
@@ -19,7 +18,7 @@ from tpfp._inputs.options import check_choice
 from tpfp._results.gate import Gate, directions, outcomes
 from tpfp._runtime.arrays import Array
 from tpfp._table import find_metric
-from tpfp.plot._chart import axes_or_new, drawable, verbatim
+from tpfp.plot._chart import axes_or_new, drawable, shortened, verbatim
 
 _NAME_POINTS = 8
 _LINE_POINTS = 11
@@ -113,7 +112,7 @@ def by_label(
     ax = _lay_out(ax, values, name, _with_level(metric, level))
     _add(ax, np.arange(len(values)), values, low, high)
     if title is not None:
-        ax.set_ylabel(_shortened(title), **verbatim([title]))
+        ax.set_ylabel(shortened(title, _LONGEST_NAME), **verbatim([title]))
     return ax
 
 
@@ -176,7 +175,8 @@ def leaderboard(board: Leaderboard, *, ax: Axes | None = None) -> Axes:
         lines = np.flatnonzero(chosen)
         _add(ax, lines, board.value[lines], board.low[lines], board.high[lines], label, color)
     ax.axvline(board.value[0], color=_GREY, linestyle="--", linewidth=1, zorder=1)
-    _add_legend(ax)
+    if len(board.value) > 1:
+        _add_legend(ax)
     return ax
 
 
@@ -247,16 +247,16 @@ def _lay_out(ax: Axes | None, values: Array, name: Callable[[int], str], title: 
     width = _LONGEST_NAME // 2 if _is_narrow(ax) else _LONGEST_NAME
     longest = _LONGEST_NAME if inches * 72 >= 1.9 * _LINE_POINTS * count else width
     names = [
-        _folded(_shortened(name(line), longest), width)
+        _folded(shortened(name(line), longest), width)
         + ("" if np.isfinite(values[line]) else f" ({values[line]})")
         for line in lines
     ]
     ax.set_yticks(lines, names, fontsize=_NAME_POINTS, **verbatim(names))
     ax.set(ylim=(count - 0.4 + count / 200, -0.6 - count / 200))
     title = drawable(title)
-    ax.set_xlabel(
-        title.replace(", with", ",\nwith") if _is_narrow(ax) else title, **verbatim([title])
-    )
+    if _is_narrow(ax) and len(title) > _LONGEST_NAME * 2 / 3:
+        title = title.replace(", with", ",\nwith")
+    ax.set_xlabel(title, **verbatim([title]))
     ax.tick_params(axis="x", labeltop=inches > 8)
     ax.grid(visible=True, alpha=0.25)
     return ax
@@ -266,17 +266,14 @@ def _is_narrow(ax: Axes) -> bool:
     return bool(ax.figure.bbox.width / ax.figure.dpi < _NARROW_INCHES)
 
 
-def _shortened(name: str, longest: int = _LONGEST_NAME) -> str:
-    """Cut from the middle, as names often differ only at their ends."""
-    text = drawable(name).replace("\n", " ")
-    half = longest // 2
-    return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
-
-
 def _folded(name: str, width: int) -> str:
-    """Break a long name into two lines, at a space if one serves."""
-    lines = textwrap.wrap(name, width) if len(name) > width else [name]
-    return "\n".join(lines if len(lines) <= 2 else [name[:width], name[width:]])
+    """Break a long name into two lines, at the space nearest its middle if that is near."""
+    if len(name) <= width:
+        return name
+    middle = len(name) // 2
+    spaces = (at for at, char in enumerate(name) if char == " " and abs(at - middle) < width / 3)
+    cut = min(spaces, key=lambda at: abs(at - middle), default=middle)
+    return f"{name[:cut]}\n{name[cut:].lstrip()}"
 
 
 def _add(

@@ -6,10 +6,12 @@ from xml.etree import ElementTree
 import numpy as np
 
 import tpfp
+from tpfp._cli.describe.terms import INTERVALS, definitions, title_of
 from tpfp._cli.messages import counted, printable, shown
 from tpfp._cli.render import (
     CommandResult,
     DisplayTable,
+    Highlight,
     Json,
     Marked,
     Omitted,
@@ -22,9 +24,10 @@ from tpfp._cli.render import (
     format_value,
     status_of,
 )
-from tpfp._results.gate import COVERAGE, OVERALL, outcome, slice_name, summarise
+from tpfp._results.gate import COVERAGE, OVERALL, leading, outcome, slice_name, summarise
 
 _MOST_LISTED = 100  # so that the Markdown fits in a pull request's comment
+_MOST_HIGHLIGHTS = 4
 _CASE = (
     "{verdict}: from {old} to {new}, a change of {difference} ({interval}), p {p_value}, "
     "margin {margin}, rows {rows}"
@@ -52,6 +55,7 @@ def describe_check(gate: tpfp.Gate, fields: Json, source: Sequence[str]) -> Comm
     untested = fields["untested"]
     caveat = f", with {counted(untested, 'check')} untested" if untested else ""
     sentences = summary(gate, shown)
+    findings = [fields["checks"][at] for at in leading(gate)]
     return CommandResult(
         fields,
         [*source, f"Old: {fields['old']}", f"New: {fields['new']}"],
@@ -62,7 +66,51 @@ def describe_check(gate: tpfp.Gate, fields: Json, source: Sequence[str]) -> Comm
         status=status_of(gate.passed, caveat),
         pictures=pictures,
         plot_title=_tally(gate),
+        headline=_headline(gate, findings),
+        highlights=_highlights(fields["checks"], findings),
+        method=_method(gate),
     )
+
+
+def _headline(gate: tpfp.Gate, findings: list[Json]) -> str:
+    if not gate.passed:
+        worse = [one["slice"] for one in findings if one["verdict"] == "worse"]
+        if not worse:
+            return "The new model did not pass"
+        if None in worse:
+            return "The new model is worse overall"
+        where = slice_name(worse[0], shown) if len(worse) == 1 else counted(len(worse), "slice")
+        return f"The new model is worse in {where}"
+    if not gate.tested.any():
+        return "Nothing could be tested"
+    loss = "loss beyond the margin" if gate.margins.any() else "loss"
+    return f"No {loss} was found{'' if gate.tested.all() else ' where it could be tested'}"
+
+
+def _highlights(checks: list[Json], findings: list[Json]) -> list[Highlight]:
+    """Give the findings, and then the metrics on all rows."""
+    overall = [one for one in checks if not one["slice"] and one not in findings]
+    highlights = []
+    for check in [*findings, *overall][:_MOST_HIGHLIGHTS]:
+        cells = _cells(check)
+        title = f"{title_of(check['metric'])} {'in ' * bool(check['slice'])}{cells['slice']}"
+        detail = f"was {cells['old']}, on {counted(check['rows'], 'row')}"
+        highlights.append(Highlight(title, Marked(cells["new"], _tone(check)), detail))
+    return highlights
+
+
+def _method(gate: tpfp.Gate) -> list[str]:
+    loss = "a loss beyond the margin" if gate.margins.any() else "a loss"
+    lines = [
+        "Both models were measured on the same rows. A check is one metric, on all rows or on a "
+        "slice of them.",
+        f"A check is worse if it shows {loss} that chance cannot explain. The tests allow "
+        "for the number of checks, so that an equally good model is called worse anywhere in "
+        f"about {1 - gate.level:.0%} of such runs, or fewer.",
+        "An unclear check neither shows such a loss nor rules it out."
+        + " This gate is strict, so on all rows that fails too." * gate.strict,
+    ]
+    return [*lines, INTERVALS, *definitions(dict.fromkeys(gate.metric.tolist()))]
 
 
 def _table(fields: Json) -> DisplayTable:
@@ -78,6 +126,7 @@ def _table(fields: Json) -> DisplayTable:
     return DisplayTable(
         [[*titles.values()], *lines(listed)],
         left=3,
+        title="The checks, with any failures first",
         collapsed=(passed, f"{counted(passed, 'check')} that passed"),
         omitted=Omitted(len(checks), lambda: lines(checks), note)
         if checks[_MOST_LISTED:]

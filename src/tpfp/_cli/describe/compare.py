@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from tpfp._cli.describe.terms import INTERVALS, definitions
+from tpfp._cli.describe.terms import INTERVALS, definitions, title_of
 from tpfp._cli.measuring import TITLES, method_title
 from tpfp._cli.messages import listed, quoted
 from tpfp._cli.render import (
@@ -86,9 +86,9 @@ def _old_and_new(fields: Json, tone: Tone) -> list[Highlight]:
     form = form_for(fields["high"] - fields["low"])
     values = [
         Highlight(
-            f"{age} {TITLES.get(metric, metric)}", format_value(own["metrics"][metric], form), name
+            f"{title_of(metric)}, {age} model", format_value(own["metrics"][metric], form), name
         )
-        for age, (name, own) in zip(("Old", "New"), fields["models"].items(), strict=True)
+        for age, (name, own) in zip(("old", "new"), fields["models"].items(), strict=True)
     ]
     change = Marked(format_value(fields["difference"], f"+{form}"), tone)
     interval = format_range(fields["low"], fields["high"], f"+{form}")
@@ -122,7 +122,11 @@ def _ranking(fields: Json) -> CommandResult:
         sentence = f"{quoted(best['model'])} is better than every other model{scope}."
     note = f"Intervals: {method_title(fields)}. The p-values allow for picking the best."
     leaders = [
-        Highlight(one["model"], format_value(one["value"], form), f"{place} by {fields['metric']}")
+        Highlight(
+            one["model"],
+            format_value(one["value"], form),
+            f"{place} by {title_of(fields['metric'])}",
+        )
         for place, one in zip(("First", "Second", "Third"), places, strict=False)
         if not math.isnan(one["value"])
     ]

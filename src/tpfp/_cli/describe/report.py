@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tpfp._cli import requirements
-from tpfp._cli.describe.terms import INTERVALS, definitions
+from tpfp._cli.describe.terms import INTERVALS, definitions, title_of
 from tpfp._cli.measuring import TITLES, method_title
 from tpfp._cli.messages import counted, quoted
 from tpfp._cli.render import (
@@ -35,13 +35,6 @@ _MOST_HIGHLIGHTS = 4
 _WIDEST_MATRIX = 12
 _COUNTS = {"rows": "Rows", "positives": "Positives", "tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN"}
 _AT_A_THRESHOLD = [key for key in requirements.MATRIX_KEYS if key != "f1"]  # F-beta stands for F1
-_KEY_TITLES = TITLES | {
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "f1_macro": "F1, macro",
-}
 
 
 def describe_report(fields: Json, source: Sequence[str], pictures: Pictures) -> CommandResult:
@@ -75,14 +68,10 @@ class _KeyFigure(NamedTuple):
     low: float = math.nan
     high: float = math.nan
 
-    @property
-    def title(self) -> str:
-        return _KEY_TITLES.get(self.metric, self.metric)
-
     def highlight(self, with_model: bool) -> Highlight:
         interval = f"95% interval {format_range(self.low, self.high)}"
         return Highlight(
-            f"{self.model}: " * with_model + self.title,
+            f"{self.model}: " * with_model + title_of(self.metric),
             format_value(self.value, form_for(self.high - self.low)),
             "" if math.isnan(self.low) else interval,
         )
@@ -95,8 +84,8 @@ def _headline(fields: Json, failures: int, shown: list[_KeyFigure]) -> str:
         return met if failures else "Every requirement is met"
     if len(fields["models"]) > 1 or not shown:
         return f"{counted(len(fields['models']), 'model')} measured on {rows}"
-    first = shown[0]
-    return f"{first.title} of {quoted(first.model)} is {first.highlight(False).value}, on {rows}"
+    title, value, _ = shown[0].highlight(with_model=False)
+    return f"{title} of {quoted(shown[0].model)} is {value}, on {rows}"
 
 
 def _method(fields: Json, metrics: list[str]) -> list[str]:
@@ -106,7 +95,7 @@ def _method(fields: Json, metrics: list[str]) -> list[str]:
     if any("best" in model for model in fields["models"].values()):
         lines.append(
             "Scores from the threshold up are predicted positive. The best threshold was chosen "
-            "on these same rows, so its figures are somewhat hopeful."
+            "on these same rows, so expect it to do a little worse on new ones."
         )
     if any(model.keys() & {"tp", "classes"} for model in fields["models"].values()):
         lines.append(
@@ -199,7 +188,11 @@ class _Model:
             yield [_largest(header, groups, _with_intervals)]
 
     def _overview(self, lines: Iterable[Row]) -> Paragraph:
-        return [DisplayTable([["Rows", f"{self._rows:,}"], *lines], left=2, has_header=False)]
+        return [
+            DisplayTable(
+                [["Rows", f"{self._rows:,}"], *lines], left=2, has_header=False, title="Overall"
+            )
+        ]
 
     def _prevalence(self) -> list[str]:
         positives, negatives = self._fields["positives"], self._fields["negatives"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tpfp._cli.measuring import TITLES
 from tpfp._results.gate import COVERAGE
 from tpfp._table import find_metric
 
@@ -10,6 +11,19 @@ INTERVALS = (
     "nothing about data of another kind."
 )
 _DIRECTIONS = {True: " Higher is better.", False: " Lower is better.", None: ""}
+_TITLES = TITLES | {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "f1_macro": "Macro F1",
+    "log_loss": "Log loss",
+    COVERAGE: "Coverage",
+}
+
+
+def title_of(metric: str) -> str:
+    return _TITLES.get(metric, metric)
 
 
 def definitions(metrics: Iterable[str]) -> list[str]:
