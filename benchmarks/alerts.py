@@ -54,6 +54,7 @@ class Series:
     persistence: float = 0.0  # how those correlate from day to day
     tails: int = 0  # their degrees of freedom, unless they are normal
     weekend: float = 1.0  # its size, beside a weekday's
+    weekly: float = 0.0  # by how much weekends are worse
     trials: int = 1000
 
     def alerts(self, rng, days, fault):
@@ -65,6 +66,7 @@ class Series:
         for day in range(1, days if self.persistence else 0):
             effects[day] = self.persistence * effects[day - 1] + fresh * effects[day]
         values = rng.normal(self.between * effects, np.sqrt(200 / sizes))
+        values -= self.weekly * (np.arange(days) % 7 > 4)
         values -= fault.by_day(days) * math.hypot(1, self.between)
         variances = 200 / sizes * rng.chisquare(sizes / 2) / (sizes / 2)
         bars = bars_for(np.full(days, ALPHA))
@@ -86,7 +88,7 @@ class Rows:
     begun: bool = False  # the last day has 2% of its rows
     late: bool = False  # positives get their labels over two weeks
     weighted: bool = False
-    trials: int = 200
+    trials: int = 100
 
     def alerts(self, rng, days, fault):
         sizes = np.where(np.arange(days) % 7 > 4, self.weekend, 1) * self.rows
@@ -115,6 +117,7 @@ STEADY = {
     "days differ by 1.5 errors": Series(1.5),
     "days differ by 10 errors": Series(10),
     "weekends of 5%": Series(1.5, weekend=0.05),
+    "weekends 5 errors worse": Series(1, weekly=5),
     "days carry over, 0.3": Series(1.5, persistence=0.3),
     "days carry over, 0.5": Series(1.5, persistence=0.5),
     "days carry over, 0.8 *": Series(3, persistence=0.8),

@@ -183,7 +183,7 @@ def test_text_markdown_page_and_picture(track):
     outputs = "--markdown", "p.md", "--html", "p.html", "--plot", "p.svg"
     done = track(FRAME, "--by", "land", "--metric", "roc_auc", *outputs)
     assert done.code == 1
-    assert done.out.endswith("since 2026-03-14, noticed in 2026-03-14.\n")
+    assert done.out.endswith("(since 2026-03-14, noticed 2026-03-14).\n")
     assert "IN FORCE  roc_auc  land=<b>uk" in done.out
     assert "2026-03-14" in Path("p.md").read_text(encoding="utf-8")
     page = Path("p.html").read_text(encoding="utf-8")

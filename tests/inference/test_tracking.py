@@ -166,9 +166,9 @@ def test_a_loss_within_the_margin_is_tolerated(margin, passed):
 
 @pytest.mark.parametrize("metrics", [None, ["ks", "ece"]])
 def test_later_rows_change_no_alert(metrics):
-    world = World(8, days=30, rows=400)
-    world.skill[(world.day >= 12) & world.phone] = 0.8
-    world.land[world.day >= 27] = "nl"
+    world = World(8, days=22, rows=400)
+    world.skill[(world.day >= 12) & world.phone] = 0.5
+    world.land[world.day >= 20] = "nl"
     whole = world.track(sliced=True, metrics=metrics)
     columns = "metric", "slice", "since", "noticed", "before", "after"
     noticed = whole.alerts["noticed"][0]
@@ -233,6 +233,22 @@ def test_false_alarms_and_power(messy):
 def test_a_slow_decay_gives_one_alert():
     decay = -0.05 * np.maximum(np.arange(200) - 60, 0)
     assert sum(len(one) == 1 for one in simulated(40, 200, change=decay)) >= 38
+
+
+def test_a_strong_weekly_pattern_is_soon_learnt():
+    weekends = -40.0 * (np.arange(140) % 7 > 4)
+    runs = [*simulated(10, 140, change=weekends)]
+    assert any(runs)
+    assert all(loss.noticed < 14 for one in runs for loss in one)
+
+
+def test_ordered_categories_keep_their_order():
+    seasons = ["spring", "summer", "autumn", "winter"]
+    for period in (
+        pd.Series(pd.Categorical(seasons * 2, seasons, ordered=True)),
+        pl.Series(seasons * 2, dtype=pl.Enum(seasons)),
+    ):
+        assert tpfp.track(None, np.zeros(8), period).periods.tolist() == seasons
 
 
 def test_periods_of_any_kind():

@@ -106,6 +106,14 @@ def named_columns(argument: str, given: Any) -> dict[str, Any] | None:
     return dict(zip(map(str, names), columns, strict=True))
 
 
+def keys_of(by: Any) -> tuple[list[str], dict[str, Any]]:
+    """Return the names of the keys in `by`, and their columns as messages should name them."""
+    named = {} if by is None or (isinstance(by, Mapping) and not by) else named_columns("by", by)
+    if named is None:
+        return [str(getattr(by, "name", None) or "by")], {"by": by}
+    return [*named], as_arguments("by", named)
+
+
 def as_arguments(argument: str, columns: Mapping[str, Any]) -> dict[str, Any]:
     """Name the columns as messages should."""
     return {f"{argument}[{name!r}]": column for name, column in columns.items()}

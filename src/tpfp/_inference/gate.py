@@ -20,7 +20,7 @@ from tpfp._inference.checks import (
     of_metrics,
 )
 from tpfp._inference.confidence import holm
-from tpfp._inference.data import as_arguments, named_columns, read_data, require_direction
+from tpfp._inference.data import keys_of, read_data, require_direction
 from tpfp._inference.findings import explain
 from tpfp._inference.margins import Margin, by_metric, read_margin
 from tpfp._inference.methods import MarginTests
@@ -105,9 +105,7 @@ def check(
     given = read_margin(margin)
     check_flag("strict", strict)
     settings = read_settings(level, options, n_resamples=500, rng=0)
-    named = {} if by is None or (isinstance(by, Mapping) and not by) else named_columns("by", by)
-    keys = {"by": by} if named is None else as_arguments("by", named)
-    names = [str(getattr(by, "name", None) or "by")] if named is None else [*named]
+    names, keys = keys_of(by)
     depth = read_depth(depth, len(names))
     scores = {"score_new": score_new, "score_old": score_old}
     data, each = read_data(y_true, scores, keys, settings, options)

@@ -146,7 +146,7 @@ def _persistence(
     """
     error = 1 / math.sqrt(count)
     effects = max(1 - (1 + 2 * error) * sampling / (between + sampling + _TINY), 0.0)
-    most = correlation + (2 + 4 * max(correlation, 0.0)) / count + 1.5 * error
+    most = correlation + (6 + 4 * max(correlation, 0.0)) / count + 1.5 * error
     return effects, min(max(most, 0.0) / (effects + _TINY), _MOST_PERSISTENCE)
 
 

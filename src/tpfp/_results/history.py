@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tpfp._results.base import Frozen, Record, digits_apart, format_table
+from tpfp._results.gate import slice_name
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.stored import require
 
@@ -165,7 +166,7 @@ def alerts_of(history: History) -> list[LossRow]:
 
 def slices_of(history: History) -> list[str | None]:
     pairs = zip(history.key, history.label, strict=True)
-    return [None if key is None else f"{key}={label}" for key, label in pairs]
+    return [None if key is None else slice_name({key: label}) for key, label in pairs]
 
 
 def series_names(history: History) -> list[str]:
@@ -192,10 +193,10 @@ def verdict_of(history: History) -> list[str]:
     lasting = [alert for alert in alerts if not alert.until]
     sentences = []
     for alert in lasting[:_MOST_NAMED]:
-        digits = digits_apart(alert.before, alert.after, 3)
+        digits = digits_apart(alert.before, alert.after)
         sentences.append(
             f"{names[alert.series]} went from {alert.before:.{digits}g} to "
-            f"{alert.after:.{digits}g} since {when[alert.since]}, noticed in {when[alert.noticed]}."
+            f"{alert.after:.{digits}g} (since {when[alert.since]}, noticed {when[alert.noticed]})."
         )
     if len(lasting) > _MOST_NAMED:
         sentences.append(f"In all, {len(lasting):,} losses are in force.")

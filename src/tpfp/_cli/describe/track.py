@@ -61,10 +61,12 @@ def describe_track(history: tpfp.History, fields: Json, source: Sequence[str]) -
     return CommandResult(
         fields,
         [*source, f"Model {quoted(fields['model'])}; {span}, from {when[0]} to {when[-1]}"],
-        [[Heading("The latest periods, on all rows"), _periods(history)], *_alerts(history)],
+        [*_alerts(history), [Heading("Periods, on all rows"), _periods(history)]],
         conclusion=[*verdict, *caveats],
         failures=[] if history.passed else [" ".join(verdict)],
-        status=status_of(history.passed, ", but not all was judged" * bool(is_open)),
+        status=status_of(
+            history.passed, ", but not all was judged" * bool(is_open and history.passed)
+        ),
         pictures=pictures,
         headline=_headline(history, lasting),
         highlights=_highlights(history, lasting),

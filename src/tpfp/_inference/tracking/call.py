@@ -7,7 +7,7 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from tpfp._inference.data import as_arguments, named_columns
+from tpfp._inference.data import keys_of
 from tpfp._inference.options import InferenceOptions, shows_inference_options
 from tpfp._inference.tracking.periods import in_order
 from tpfp._inference.tracking.series import Cells
@@ -64,14 +64,13 @@ def track(
     >>> y, day = [0, 1] * 500, np.arange(10).repeat(100)
     >>> predicted = np.where(day < 8, y, 0)
     >>> track(y, predicted, day, metrics="accuracy").summary
-    'accuracy overall went from 1 to 0.5 since 8, noticed in 8.'
+    'accuracy overall went from 1 to 0.5 (since 8, noticed 8).'
     """
     tracker = Tracker(metrics, margin, level, options)
-    named = {} if by is None or (isinstance(by, Mapping) and not by) else named_columns("by", by)
-    keys = {"by": by} if named is None else as_arguments("by", named)
-    names = [str(getattr(by, "name", None) or "by")] if named is None else [*named]
+    names, keys = keys_of(by)
     data, (periods, *each) = tracker.read(y_true, y_score, {"period": period, **keys}, options)
     (batch,) = data.batches
-    cells = Cells(in_order(periods, len(batch)), dict(zip(names, each, strict=True)))
+    periods = in_order(periods, len(batch), getattr(period, "dtype", None))
+    cells = Cells(periods, dict(zip(names, each, strict=True)))
     tracker.measure(data, cells)
     return tracker.judge(cells, batch.dropped_rows)

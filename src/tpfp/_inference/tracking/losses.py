@@ -10,10 +10,11 @@ from tpfp._inference.margins import Margin
 from tpfp._kernels.changes import MEMORY, Change, Estimates, Noise, first_change, first_return
 from tpfp._runtime.arrays import Array
 
-_SPENDING = ((0.3, 8), (0.7, 365))  # shares of the error rate, and the looks that use half of each
+_SPENDING = ((0.1, 8), (0.9, 365))  # shares of the error rate, and the looks that use half of each
 _CROSSINGS = 0.15  # see `bars_for`; benchmarks/alerts.py checks it
 _RETURN_BAR = 4.2  # a year of looks rarely reaches it by chance
 _LASTING_GAIN = 14  # periods after which a gain is the level to keep
+_LONGEST_CYCLE = 31
 _SUDDEN = 2  # periods within which a loss must show, to be news while another is in force
 _GROSS = 2.0  # and by how much it must pass its bar
 
@@ -75,11 +76,16 @@ def find_losses(series: int, estimates: Estimates, bars: Array, rules: Rules) ->
 def _follow(
     series: int, estimates: Estimates, periods: Array, bars: Array, rules: Rules
 ) -> list[tuple[Loss, Array]]:
-    """Return each loss with the periods that it lasted. Those then leave the reference."""
+    """Return each loss with the periods that it lasted. Those then leave the reference.
+
+    Periods that only repeat a cycle stay in it, and so widen the spread.
+    """
     is_share = isinstance(rules.margin, str)
     share = float(str(rules.margin)[:-1]) / 100 if is_share else 0.0
     margin = 0.0 if is_share else float(rules.margin)
     found: list[tuple[Loss, Array]] = []
+    episodes: list[tuple[int, float]] = []
+    origin = periods[:1].sum()
     first = 0
     while True:
         degrees = np.clip(np.arange(len(periods)) - 1, 1, MEMORY - 2)
@@ -112,8 +118,24 @@ def _follow(
             continue
         if back is None:
             return found
-        periods = np.delete(periods, np.s_[split:until])
-        first = split + ended - until
+        if _recurs(episodes, int(periods[split] - origin), change):
+            first = ended
+        else:
+            periods = np.delete(periods, np.s_[split:until])
+            first = split + ended - until
+
+
+def _recurs(episodes: list[tuple[int, float]], start: int, change: Change) -> bool:
+    """Note a change that was undone, and tell whether it is the second turn of a cycle.
+
+    It is if one like it came before, and too early in the series for a still earlier turn to show.
+    """
+    gap = change.after - change.before
+    episodes.append((start, gap))
+    return any(
+        then <= start - then <= _LONGEST_CYCLE and 0.5 < other / gap < 2
+        for then, other in episodes[:-1]
+    )
 
 
 def _return_of(estimates: Estimates, change: Change, allowed: float) -> tuple[int, int] | None:

@@ -1,6 +1,7 @@
 """The order of the periods, and which of them still wait for labels."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,12 @@ _YEAR_LAST = re.compile(r"(\d\d?[-/.]){1,2}\d{4}\b|\d\d?[/.]\d\d?[/.]\d\d\b|[QW]
 _MONTH_NAME = re.compile(rf"(?<![a-z])({_MONTHS})(?![a-z])", re.IGNORECASE)
 
 
-def in_order(periods: Grouping, rows: int) -> Grouping:
-    """Refuse what cannot be periods, and put "week 2" before "week 10"."""
-    labels, codes = periods
+def in_order(periods: Grouping, rows: int, dtype: Any = None) -> Grouping:
+    """Refuse what cannot be periods, and put "week 2" before "week 10".
+
+    The column's `dtype` may list ordered categories, as in pandas and Polars.
+    """
+    labels = periods.labels
     if len(labels) > MOST_PERIODS or len(labels) > max(_FEW_PERIODS, rows // 2):
         raise ValueError(
             f"{argument('period')} has {len(labels):,} values in {rows:,} rows, but a history has "
@@ -30,6 +34,10 @@ def in_order(periods: Grouping, rows: int) -> Grouping:
             + spell("{Round the times to days or weeks}.")
         )
     names = labels.tolist()
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
+        places = {name: at for at, name in enumerate(getattr(dtype, "categories", ()))}
+        if places.keys() >= {*names}:
+            return _sorted(periods, [places[name] for name in names])
     if not all(isinstance(name, str) for name in names) or are_bands(labels):
         return periods
     if all(_YEAR_LAST.match(name) or _MONTH_NAME.search(name) for name in names):
@@ -37,8 +45,12 @@ def in_order(periods: Grouping, rows: int) -> Grouping:
             f"{argument('period')} holds text such as {shown(names[0])}, which does not sort by "
             "time. Give dates, or text with the year first, such as '2026-03-02'."
         )
-    order = np.array(sorted(range(len(names)), key=lambda at: _with_numbers(names[at])))
-    return Grouping(labels[order], order.argsort()[codes])
+    return _sorted(periods, [*map(_with_numbers, names)])
+
+
+def _sorted(periods: Grouping, keys: list[Any]) -> Grouping:
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    return Grouping(periods.labels[order], order.argsort()[periods.codes])
 
 
 def _with_numbers(name: str) -> list[object]:

@@ -16,15 +16,14 @@ from tpfp._inference.estimand import Estimand
 from tpfp._inputs.batch import Batch
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import encode
-from tpfp._inputs.messages import argument
 from tpfp._kernels.resample.bootstrap import ROC_AUC
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Thresholds
-from tpfp._table import Metric
+from tpfp._table import Metric, QuerySelection, Selection
 
 MOST_VALUES = 2_000_000  # metrics times slices times periods
-_STRETCH_ROWS = 50_000
+_STRETCH_ROWS = 100_000
 _ROWS_DRAWN = 100_000  # in all resamples of one period
 _ERROR_SIZES = ("ece", "ece@10", "miscalibration")  # noise alone makes them positive
 
@@ -96,7 +95,7 @@ def require_room(metrics: int, cells: Cells) -> None:
         raise ValueError(
             f"{metrics:,} metrics in {slices:,} slices of {periods:,} periods are more than the "
             f"{MOST_VALUES:,} values that a history can have. Use fewer or longer periods, or cut "
-            f"a key of many numbers with {argument('bands()')}."
+            "a key of many numbers into bands."
         )
 
 
@@ -157,6 +156,9 @@ def _fill(
     width = len(cells.periods.labels)
     size = found.values[0].size
     beyond = np.full(len(examples), size)  # the examples are a group of their own
+    selection = (Selection if part.batches[0].query is None else QuerySelection)(
+        [*metrics.values()]
+    )
     drawn = {}
     for first, key in cells.starts():
         slices = first if key is None else first + key.codes[rows].astype(np.int64)
@@ -164,8 +166,9 @@ def _fill(
         real = groups.labels < size
         slice_at, period_at = np.divmod(groups.labels[real], width)
         with np.errstate(all="ignore"):
-            for place, metric in metrics.items():
-                estimand = Estimand(part, metric, groups)
+            measured = selection.measure(part.batches[0], groups, False)
+            for (place, metric), values in zip(metrics.items(), measured, strict=True):
+                estimand = Estimand(part, metric, groups, values[None])
                 if periods[0] < periods[-1] and (
                     place in drawn or methods.draws_at_random(estimand)
                 ):

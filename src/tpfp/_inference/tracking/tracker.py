@@ -56,7 +56,7 @@ class Tracker:
         if not hasattr(self, "measured"):
             self._start(batch, cells)
         self.selection.prepare(batch)
-        measure_periods(self.measured, data, self.selection.metrics, cells)
+        measure_periods(self.measured, data, data.resolve(self.selection).metrics, cells)
         rows = cells.rows()
         self.rows += rows
         if batch.has("has_label"):
