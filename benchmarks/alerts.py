@@ -137,6 +137,7 @@ FAULTS = {
     "1.5 errors, from day 30": (Series(), Fault(1.5, 30), 60, 30, 0.85),
     "1.5 errors, from day 300": (Series(trials=200), Fault(1.5, 300), 330, 30, 0.85),
     "1.5 errors, days differ": (Series(1.5), Fault(1.5), 90, 30, 0.85),
+    "1.5 errors, weekends of 20%": (Series(weekend=0.2), Fault(1.5), 90, 30, 0.85),
     "8 errors": (Series(), Fault(8), 90, 1, 0.95),
     "12 errors, days differ": (Series(1.5), Fault(12), 90, 1, 0.95),
     "25 errors, on day 7": (Series(), Fault(25, 7), 30, 1, 0.95),

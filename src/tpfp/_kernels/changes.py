@@ -18,6 +18,7 @@ FEWEST_PERIODS = 4
 FEWEST_UNITS = 10  # on each side of a split
 _SKEW = 0.2  # one period is far from normal, so its variance counts this much more
 _MOST_PERSISTENCE = 0.9
+_BLIND = 15  # periods, which can hide nearly any correlation
 _TINY = 1e-24  # a variance that only rounding explains
 
 
@@ -146,7 +147,7 @@ def _persistence(
     """
     error = 1 / math.sqrt(count)
     effects = max(1 - (1 + 2 * error) * sampling / (between + sampling + _TINY), 0.0)
-    most = correlation + (6 + 4 * max(correlation, 0.0)) / count + 1.5 * error
+    most = correlation + (2 + 4 * max(correlation, 0.0)) / count + error + (_BLIND / count) ** 2
     return effects, min(max(most, 0.0) / (effects + _TINY), _MOST_PERSISTENCE)
 
 
