@@ -37,11 +37,24 @@ def test_padding_is_never_a_class(ask, y, scores, name, options):
     assert ask(y, scores, name, ignore_index=-100, **options) == 1
 
 
-def test_padding_is_found_however_rare_and_by_query():
+@routes
+@pytest.mark.parametrize("name", ["accuracy", "f1_macro", "mcc", "quadratic_kappa"])
+@pytest.mark.parametrize("least", [0, -200])
+def test_padding_is_found_however_rare(ask, name, least):
     y = np.arange(300_000) % 3
-    y[1] = -100
+    y[:2] = least, -100
     with pytest.raises(ValueError, match="ignore_index=-100"):
-        tpfp.measure(y, np.maximum(y, 0), "f1_macro")
+        ask(y, np.maximum(y, 0), name)
+
+
+def test_a_map_of_bytes_is_not_told_to_average_its_values():
+    with pytest.raises(ValueError, match="pass threshold"):
+        tpfp.measure(MASK, (SCORES * 255).astype(np.uint8), "dice", task="binary")
+
+
+def test_padding_is_found_among_several_labels_and_by_query():
+    with pytest.raises(ValueError, match="ignore_index=-100"):
+        tpfp.measure([[-100, 1], [0, 1]], np.eye(2), "f1_macro", task="multilabel")
     with pytest.raises(ValueError, match="ignore_index=-100"):
         tpfp.measure([0, 1, -100], [0.1, 0.9, 0.5], "roc_auc", query=[0, 0, 0])
     assert tpfp.measure([0, -100], [0, -100], "f1_macro", labels=[-100, 0]) == 1

@@ -247,3 +247,13 @@ def test_a_fetch_waits_for_each_stream_that_an_update_used(monkeypatch):
     monkeypatch.setattr(device, "_bring_to_host", lambda b: (steps.append("copy"), copy(b)))
     assert metrics.result() == {"accuracy": 0.75}
     assert steps == [*streams, "copy"]
+
+
+def test_named_classes_are_still_reduced_on_the_device(put):
+    options = {"labels": ["owl", "ant", "eel"], "ignore_index": -100}
+    metrics = tpfp.MetricSet(["recall_per_class", "log_loss"], **options)
+    metrics.update(put([0, 1, 2, 2]), put(PROBA))
+    assert "y_score" not in metrics._queue._waiting[0].columns
+    loss = -np.log([0.7, 0.6, 0.3, 0.4]).mean()
+    expected = {"recall/owl": 1, "recall/ant": 1, "recall/eel": 0.5, "log_loss": loss}
+    assert metrics.result() == close(expected)

@@ -208,3 +208,68 @@ def test_quadratic_kappa_counts_places_as_scikit_learn_does():
     assert math.isnan(tpfp.measure([3, 3], [3, 3], "quadratic_kappa"))
     with pytest.raises(ValueError, match="limited to 2,000"):
         tpfp.measure(np.arange(5000), np.arange(5000), "quadratic_kappa")
+
+
+NAMES = ["owl", "ant", "eel"]  # not in sorted order
+INDICES = np.arange(60) % 3
+LOGITS = np.random.default_rng(0).normal(size=(60, 3)) + np.eye(3)[INDICES]
+
+
+@pytest.mark.parametrize("ignored", [None, 0, -100])
+@pytest.mark.parametrize("output", [LOGITS, LOGITS.argmax(axis=1)], ids=["scores", "labels"])
+def test_text_names_the_classes_of_indices(output, ignored):
+    y = np.where(np.arange(60) < 5, ignored or 0, INDICES)
+    names = ["recall_per_class", "f1_macro", "quadratic_kappa"]
+    options = {"logits": output.ndim == 2, "ignore_index": ignored}
+    by_index = tpfp.measure(y, output, names, **options)
+    expected = {f"recall/{name}": by_index.get(f"recall/{at}") for at, name in enumerate(NAMES)}
+    expected = {name: value for name, value in expected.items() if value is not None}
+    expected |= {name: by_index[name] for name in names[1:]}
+    assert tpfp.measure(y, output, names, labels=NAMES, **options) == near(expected)
+    metrics = tpfp.MetricSet(names, labels=NAMES, keep="confusion", **options)
+    for rows in np.array_split(np.arange(60), 7):
+        metrics.update(y[rows], output[rows])
+    metrics = pickle.loads(pickle.dumps(metrics))
+    assert metrics.result() == near(expected)
+    assert list(metrics.confusion().labels) == NAMES
+
+
+def test_text_names_the_two_sides_of_one_score():
+    y, scores = INDICES % 2, np.linspace(0, 1, 60)
+    metrics = tpfp.MetricSet("f1_per_class", labels=["ok", "fraud"], pos_label="fraud")
+    for rows in np.array_split(np.arange(60), 7):
+        metrics.update(y[rows], scores[rows])
+    ok, fraud = sk.f1_score(y, scores >= 0.5, average=None)
+    assert metrics.result() == near({"f1/ok": ok, "f1/fraud": fraud})
+
+
+@pytest.mark.parametrize(
+    ("y", "labels", "message"),
+    [
+        (INDICES + 1, NAMES, "holds 3, but labels names the classes 0 to 2"),
+        (INDICES - 1, NAMES, "holds -1, but labels"),
+        (INDICES, ["2", "0", "1"], "Use one kind of label"),
+    ],
+)
+def test_what_is_evidently_no_index_gets_no_name(y, labels, message):
+    with pytest.raises(ValueError, match=message):
+        tpfp.measure(y, LOGITS, "accuracy", logits=True, labels=labels)
+
+
+@pytest.mark.parametrize("excluded", ["0", 7])
+def test_an_excluded_class_that_no_predicted_label_has_is_told(excluded):
+    with pytest.warns(UserWarning, match="none is left out"):
+        tpfp.measure(INDICES, INDICES, "dice_macro", exclude_classes=[excluded])
+
+
+@pytest.mark.parametrize("by_query", [False, True])
+@pytest.mark.parametrize("output", [LOGITS, LOGITS.argmax(axis=1)], ids=["scores", "labels"])
+def test_an_ignored_label_stays_out_of_means_in_a_loaded_state(output, by_query):
+    names = ["iou_macro", "f1_micro", *["roc_auc_micro"] * (output.ndim == 2)]
+    options = {"logits": output.ndim == 2, "ignore_index": 0}
+    query = np.arange(60) // 30 if by_query else None
+    metrics = tpfp.MetricSet(names, whole_queries=False, keep="confusion", **options)
+    metrics.update(INDICES, output, query=query)
+    loaded = pickle.loads(pickle.dumps(metrics))
+    assert loaded.result() == near(tpfp.measure(INDICES, output, names, query=query, **options))
+    assert loaded.confusion().iou(average="macro") == metrics.confusion().iou(average="macro")

@@ -17,6 +17,8 @@ from tpfp._inputs.batch import Batch, Headings
 from tpfp._inputs.exact import is_text
 from tpfp._inputs.labels import (
     VOID,
+    are_named_indices,
+    checked_indices,
     class_indices,
     distinct,
     encode,
@@ -54,7 +56,10 @@ def name_classes(batch: Batch) -> None:
         classes = None if named is None else read_label_list(named)
     if classes is not None:
         _require_count(batch, count, classes)
-        target = class_indices(target, classes)
+        if _names_indices(batch, target):
+            target = checked_indices(argument(convention.target), target, classes)
+        else:
+            target = class_indices(target, classes)
     elif not convention.tabular and _are_indices(target, count):
         classes, target = numbered_classes(count), target.astype(np.int64, copy=False)
     elif convention.numbered:
@@ -73,6 +78,23 @@ def name_classes(batch: Batch) -> None:
     batch.target = batch.actual = batch.positive = target
     if headings is not None and (order := _column_order(batch, headings, classes, True)):
         batch.class_scores = ClassAxis(in_order(batch.class_scores.values, order))
+
+
+def name_indices(batch: Batch) -> None:
+    """Beside one column, replace indices by the names that `labels` gives them."""
+    classes = batch.classes
+    if classes is None or not batch.labelled:
+        return
+    if _names_indices(batch, batch.target):
+        name = argument(batch.convention.target)
+        batch.target = classes[checked_indices(name, batch.target, classes)]
+    if batch.holds_labels and _names_indices(batch, batch.scores):
+        batch.scores = classes[checked_indices(batch.name, batch.scores, classes)]
+
+
+def _names_indices(batch: Batch, labels: Array) -> bool:
+    names = batch.options["labels"]
+    return names is not None and not batch.convention.tabular and are_named_indices(labels, names)
 
 
 def name_labels(batch: Batch, headings: list[Headings]) -> None:

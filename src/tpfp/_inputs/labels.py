@@ -245,6 +245,28 @@ def _find_classes(labels: Array) -> tuple[list[Any], Array]:
     return [low] * (highs < len(labels)) + [high] * (highs > 0), flags
 
 
+def are_named_indices(labels: Array, classes: Array) -> bool:
+    """Tell whether the labels are indices and `classes` their names, as beside any tensor.
+
+    Names that are all numbers do not count: the label 1 might mean "1" or the second name.
+    """
+    if labels.dtype.kind not in "biuf" or not is_text(classes):
+        return False
+    return any(isinstance(as_number(name), str) for name in classes)
+
+
+def checked_indices(name: str, labels: Array, classes: Array) -> Array:
+    """Return as int64 the labels that are indices of `classes`."""
+    require_discrete(name, labels)
+    least, most = extremes(labels)
+    if least < 0 or most >= len(classes):
+        raise ValueError(
+            f"{name} holds {least if least < 0 else most}, but labels names the classes 0 to "
+            f"{len(classes) - 1}. For rows that should not count, pass ignore_index."
+        )
+    return labels.astype(np.int64, copy=False)
+
+
 def class_indices(labels: Array, classes: Array) -> Array:
     """Return each row's index in `classes`, which must hold every label."""
     present, codes = encode(labels)
@@ -277,6 +299,7 @@ def _require_binary(name: str, values: Array) -> None:
     require_numbers(name, values)
     require_discrete(name, values)
     if not is_plain_binary(present := distinct(values).tolist()):
+        refuse_padding(present, None)
         raise ValueError(
             f"{name} has several columns, so it must be a multilabel indicator matrix of 0 and 1, "
             f"but it holds {listed(present)}. Score several multiclass outputs one at a time."

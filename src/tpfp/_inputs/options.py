@@ -168,7 +168,7 @@ class Options(TypedDict, total=False):
             lambda name, given: read_label_list(given, name),
             "array-like, optional",
             "The class of each column. By default the columns' names, or 0, 1, 2 and so on, or "
-            "else the labels in `y_true`, sorted.",
+            "else the labels in `y_true`, sorted. Text also names labels that are indices.",
         ),
     ]
     pos_label: Annotated[

@@ -10,7 +10,7 @@ import numpy as np
 
 from tpfp._inputs.alignment import align, headings_of
 from tpfp._inputs.batch import Batch, Convention, Form, epsilon_of
-from tpfp._inputs.classes import name_classes, name_labels
+from tpfp._inputs.classes import name_classes, name_indices, name_labels
 from tpfp._inputs.columns import (
     Column,
     as_table,
@@ -132,6 +132,8 @@ def _read(
         elif batch.form == "labels":
             frames = (given[name] for name in (convention.target, *outputs))
             name_labels(batch, [headings_of(frame, axes.classes or 0) for frame in frames])
+        elif batch.classes is not None:
+            name_indices(batch)
     return batches, groupings
 
 

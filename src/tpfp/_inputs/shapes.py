@@ -103,8 +103,9 @@ def _form_of(
         raise ValueError(
             f"y_true and {name} both have the shape {true}, which can mean several things. Pass "
             "task='multilabel' for a column per label, or task='binary' or 'multiclass' to count "
-            "every cell as a row, as for masks. If y_true is one-hot, take its argmax over the "
-            "classes."
+            "every cell as a row, as for masks. For a continuous target, or a ranked list in each "
+            "row, pass task='binary' too, and for the lists a query for each. If y_true is "
+            "one-hot, take its argmax over the classes."
         )
     return "column"
 

@@ -212,7 +212,10 @@ def _refuse_miscoding(batch: Batch) -> None:
     # Two more passes would triple the time, so long columns of wide labels are sampled first.
     step = len(batch) // _PROBES | 1 if len(batch) > sizes.CACHE_ROWS else 1  # odd, unlike widths
     least, most = extremes(batch.target[:: step if batch.target.itemsize > 1 else 1])
-    refuse_padding([least], None)
+    if step > 1 and batch.target.dtype.kind in "if":  # but one padded row is too many
+        least = min(threads.stream(lambda at: batch.target[at].min(), len(batch)))
+    if least <= PADDING and PADDING in batch.target:
+        refuse_padding([PADDING], None)
     if most <= 1:
         most = extremes(batch.scores[:: step if batch.scores.itemsize > 1 else 1])[1]
     if most == VOID and not batch.convention.many_classes:

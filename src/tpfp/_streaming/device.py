@@ -12,6 +12,7 @@ import numpy as np
 from tpfp._inputs.batch import Batch, Convention, Form, Statistic, epsilon_of
 from tpfp._inputs.class_scores import OF_PROBABILITIES, OF_RANKS, Columns, adopt
 from tpfp._inputs.containers import is_tensor, read_shaped
+from tpfp._inputs.exact import is_text
 from tpfp._inputs.messages import listed
 from tpfp._inputs.options import Options
 from tpfp._inputs.reader import read
@@ -69,7 +70,7 @@ class Deferred(NamedTuple):
             move: Any = sys.modules["torch"].movedim if is_tensor(true) else np.moveaxis
             columns["y_true"] = move(true, axis, -1)
         columns = {name: _copy(column) for name, column in columns.items()}
-        numbered = options["labels"] is None or are_numbers(options["labels"])
+        numbered = options["labels"] is None or _are_indexed(options["labels"])
         whole_rows = options["pos_label"] is None and "probability" not in statistics
         if form == "classes" and numbered and whole_rows and _can_reduce(true, scores, statistics):
             columns |= _reduce(columns["y_true"], scores, statistics, options["logits"])
@@ -92,7 +93,7 @@ class Deferred(NamedTuple):
         batch = read(true, scores, weights, query, options | {"class_axis": None}, convention)
         if batch.form == "classes" and batch.classes is not None:
             # The device took the labels for indices, even if the stream has since named classes.
-            if (columns or options["labels"] is None) and not are_numbers(batch.classes):
+            if (columns or options["labels"] is None) and not _are_indexed(batch.classes):
                 raise ValueError(
                     f"y_true holds {listed(batch.classes.tolist())}. Number the classes from 0, "
                     "or pass labels. For rows that should not count, pass ignore_index."
@@ -143,6 +144,11 @@ class Queue:
     def discard(self) -> None:
         """Drop the batch that was last yielded."""
         self._fetched.popleft()
+
+
+def _are_indexed(classes: Array) -> bool:
+    """Tell whether labels that are numbers are the indices of these classes."""
+    return are_numbers(classes) or is_text(classes)
 
 
 def _copy(column: Any) -> Any:

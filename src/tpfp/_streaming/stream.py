@@ -93,8 +93,10 @@ class Layout(NamedTuple):
         if self.width:
             scores = np.full((1, self.width), 1 / self.width)
             true = self.classes[:1] if self.form == "classes" else scores > 0
-        options = options | {"class_axis": None, "ignore_index": None}
-        return read(true, scores, None, [0] if self.by_query else None, options, convention)
+        plain = options | {"class_axis": None, "ignore_index": None}
+        batch = read(true, scores, None, [0] if self.by_query else None, plain, convention)
+        batch.options = options  # loaded summaries take these, to keep ignore_index out of means
+        return batch
 
 
 def are_numbers(classes: Array) -> bool:

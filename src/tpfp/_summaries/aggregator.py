@@ -8,6 +8,7 @@ import numpy as np
 
 from tpfp._inputs.batch import Batch, Form, Statistic
 from tpfp._inputs.columns import MAX_WEIGHT
+from tpfp._inputs.exact import is_text
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import listed
 from tpfp._inputs.options import DEFAULTS, Options
@@ -40,6 +41,9 @@ def excluded_labels(options: Options, form: Form) -> list[Any]:
     """Return the classes of no mean: `exclude_classes`, and the label of the ignored rows."""
     excluded = [] if options["exclude_classes"] is None else options["exclude_classes"].tolist()
     ignored = options["ignore_index"]
+    names = options["labels"]
+    if names is not None and is_text(names) and ignored in range(len(names)):
+        ignored = names.item(int(ignored))  # the true labels are indices of these names
     return excluded if ignored is None or form == "labels" else [*excluded, ignored]
 
 

@@ -7,17 +7,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from tpfp._inputs import messages
 from tpfp._inputs.batch import FORMS, Form, Statistic
 from tpfp._inputs.labels import (
-    PADDING,
     ask_for_pos_label,
     class_name,
     find_class,
     is_plain_binary,
-    refuse_padding,
     require_present,
 )
-from tpfp._inputs.messages import listed, spell
+from tpfp._inputs.messages import argument, listed, spell
 from tpfp._inputs.options import Options
 from tpfp._kernels.groups import GroupAreas
 from tpfp._kernels.resample.influence import Influence, SortedRows
@@ -181,13 +180,13 @@ class Metric(NamedTuple):
     def combine(self, by_class: ClassValues, warn: bool) -> Array:
         """Pick one class's values, or average those of all that count."""
         values, support, labels, pos_label, form, options, in_use = by_class
-        if form == "column" and labels.dtype.kind in "if" and labels[0] == PADDING:
-            refuse_padding([PADDING], options["labels"])  # too rare for the reader's sample
         by_default = self.entry.classes == "macro by default" and self.class_name is None
         if values.shape[1] == 1 and (self.average in AVERAGES or by_default):
             return values[:, 0]
         if (column := self.column(labels, pos_label, form, options)) is not None:
             return values[:, column]
+        if warn and form == "column" and not are_flags(pos_label, form):
+            _warn_of_unknown(options["exclude_classes"], labels)
         if self.entry.classes == "always averaged":
             in_use = support > 0
         if (counted := in_means(labels, pos_label, form, options)) is not None:
@@ -241,6 +240,11 @@ class Metric(NamedTuple):
             return None
         if few and len(classes) <= 2:
             raise ask_for_pos_label(classes)
+        if options["task"] == "binary" and form == "column":
+            raise ValueError(
+                f"task is 'binary', but the predicted labels are among {listed(labels.tolist())}. "
+                "If they are scores, such as a map from 0 to 255, pass threshold."
+            )
         stem, at, number = self.name.partition("@")
         macro, micro, weighted = (f"{stem}_{average}{at}{number}" for average in AVERAGES)
         seen = (
@@ -272,4 +276,14 @@ class Metric(NamedTuple):
         return ValueError(
             f"{self.name} names no class that these rows can measure. Those are "
             f"{listed([*map(class_name, classes)])}."
+        )
+
+
+def _warn_of_unknown(excluded: Array | None, present: Array) -> None:
+    """Predicted labels do not list their classes, so only the totals can show a misspelt one."""
+    if excluded is not None and not {*excluded.tolist()} & {*present.tolist()}:
+        messages.warn(
+            f"{argument('exclude_classes')} has {listed(excluded.tolist())}, but no row is of such "
+            "a class, so none is left out.",
+            UserWarning,
         )
