@@ -11,6 +11,8 @@ from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 import tpfp.plot
 from tpfp.integrations.torch import metric_collection
 
+NAMES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+
 pixels, digits = map(torch.tensor, load_digits(return_X_y=True))
 pixels = pixels.float() / 16
 train = TensorDataset(pixels[:1200], digits[:1200])
@@ -25,7 +27,7 @@ class Classifier(lightning.LightningModule):
             ["f1_macro", "f1_per_class"],
             prefix="val/",
             logits=True,
-            labels=range(10),
+            labels=NAMES,
             keep=["confusion"],
         )
 

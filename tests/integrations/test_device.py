@@ -196,7 +196,7 @@ def test_shapes_are_checked_at_once():
     with pytest.raises(ValueError, match="which axis"):
         tpfp.MetricSet("accuracy").update(meta(5), meta(4, 3))
     with pytest.raises(TypeError, match="y_true must be an array"):
-        tpfp.MetricSet("accuracy").update(None, meta(4, 3))
+        tpfp.MetricSet("accuracy").update(meta(), meta(4, 3))
     with pytest.raises(ValueError, match="needs a score per class"):
         tpfp.MetricSet("accuracy@5").update(meta(5), meta(5))
 
@@ -257,3 +257,12 @@ def test_named_classes_are_still_reduced_on_the_device(put):
     loss = -np.log([0.7, 0.6, 0.3, 0.4]).mean()
     expected = {"recall/owl": 1, "recall/ant": 1, "recall/eel": 0.5, "log_loss": loss}
     assert metrics.result() == close(expected)
+
+
+def test_a_mean_without_labels_does_not_wait(put):
+    tpfp.MetricSet("mean_loss").update(None, meta(4, 3))
+    metrics = tpfp.MetricSet("mean_loss")
+    metrics.update(None, put(PROBA), sample_weight=put([1.0, 0, 0, 0]))
+    metrics.update(None, put([3.0]))
+    assert len(metrics._queue._waiting) == 2
+    assert metrics.result() == close({"mean_loss": (1 + 3) / 4})

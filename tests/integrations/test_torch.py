@@ -99,7 +99,8 @@ def test_the_lightning_example_counts_each_row_once(tmp_path):
     assert (tmp_path / "confusion.png").stat().st_size
     (log,) = tmp_path.rglob("metrics.csv")
     logged = np.genfromtxt(log, delimiter=",", names=True, deletechars="")[-1]
-    each = [logged[f"val/f1/{digit}"] for digit in range(10)]
+    each = [logged[name] for name in logged.dtype.names if name.startswith("val/f1/")]
+    assert (len(each), "val/f1/seven" in logged.dtype.names) == (10, True)
     assert np.mean(each) == pytest.approx(logged["val/f1_macro"])
     assert f"f1_macro {logged['val/f1_macro']:.4f}" in output
 
@@ -412,3 +413,29 @@ def test_values_are_drawn_as_in_torchmetrics():
     collection.update(SCORE, Y)
     ((_, ax),) = collection.plot(ax=[figure.Figure().subplots()])
     assert ax.lines[0].get_ydata() == tpfp.roc_auc_score(Y, SCORE)
+
+
+def test_a_mean_needs_no_target_and_takes_a_single_value():
+    metric = Metric("mean_loss")
+    assert metric(torch.tensor(4.0)).item() == 4
+    metric.update(torch.tensor([1.0, 1.0]))
+    assert metric.compute().item() == 2
+
+
+def test_indexes_in_the_place_of_weights_are_told():
+    with pytest.warns(UserWarning, match="pass them as indexes="):
+        metric_collection("average_precision").update(SCORE, Y, torch.arange(64) // 8)
+
+
+def test_a_plot_names_its_metric():
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    collection = metric_collection("log_loss", logits=True)
+    collection.update(SCORE, Y)
+    ((figure, axes),) = collection.plot()
+    pyplot.close(figure)
+    assert axes.get_ylabel() == "log_loss"
+
+
+def test_pickles_name_only_the_public_module():
+    metrics = Metric("roc_auc"), metric_collection("f1")
+    assert b"integrations.torch._" not in pickle.dumps(metrics)

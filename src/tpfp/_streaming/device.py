@@ -50,7 +50,8 @@ class Deferred(NamedTuple):
         statistics: Collection[Statistic],
     ) -> "Deferred | None":
         """Return None if the batch is better read at once: it is empty, misshapen or has names."""
-        if given[0] is None or not all(
+        needs_labels = {*statistics} != {"value"}
+        if (given[0] is None and needs_labels) or not all(
             a is None or is_tensor(a) or isinstance(a, np.ndarray | list) for a in given
         ):
             return None
@@ -59,7 +60,11 @@ class Deferred(NamedTuple):
             for name, a in zip(_ARGUMENTS, given, strict=True)
             if a is not None
         }
-        true, scores = columns["y_true"], columns.pop("y_score")
+        scores = columns.pop("y_score")
+        if (true := columns.get("y_true")) is None:
+            columns = {name: _copy(a) for name, a in (*columns.items(), ("y_score", scores))}
+            has_rows = scores.ndim and scores.numel()
+            return cls(number, "column", tuple(scores.shape), 0, columns) if has_rows else None
         form, shape, axis = axes_of(tuple(true.shape), "y_score", tuple(scores.shape), options)
         if not scores.numel() or (axis is None and scores.numel() != math.prod(shape)):
             return None

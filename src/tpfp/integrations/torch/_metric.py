@@ -1,26 +1,23 @@
-"""Accumulators across `torch.distributed` ranks, and as metrics for Lightning and torchmetrics."""
+"""An accumulator as a torchmetrics `Metric`."""
 
-import copy
 import inspect
-import pickle
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+import torch
+import torch.distributed
+import torchmetrics
 
 from tpfp._exports import never_compiled
-from tpfp._inputs.batch import Convention, Form
 from tpfp._inputs.exact import shown
-from tpfp._inputs.messages import needs_extra, once_for_each_metric, warn, warn_undefined
+from tpfp._inputs.messages import once_for_each_metric, warn, warn_undefined
 from tpfp._inputs.reader import NoRowsError
-from tpfp._kernels.counts import add_in_pairs
 from tpfp._results.class_counts import ClassCounts
-from tpfp._results.confusion_matrix import ConfusionMatrix
-from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._streaming import saved
 from tpfp._streaming.accumulators import Accumulator
 from tpfp._streaming.base import Accumulating
@@ -28,67 +25,10 @@ from tpfp._streaming.metric_set import MetricSet
 from tpfp._summaries import ClassValues
 from tpfp._table import find_metric
 from tpfp._table.registry import single_metric
-from tpfp._table.selection import Classes
+from tpfp.integrations.torch._ranks import _Counts, added_up, all_reduce, gather_bytes
 
-with needs_extra("torch"):
-    import torch
-    import torch.distributed
-    import torchmetrics
-
-__all__ = ["Metric", "all_reduce", "metric_collection"]
-
-AnyAccumulator = TypeVar("AnyAccumulator", bound=Accumulating)
-_SET_OPTIONS = frozenset(inspect.signature(MetricSet).parameters) - {"metrics"}
-_KEYWORDS = ("preds", "target", "sample_weight", "query", "indexes")
-
-
-@never_compiled
-def all_reduce(accumulator: AnyAccumulator, *, group: Any = None) -> AnyAccumulator:
-    """Return a new accumulator with the rows of every rank. All ranks of `group` must call it.
-
-    Each gets the same result, and keeps its own accumulator as it was. A rank may have no rows.
-    Without a process group this is a copy. With NCCL, call `torch.cuda.set_device` first.
-    """
-    if not isinstance(accumulator, Accumulating):
-        raise TypeError(f"all_reduce takes a tpfp accumulator, not a {type(accumulator).__name__}.")
-    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-        return copy.copy(accumulator)
-    return _added_up(accumulator, partial(_gather_objects, group=group))
-
-
-def _added_up(accumulator: AnyAccumulator, gather: Callable[[Any], list[Any]]) -> AnyAccumulator:
-    """A rank that finds a bad batch takes part all the same, or the others would wait for ever."""
-    try:
-        own: Any = accumulator.state_dict()
-    except (ValueError, TypeError) as error:
-        own = error
-    parts = []
-    for rank, part in enumerate(gather(own)):
-        if isinstance(part, Exception):
-            raise type(part)(f"On rank {rank}: {part}")
-        parts.append(_restored(part, accumulator))
-    filled = [part for part in parts if part._flushed() is not None]
-    total: AnyAccumulator = add_in_pairs(Accumulating.merge, filled or parts)
-    return total
-
-
-def _restored(state: Any, like: Accumulating) -> Any:
-    content = saved.unpack(state)
-    by_query = isinstance(like, _Counts) and content.get("kind") == MetricSet._KIND
-    restored = object.__new__(MetricSet if by_query else type(like))
-    restored._restore(content)
-    return restored
-
-
-def _gather_objects(own: Any, group: Any) -> list[Any]:
-    parts = [None] * torch.distributed.get_world_size(group)
-    torch.distributed.all_gather_object(parts, own, group)
-    return parts
-
-
-def _gather_bytes(own: Any, group: Any, gather: Any, device: Any) -> list[Any]:
-    data = torch.frombuffer(bytearray(pickle.dumps(own)), dtype=torch.uint8).to(device)
-    return [pickle.loads(part.cpu().numpy()) for part in gather(data, group=group)]
+SET_OPTIONS = frozenset(inspect.signature(MetricSet).parameters) - {"metrics"}
+KEYWORDS = ("preds", "target", "sample_weight", "query", "indexes")
 
 
 class _Shared:
@@ -128,15 +68,6 @@ class _Shared:
         return _Shared, (self.accumulator,)
 
 
-class _Counts(Accumulator):
-    """An `Accumulator` that also takes a score per class. Its result is then a `ClassCounts`.
-
-    Counts cannot serve queries, so at the first of those a `MetricSet` takes its place.
-    """
-
-    _CONVENTION = Convention(forms=("column", "classes"), offers_omit=False)
-
-
 class Metric(torchmetrics.Metric):  # type: ignore[misc]
     """An accumulator for Lightning's `self.log` and for a `MetricCollection`.
 
@@ -162,6 +93,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
     full_state_update = False
     _update_count: int
     _is_synced: bool
+    _name: str | None = None  # which, like the next, earlier releases did not pickle
+    _is_retrieval = False
 
     def __init__(
         self,
@@ -171,7 +104,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         higher_is_better: bool | None = None,
         **options: Any,
     ) -> None:
-        reading = {name: options.pop(name) for name in _SET_OPTIONS & {*options}}
+        reading = {name: options.pop(name) for name in SET_OPTIONS & {*options}}
         super().__init__(**options)
         if accumulator is None:
             binary = not reading and (callable(metric) or _is_method(Accumulator, metric))
@@ -182,9 +115,12 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
             raise ValueError(f"Pass {min(reading)} to the accumulator, as you are giving one.")
         self._measure, self._is_saved = _reader(metric, accumulator), False
         self._hold(accumulator._empty_copy())
-        if higher_is_better is None:
-            with suppress(ValueError, TypeError):  # the table does not have it
-                higher_is_better = find_metric(metric).entry.higher_is_better
+        with suppress(ValueError, TypeError):  # the table does not have it
+            found = find_metric(metric)
+            self._name = found.name
+            self._is_retrieval = found.is_ranked or found.name == "average_precision"
+            if higher_is_better is None:
+                higher_is_better = found.entry.higher_is_better
         object.__setattr__(self, "higher_is_better", higher_is_better)  # the base class refuses
 
     def _hold(self, accumulator: Any) -> None:
@@ -221,11 +157,10 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         self._carrier, self._shared = carrier, shared
         shared.skip("update", self)  # a compute group updates only its first metric
 
-    @never_compiled
     def update(
         self,
         preds: Any,
-        target: Any,
+        target: Any = None,
         sample_weight: Any = None,
         query: Any = None,
         *,
@@ -238,9 +173,11 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         more = _keywords(sample_weight, query, indexes)
         if "query" in more:
             self._serve_queries()
+        elif sample_weight is not None:
+            self._warn_of_indexes(sample_weight)
         if indexes is not None:
             self._gather_queries()
-        add = partial(self._shared.change, "update", target, preds, **more)
+        add = partial(self._shared.change, "update", target, _as_rows(preds, target), **more)
         self._shared.once("update", self, add, on=(id(preds), id(target)))
 
     def _wrap_update(self, update: Any) -> Any:
@@ -251,9 +188,19 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         """Someone else's collection drops the keywords that we lack, as others may take them."""
         taken: dict[str, Any] = super()._filter_kwargs(**keywords)
         for name in keywords.keys() - taken.keys():
-            for meant in get_close_matches(name, _KEYWORDS, n=1):
+            for meant in get_close_matches(name, KEYWORDS, n=1):
                 warn(f"tpfp's Metric ignores {name!r}. Did you mean {meant!r}?", UserWarning)
         return taken
+
+    def _warn_of_indexes(self, weights: Any) -> None:
+        """The third argument of torchmetrics' retrieval metrics is `indexes`."""
+        is_whole = torch.is_tensor(weights) and weights.dtype in (torch.int32, torch.int64)
+        if is_whole and self._is_retrieval:
+            warn(
+                "The third argument is sample_weight. If these whole numbers are the rows' "
+                "queries, pass them as indexes=. If they are weights, pass floats.",
+                UserWarning,
+            )
 
     def _gather_queries(self) -> None:
         own = self.accumulator
@@ -268,11 +215,10 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
                 raise ValueError("Only some batches have a query. Pass it with all, or with none.")
             self._shared.accumulator = MetricSet(self._measure.args)
 
-    @never_compiled
     def forward(
         self,
         preds: Any,
-        target: Any,
+        target: Any = None,
         sample_weight: Any = None,
         query: Any = None,
         *,
@@ -283,7 +229,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         def alone() -> _Shared:
             batch = _Shared(self.accumulator._empty_copy())
             batch.warned = self._shared.warned_of_steps
-            batch.change("update", target, preds, **_keywords(sample_weight, query, indexes))
+            more = _keywords(sample_weight, query, indexes)
+            batch.change("update", target, _as_rows(preds, target), **more)
             return self._of_all_ranks(batch) if everywhere else batch
 
         everywhere = self.dist_sync_on_step and self.distributed_available_fn()
@@ -292,14 +239,16 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         self._forward_cache = value = self._value(self._shared.once("forward", self, alone))
         return value
 
-    @never_compiled
     def compute(self) -> torch.Tensor:
         """Return the metric of all rows since the last `reset`; NaN if there are none."""
         return self._value(self._shared)
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:
         """Draw a value or a list of them, as torchmetrics does. For curves, see `tpfp.plot`."""
-        return self._plot(val, ax)
+        figure, ax = self._plot(val, ax)
+        if self._name is not None:
+            ax.set_ylabel(self._name)  # in the place of our class's name
+        return figure, ax
 
     def _whole_set(self) -> MetricSet:
         """Return the rows that `compute` covers."""
@@ -307,7 +256,6 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         whole: MetricSet = (self._of_all_ranks(self._shared) if syncs else self._shared).accumulator
         return whole
 
-    @never_compiled
     def sync(
         self,
         dist_sync_fn: Any = None,
@@ -330,7 +278,6 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         if should_unsync:
             self._shared = self.__dict__.pop("_local")
 
-    @never_compiled
     def reset(self) -> None:
         """Forget every row."""
         self.unsync(self._is_synced)
@@ -338,7 +285,6 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         self._shared.change("reset")
         self._shared.warned.clear()
 
-    @never_compiled
     def merge_state(self, incoming_state: Any) -> None:
         """Add the rows of another `Metric`."""
         other = getattr(incoming_state, "accumulator", incoming_state)
@@ -375,8 +321,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
         if gather is None:
             total = _Shared(all_reduce(own.accumulator, group=group))
         else:
-            as_bytes = partial(_gather_bytes, group=group, gather=gather, device=self.device)
-            total = _Shared(_added_up(own.accumulator, as_bytes))
+            as_bytes = partial(gather_bytes, group=group, gather=gather, device=self.device)
+            total = _Shared(added_up(own.accumulator, as_bytes))
         total.warned = own.warned
         return total
 
@@ -386,101 +332,6 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc]
             value = torch.nan if result is None else self._measure(result)
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
         return torch.tensor(value, dtype=dtype, device=self.device)
-
-
-class _Collection(torchmetrics.MetricCollection):  # type: ignore[misc]
-    """What `metric_collection` returns. It refuses the keywords that its base class would drop."""
-
-    @never_compiled
-    def update(self, *arguments: Any, **keywords: Any) -> None:
-        """Add a batch, as in `Metric.update`."""
-        self._require_known(keywords)
-        super().update(*arguments, **keywords)
-
-    @never_compiled
-    def forward(self, *arguments: Any, **keywords: Any) -> Any:
-        """Add a batch, and return the metrics of that batch alone."""
-        self._require_known(keywords)
-        return super().forward(*arguments, **keywords)
-
-    @never_compiled
-    def confusion(self) -> ConfusionMatrix:
-        """Return the matrix of every rank's rows, given `keep=["confusion"]`. All must call it."""
-        return self._whole_set().confusion()
-
-    @never_compiled
-    def counts(self) -> ThresholdCounts | ClassCounts:
-        """Return the counts of every rank's rows, given `keep=["counts"]`. All must call it."""
-        return self._whole_set().counts()
-
-    def _whole_set(self) -> MetricSet:
-        members = self.values(copy_state=False)
-        return next(member for member in members if isinstance(member, Metric))._whole_set()
-
-    def _require_known(self, keywords: dict[str, Any]) -> None:
-        for name in keywords.keys() - {*_KEYWORDS}:
-            others = (m for m in self.values(copy_state=False) if not isinstance(m, Metric))
-            if not any(_takes(member.update, name) for member in others):
-                raise TypeError(
-                    f"Got an unexpected keyword argument {name!r}. A batch has "
-                    f"{', '.join(_KEYWORDS)}."
-                )
-
-
-def _takes(function: Callable[..., Any], keyword: str) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    return any(one.name == keyword or one.kind is one.VAR_KEYWORD for one in parameters)
-
-
-def metric_collection(
-    metrics: str | Iterable[str],
-    *,
-    prefix: str | None = None,
-    postfix: str | None = None,
-    **options: Any,
-) -> torchmetrics.MetricCollection:
-    """Return a `MetricCollection` whose metrics share one `MetricSet`, for `self.log_dict`.
-
-    Given `keep`, it also has `confusion()` and `counts()`, which cover every rank.
-
-    Parameters
-    ----------
-    metrics : str or list of str
-        Names from `list_metrics`. In the keys a dot becomes "_", as torch allows none there. A
-        name that ends in `_per_class` needs `labels`.
-    prefix, postfix : str, optional
-        Put around each key.
-    **options
-        Those of `MetricSet`, such as `logits`, and of `torchmetrics.Metric`.
-    """
-    reading = {name: options.pop(name) for name in _SET_OPTIONS & {*options}}
-    names = _expanded(MetricSet(metrics, **reading))
-    shared, members = _Shared(MetricSet(names, **reading)), dict[str, Metric]()
-    for name in names:
-        if (key := name.replace(".", "_")) in members:
-            raise ValueError(f"Two metrics would have the key {key!r}, as torch allows no dot.")
-        members[key] = Metric(name, accumulator=MetricSet(name), **options)
-        members[key]._shared = shared
-    # A compute group would copy the state for every metric whenever one is looked up.
-    return _Collection(members, prefix=prefix, postfix=postfix, compute_groups=False)
-
-
-def _expanded(metrics: MetricSet) -> list[str]:
-    """A collection has its keys before any batch, so only `labels` can name the classes."""
-    selection, options = metrics._selection, metrics._options
-    if options["labels"] is not None:
-        form: Form = "labels" if options["task"] == "multilabel" else "classes"
-        classes = Classes(options["labels"].tolist(), form, False, options)
-        if options["task"] == "binary":
-            classes = classes._replace(form="column")
-        return selection.expanded(classes).names
-    for metric in selection.metrics:
-        if metric.average == "per_class":
-            raise ValueError(
-                f"{metric.name} gives a key for each class, and a collection needs its keys from "
-                "the start. Pass labels, such as labels=range(10) or the classes' names."
-            )
-    return selection.names
 
 
 def _is_method(accumulator: Any, name: Any) -> bool:
@@ -514,6 +365,11 @@ def _of_result(name: str, result: Any) -> Any:
     metric = find_metric(name)
     values = np.array([[metric.function(result[label]._points) for label in result.labels]])
     return metric.averaged(ClassValues(values, values, result.labels, None, "classes"), "macro")
+
+
+def _as_rows(preds: Any, target: Any) -> Any:
+    """A single value, such as a step's loss, is one row of a mean."""
+    return preds[None] if target is None and getattr(preds, "ndim", None) == 0 else preds
 
 
 def _keywords(sample_weight: Any, query: Any, indexes: Any) -> dict[str, Any]:
