@@ -50,7 +50,7 @@ class Classifier(lightning.LightningModule):
     def on_validation_epoch_end(self):
         matrix = self.metrics.confusion()  # every rank must ask, and gets all ranks' rows
         if self.trainer.is_global_zero:
-            figure = Figure()
+            figure = Figure(layout="constrained")
             tpfp.plot.confusion(matrix, ax=figure.subplots())
             figure.savefig("confusion.png")
             print(
