@@ -27,6 +27,7 @@ def main() -> NoReturn:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's characters
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # or a dict for each of many groups would start many searches
     sys.meta_path.insert(0, _SkipUnusedLibraries())
     try:
         with needs_extra("cli"):

@@ -195,7 +195,7 @@ def test_a_bad_weight_is_refused_with_its_place(weight, tpfp_on):
 
 
 def test_a_crash_is_not_taken_for_a_verdict(tpfp_on, monkeypatch):
-    monkeypatch.setattr(report, "_count", None)
+    monkeypatch.setattr(report, "measured", None)
     assert tpfp_on(csv()).code == 2
 
 

@@ -129,7 +129,7 @@ def report(
     with needs_extra("cli"):
         from tpfp._cli.report import run_report
 
-    return _deliver(run_report(request, beta, requirements), outputs)
+    return _deliver(run_report(request, beta, requirements, outputs.draws), outputs)
 
 
 @tpfp.command()

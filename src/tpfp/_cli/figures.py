@@ -86,7 +86,10 @@ def on_axes(draw: Callable[..., Any], *arguments: Any, **options: Any) -> Callab
 
 
 def curves(
-    counts: dict[str, ThresholdCounts], marks: dict[str, float], logits: bool
+    counts: dict[str, ThresholdCounts],
+    marks: dict[str, float],
+    logits: bool,
+    for_calibration: dict[str, ThresholdCounts] | None = None,
 ) -> list[Picture]:
     """The ROC and precision-recall curves, and the calibration of any probabilities."""
     short = _short_names(counts, _LONGEST_MODEL)
@@ -97,8 +100,8 @@ def curves(
         Picture(_PRECISION_RECALL, on_axes(plot.precision_recall, named, mark=mark)),
     ]
     probabilities = {
-        name: _of_sigmoid(one) if logits else one
-        for name, one in named.items()
+        short[name]: _of_sigmoid(one) if logits else one
+        for name, one in (for_calibration or counts).items()
         if logits or 0 <= one.thresholds[-1] <= one.thresholds[0] <= 1
     }
     if probabilities:

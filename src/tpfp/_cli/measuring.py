@@ -11,6 +11,7 @@ import tpfp
 from tpfp._cli.io.dataset import Dataset, Predictions
 from tpfp._cli.messages import InputError, counted, library_messages, quoted, say
 from tpfp._cli.render import Json
+from tpfp._cli.requirements import without_ends
 from tpfp._inference import defaults
 from tpfp._inference.options import default_resamples
 from tpfp._inputs.batch import Batch
@@ -38,7 +39,10 @@ class Arguments(NamedTuple):
 def arguments(
     dataset: Dataset, models: Sequence[str], metrics: Sequence[str], rows: Predictions | None = None
 ) -> Arguments:
-    """Return what `measure`, `interval` or `check` takes for these models, all of one kind."""
+    """Return what `measure`, `interval` or `check` takes for these models, all of one kind.
+
+    `rows` is a batch of the dataset; by default, all of it.
+    """
     request = dataset.request
     classes = dataset.classes
     rows = rows or dataset.whole
@@ -119,13 +123,13 @@ def _batches(given: Arguments) -> list[Batch]:
     weights = options.pop("sample_weight", None)
     queries = options.pop("query", None)
     options.pop("cluster", None)
-    outputs = {f"y_score {at}": output for at, output in enumerate(given.outputs)}
+    outputs = {f"y_score {at or ''}".strip(): output for at, output in enumerate(given.outputs)}
     return read_models(given.true, outputs, {}, weights, queries, read_options(options))[0]
 
 
 def metrics_by_model(dataset: Dataset) -> dict[str, list[str]]:
     """Give each model the requested metrics that suit it. One that suits no model is an error."""
-    request = dataset.request
+    request = without_ends(dataset.request, dataset.classes)
     suited: dict[str, list[str]] = {name: [] for name in request.models}
     for metric in request.metrics:
         lacks = {name: _option_needed(metric, request.kind_of(name)) for name in suited}

@@ -62,6 +62,9 @@ def counted(count: SupportsInt, noun: str) -> str:
 
 
 def say(message: str) -> None:
+    """Each message is said once, however often the files are read."""
+    if message in said:
+        return
     if sys.stderr is None:  # click would drop the message
         raise InputError("standard error is closed.")
     Progress.erase()

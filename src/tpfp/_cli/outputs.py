@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import click
 
+from tpfp._cli.json_text import as_json
 from tpfp._cli.markdown import as_markdown
 from tpfp._cli.messages import InputError, counted, said
-from tpfp._cli.render import CommandResult, as_json, as_text
+from tpfp._cli.render import CommandResult, as_text
 from tpfp._cli.writing import require_apart, write_whole
 
 _LONGEST_COMMAND = 2_000
@@ -37,6 +38,10 @@ class Outputs:
         require_apart(inputs, [one for one in astuple(outputs) if isinstance(one, Path)])
         return outputs
 
+    @property
+    def draws(self) -> bool:
+        return self.plot is not None or self.html is not None
+
     def write(self, result: CommandResult) -> None:
         context = click.get_current_context()
         title = f"tpfp {context.info_name}"
@@ -58,7 +63,7 @@ class Outputs:
 
             figures.write(self.plot, result)
         try:
-            click.echo(as_json(result) if self.as_json else as_text(result))
+            click.echo(as_json(result.fields) if self.as_json else as_text(result))
         except OSError as error:
             raise InputError(f"standard output cannot be written: {error.strerror}.") from None
 
@@ -66,7 +71,7 @@ class Outputs:
 def _warnings(result: CommandResult) -> list[str]:
     """Return what went to standard error, less what the conclusion says too."""
     conclusion = " ".join(result.conclusion)
-    distinct = [one for one in dict.fromkeys(said) if one.split(": ", 1)[-1] not in conclusion]
+    distinct = [one for one in said if one.split(": ", 1)[-1] not in conclusion]
     more = len(distinct[_MOST_WARNINGS:])
     rest = [f"The command printed {counted(more, 'more warning')}."] if more else []
     return [*distinct[:_MOST_WARNINGS], *rest]

@@ -1,9 +1,8 @@
-"""The parts in which a command describes its result, and the result as text or JSON.
+"""The parts in which a command describes its result, and the result as text.
 
 Every string here is plain text, which may hold names from the data. Each format escapes all of it.
 """
 
-import json
 import math
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -99,19 +98,6 @@ def status_of(passed: bool, caveat: str = "") -> Marked:
     if not passed:
         return Marked(f"FAILED{caveat}", "bad")
     return Marked(f"passed{caveat}", "doubtful" if caveat else "good")
-
-
-def as_json(result: CommandResult) -> str:
-    return json.dumps(_finite(result.fields), indent=2, allow_nan=False)
-
-
-def _finite(value: Any) -> Any:
-    """Replace NaN and the infinities, which JSON lacks, by null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_finite, value)]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def as_text(result: CommandResult) -> str:

@@ -33,6 +33,7 @@ from tpfp._inputs.exact import concatenate
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.options import read_options
 from tpfp._inputs.reader import MEASURE
+from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._runtime.arrays import Array
 from tpfp._streaming.passes import MAX_PIVOTS, FirstPlan, TwoPass, numbered_among, read_grouped
 from tpfp._summaries import Aggregator, Thresholds
@@ -114,6 +115,12 @@ class StreamedEstimates:
             with np.errstate(all="ignore"):
                 self._plan()
 
+    def counts(self) -> ThresholdCounts:
+        """Return those of all rows, as `TwoPass` does. It needs `keep=["counts"]`."""
+        counts = self.passes.metric_set.counts()
+        assert isinstance(counts, ThresholdCounts)
+        return counts
+
     def names(self) -> list[str]:
         """Return the `metrics`, with one for each class in place of a name such as f1_per_class."""
         return [*self._finishers]
@@ -126,18 +133,26 @@ class StreamedEstimates:
     def by_group(self, also: Sequence[str] = (), labels: Array | None = None) -> Groups:
         """Return what `by_group` does, for the `metrics` or else for these without intervals.
 
-        A warning calls each group by its entry in `labels`, if the groups are numbers.
+        Groups that are numbered may be given `labels`. They stay in the order of the numbers.
         """
         groups = self.passes.groups
         assert groups is not None
+        shown = groups.labels if labels is None else labels[groups.labels]
         if also:
             found = np.array([self._values(metric, True) for metric in select(also).metrics])
         else:
-            shown = groups.labels if labels is None else labels[groups.labels]
             found = with_intervals(map(self.distribution, self.names()), shown)
         names = tuple(also or self.names())
         level = None if also else self._settings.level
-        return Groups(*groups[:3], ("labels",), names, level, np.moveaxis(found, -1, 0))
+        return Groups(
+            shown,
+            groups.rows,
+            groups.positives,
+            ("labels",),
+            names,
+            level,
+            np.moveaxis(found, -1, 0),
+        )
 
     def _values(self, metric: Metric, warn: bool) -> Array:
         return metric.values(self.passes.summary(metric.summary), warn)[None]
@@ -197,20 +212,21 @@ class StreamedEstimates:
 
     def _of_order(self, estimand: Estimand) -> Callable[[], SamplingDistribution]:
         def steps() -> Iterator[Steps]:
-            squares = self.passes.squares.get(kind)  # type: ignore[call-overload]
-            return steps_in(self.passes.summary(kind), squares and squares[0])
+            squares = passes.squares.get(kind)  # type: ignore[call-overload]
+            return steps_in(passes.summary(kind), squares and squares[0])
 
         def finish() -> SamplingDistribution:
             if (method := methods.choose(estimand)) == "delong":
                 return CollapsedDeLong(estimand, steps())
             if method != "delta":
-                return CollapsedBootstrap(estimand, self.passes.summary(kind), steps())
+                return CollapsedBootstrap(estimand, passes.summary(kind), steps())
             delta = SummedDelta(estimand)
             for own in steps():
                 delta.add_area(own)
             return delta
 
         kind = estimand.metric.summary
+        passes = self.passes  # a reference to `self` would keep the counts until garbage is sought
         return finish
 
     def _of_sums(self, estimand: Estimand) -> Callable[[], SamplingDistribution]:

@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from tpfp._cli import requirements
 from tpfp._cli.describe.terms import INTERVALS, definitions, title_of
+from tpfp._cli.json_text import Records
 from tpfp._cli.measuring import TITLES, method_title
 from tpfp._cli.messages import counted, quoted
 from tpfp._cli.render import (
@@ -178,8 +181,8 @@ class _Model:
         ends = interval["low"], interval["high"]
         return format_estimate(self._fields["metrics"][metric], *ends, method_title(interval))
 
-    def _of_groups(self, column: str, groups: dict[str, Json]) -> Iterator[Paragraph]:
-        keys = [key for key in next(iter(groups.values())) if key not in ("metrics", "intervals")]
+    def _of_groups(self, column: str, groups: Records) -> Iterator[Paragraph]:
+        keys = [key for key in groups.columns if key not in ("metrics", "intervals")]
         table = self._listing(column, groups, keys)
         mean = [_mean_area(groups)] if "roc_auc" in keys else []
         yield [Title(f"By {column}"), partial(_group_pictures, column, groups), table, *mean]
@@ -204,7 +207,7 @@ class _Model:
         columns = self._fields, *beside
         return [[self._title(key), *(_cell(one, key) for one in columns)] for key in keys]
 
-    def _listing(self, title: str, by_name: dict[str, Json], keys: Sequence[str]) -> DisplayTable:
+    def _listing(self, title: str, by_name: Records, keys: Sequence[str]) -> DisplayTable:
         header = [title, *map(self._title, keys)]
         return _largest(header, by_name, lambda fields: [_cell(fields, key) for key in keys])
 
@@ -212,44 +215,40 @@ class _Model:
         return self._titles.get(key) or key.replace("_", " ").capitalize()
 
 
-def _group_pictures(column: str, groups: dict[str, Json]) -> list[Picture]:
+def _group_pictures(column: str, groups: Records) -> list[Picture]:
     from tpfp._cli import figures
 
-    def estimate(group: Json, metric: str) -> tuple[float, float, float]:
-        if "intervals" not in group:
-            return group[metric], math.nan, math.nan
-        ends = group["intervals"][metric]
-        return group["metrics"][metric], ends["low"], ends["high"]
+    columns = groups.columns
 
-    first = next(iter(groups.values()))
-    metrics = first.get("metrics") or [key for key in ("roc_auc", "accuracy") if key in first]
-    rows = {name: group["rows"] for name, group in groups.items()}
-    return [
-        figures.groups(column, metric, rows, [estimate(one, metric) for one in groups.values()])
-        for metric in metrics
-    ]
+    def estimates(metric: str) -> list[tuple[float, float, float]]:
+        if "intervals" not in columns:
+            return [(value, math.nan, math.nan) for value in columns[metric].tolist()]
+        each = columns["metrics"][metric], *columns["intervals"][metric].values()
+        return [*zip(*(own.tolist() for own in each), strict=True)]
+
+    metrics = columns.get("metrics") or [key for key in ("roc_auc", "accuracy") if key in columns]
+    rows = dict(zip(groups, columns["rows"].tolist(), strict=True))
+    return [figures.groups(column, metric, rows, estimates(metric)) for metric in metrics]
 
 
-def _mean_area(groups: dict[str, Json]) -> str:
-    defined = [one for one in groups.values() if not math.isnan(one["roc_auc"])]
-    rows = math.fsum(one["rows"] for one in defined)
-    mean = math.fsum(one["rows"] * one["roc_auc"] for one in defined) / (rows or math.nan)
-    over = counted(len(defined), "group")
+def _mean_area(groups: Records) -> str:
+    defined = ~np.isnan(groups.columns["roc_auc"])
+    rows, areas = (groups.columns[key][defined] for key in ("rows", "roc_auc"))
+    mean = np.average(areas, weights=rows) if len(rows) else math.nan
+    over = counted(len(rows), "group")
     return f"  Mean ROC AUC {format_value(mean)}, weighted by size, over {over} with both classes."
 
 
-def _largest(
-    header: Row, by_name: dict[str, Json], cells: Callable[[Json], list[str]]
-) -> DisplayTable:
+def _largest(header: Row, by_name: Records, cells: Callable[[Json], list[str]]) -> DisplayTable:
     """Return a table of the classes or groups that have the most rows, in their own order."""
-    largest = set(sorted(by_name, key=lambda name: -by_name[name]["rows"])[:_MOST_LISTED])
+    largest = np.argsort(-by_name.columns["rows"], kind="stable")[:_MOST_LISTED]
 
-    def lines(names: Iterable[str]) -> Iterable[Row]:
-        return ([name, *cells(by_name[name])] for name in names)
+    def lines(places: Iterable[int]) -> Iterable[Row]:
+        return ([by_name.names[place], *cells(by_name.at(place))] for place in places)
 
     note = f"These are the largest {_MOST_LISTED} of {len(by_name):,}; --json has all."
-    whole = Omitted(len(by_name), lambda: lines(by_name), note)
-    listed = lines(name for name in by_name if name in largest)
+    whole = Omitted(len(by_name), lambda: lines(range(len(by_name))), note)
+    listed = lines(sorted(largest.tolist()))
     return DisplayTable([header, *listed], omitted=whole if len(largest) < whole.size else None)
 
 

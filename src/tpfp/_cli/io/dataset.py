@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tpfp._cli.io.bands import with_bands
+from tpfp._cli.io.files import file_names
 from tpfp._cli.io.join import NEW, OLD, Join
 from tpfp._cli.io.labels import MISSING, ClassVocabulary
 from tpfp._cli.io.reader import Codebook, ColumnBatch, TableReader, concat_batches
@@ -49,7 +51,7 @@ class Unscored(NamedTuple):
 class Dataset:
     """The files of a request. The attributes describe the rows of the latest pass over them."""
 
-    whole: Predictions  # all the rows, after `load`
+    whole: Predictions  # all the rows, after `load` or `hold`
 
     def __init__(self, request: Request, baseline: Request | None = None) -> None:
         self.request = request  # reading fills in the columns that were not named
@@ -65,25 +67,42 @@ class Dataset:
         self._left_out: Counter[tuple[str, str]] = Counter()  # by file and reason
         self._is_reversed: dict[str, bool] = {}  # for each column of scores, once it is evident
 
+    @cached_property
+    def paths(self) -> list[str]:
+        """The files that every pass reads, even if a folder has gained others."""
+        return file_names(self._as_typed.files)
+
+    @property
+    def is_held(self) -> bool:
+        return hasattr(self, "whole")
+
     def batches(self) -> Iterator[Predictions]:
-        """Yield the loaded rows as one batch, or else read the files from the start.
+        """Make one whole pass."""
+        yield from self.pages()
+        self.finish()
+
+    def pages(self) -> Iterator[Predictions]:
+        """Read the files from the start. `finish` or `hold` ends the pass.
 
         A code means the same in every pass. Joins, class scores, queries, clusters and bands need
         `load`.
         """
-        if hasattr(self, "whole"):
-            yield self.whole
-            return
         self.rows = self.dropped_rows = 0
         self._left_out.clear()
-        reader = TableReader(self._as_typed, self._codebook)
+        reader = TableReader(self._as_typed, self._codebook, paths=self.paths)
         for batch in reader:
             self.request = reader.request
+            self._where = reader.where
             if len((kept := self._kept(batch, reader.file)).labels):
                 self._note_directions(kept)
                 yield kept
-        self._where = reader.where
-        self._finish()
+
+    def hold(self, whole: Predictions | None) -> None:
+        """Keep all the rows of a pass, if it had any."""
+        if whole is not None:
+            self.whole = whole
+            self._note_directions(whole)
+        self.finish()
 
     def load(self) -> Predictions:
         """Read all the rows into `whole`, joined with those of the truth and the baseline."""
@@ -110,7 +129,7 @@ class Dataset:
             self.unscored = [self._unscored(model, part) for model, part in parts]
         self._note_directions(self.whole)
         self._codebook.keys.clear()  # their text may be most of the memory
-        self._finish()
+        self.finish()
         for name in self.request.class_scores:
             self._align_classes(name, table.headings[name], self.whole)
         return self.whole
@@ -128,7 +147,7 @@ class Dataset:
         return np.array(codes, np.intp)
 
     def place(self, column: str | None) -> str:
-        """Name a column of all the files, once they are read."""
+        """Name a column of all the files, once the first is open."""
         return self._places.get(column or "", f"{self._where}, column {quoted(column)}")
 
     def summary(self) -> dict[str, Any]:
@@ -236,7 +255,8 @@ class Dataset:
                 if sign := _evident_direction(relevant, scores[known]):
                     self._is_reversed[name] = sign < 0
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
+        """Say what a pass has shown, and refuse rows that cannot be measured."""
         for (file, reason), count in (+self._left_out).items():
             say(f"{file}: left out {counted(count, 'row')} {reason}.")
         if not self.rows:

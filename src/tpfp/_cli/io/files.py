@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -36,6 +37,7 @@ from tpfp._cli.io.source import (
 from tpfp._cli.io.workbook import open_workbook
 from tpfp._cli.messages import InputError, counted, listed, say
 from tpfp._cli.options import Request
+from tpfp._runtime import threads
 
 STANDARD_INPUT = "-"
 PARQUET_PAGE_ROWS = 1 << 18
@@ -140,9 +142,8 @@ def _open_parquet(file: str, stream: Any) -> TableSource:
         names = [header[at] for at in positions]
         row = 1
         wanted = [name for name in names if name in stored]
-        for batch in reader.iter_batches(
-            size or PARQUET_PAGE_ROWS, columns=wanted, use_threads=False
-        ):
+        batches = reader.iter_batches(size or PARQUET_PAGE_ROWS, columns=wanted, use_threads=False)
+        for batch in batches if size else _read_ahead(batches):
             yield Page([column(batch, name) for name in names], range(row, row + len(batch)))
             row += len(batch)
 
@@ -150,6 +151,18 @@ def _open_parquet(file: str, stream: Any) -> TableSource:
         return next(read(positions, PEEK_ROWS), Page([], []))
 
     return TableSource(file, header, read, peek)
+
+
+def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Decode the next batch in another thread while this one is used."""
+    if threads.thread_count() == 1:
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(next, batches, None)
+        while (batch := pending.result()) is not None:
+            pending = pool.submit(next, batches, None)
+            yield batch
 
 
 def _key_paths(fields: Iterable[pa.Field], parent: KeyPath = ()) -> Iterator[KeyPath]:

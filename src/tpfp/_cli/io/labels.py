@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from functools import cache, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,6 @@ class Vocabulary:
     def __init__(self) -> None:
         self.names: list[str] = []
         self._by_key: dict[Hashable, int] = {}
-        self._by_spelling: dict[str, int] = {}
         self._caches: dict[pa.DataType, CodeCache] = defaultdict(CodeCache)
 
     def codes(self, cells: ColumnChunk) -> Array:
@@ -57,20 +57,22 @@ class Vocabulary:
             return cells.place(first_uses()[index])
 
         spellings = [*map(_spelled, encoded.dictionary.to_pylist())]
-        new = [pair for pair in enumerate(spellings) if pair[1] not in self._by_spelling]
-        # What a full stop means depends on the other names, so it is learnt last.
-        for index, spelling in sorted(new, key=lambda pair: pair[1].strip() == MISSING_NUMBER):
-            self._by_spelling[spelling] = self._learn(spelling, partial(place_of, index))
-        found = np.array([self._by_spelling[spelling] for spelling in spellings], np.int32)
+        found = np.array(self._learn_all(spellings, place_of), np.int32)
         known.add(encoded.dictionary, found)
         codes[unseen] = found.take(indices)
         return codes
+
+    def codes_of(self, names: Iterable[str]) -> Array:
+        """Return the codes of groups by their `names`."""
+        return np.array([self._by_key[name] for name in names], np.intp)
 
     def in_order(self) -> list[int]:
         """Return the codes sorted by name, with numbers first and by value, and bands in order."""
         if are_bands(names := np.array(self.names, object)):
             return [*band_order(names).tolist()]
-        keys: list[Any] = [int(name) if _is_digits(name) else _key(name) for name in self.names]
+        if self._are_digits():
+            return [*np.argsort(names.astype(np.int64), kind="stable").tolist()]
+        keys: list[Any] = [*map(_key, self.names)]
         numbers = [code for code, key in enumerate(keys) if not isinstance(key, str)]
         words = [code for code, key in enumerate(keys) if isinstance(key, str)]
         return sorted(numbers, key=keys.__getitem__) + sorted(words, key=keys.__getitem__)
@@ -83,19 +85,22 @@ class Vocabulary:
 
     def warn_of_lookalikes(self, where: str) -> None:
         """Report the first two names that differ only in letter case or spacing."""
+        if self._are_digits():
+            return
         if pair := _first_repeat(" ".join(name.casefold().split()) for name in self.names):
             name, other = (quoted(self.names[code]) for code in pair)
             say(f"{where}: {name} is counted as a group apart from {other}.")
 
-    def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
-        name = _normalized(spelling)
-        return self._code(name, name) if name else MISSING
+    def _are_digits(self) -> bool:
+        """Tell whether the names are like most ids, of which there may be a million."""
+        return "".join(self.names).isdecimal() and max(map(len, self.names)) <= 18
 
-    def _code(self, key: Hashable, name: str) -> int:
-        if key not in self._by_key:
-            self._by_key[key] = len(self.names)
-            self.names.append(name)
-        return self._by_key[key]
+    def _learn_all(self, spellings: list[str], place_of: Callable[[int], str]) -> list[int]:
+        names = [*map(_normalized, spellings)]
+        new = [name for name in dict.fromkeys(names) if name and name not in self._by_key]
+        self._by_key.update(zip(new, count(len(self.names))))
+        self.names += new
+        return [self._by_key.get(name, MISSING) for name in names]
 
 
 class ClassVocabulary(Vocabulary):
@@ -109,6 +114,14 @@ class ClassVocabulary(Vocabulary):
         self._lowest_grade = -_HIGHEST_GRADE if clips else 0
         self._loose_keys: list[Hashable] = []
         self._places: list[str] = []
+        self._by_spelling: dict[str, int] = {}
+
+    def _learn_all(self, spellings: list[str], place_of: Callable[[int], str]) -> list[int]:
+        new = [pair for pair in enumerate(spellings) if pair[1] not in self._by_spelling]
+        # What a full stop means depends on the other names, so it is learnt last.
+        for index, spelling in sorted(new, key=lambda pair: pair[1].strip() == MISSING_NUMBER):
+            self._by_spelling[spelling] = self._learn(spelling, partial(place_of, index))
+        return [self._by_spelling[spelling] for spelling in spellings]
 
     def _learn(self, spelling: str, find_place: Callable[[], str]) -> int:
         name = _normalized(spelling)
@@ -126,8 +139,10 @@ class ClassVocabulary(Vocabulary):
                 )
             self._loose_keys.append(_loose_key(name))
             self._places.append(place)
-        is_whole = isinstance(key, Decimal) and key == key.to_integral_value()
-        return self._code(key, str(int(key)) if is_whole else name)  # type: ignore[call-overload]
+            is_whole = isinstance(key, Decimal) and key == key.to_integral_value()
+            self._by_key[key] = len(self.names)
+            self.names.append(str(int(key)) if is_whole else name)  # type: ignore[call-overload]
+        return self._by_key[key]
 
     def code_of_heading(self, name: str, where: str) -> int:
         """Return the class that a column is named after: `p_cat` serves the label "Cat"."""
@@ -150,12 +165,15 @@ class ClassVocabulary(Vocabulary):
 
     def as_counted(self, codes: Array) -> Array:
         """Return whether each row is positive or, if no class is, its code."""
-        return self.is_positive().take(codes) if self.is_binary() else codes
+        if not self.is_binary():
+            return codes
+        positive = np.flatnonzero(flags := self.is_positive())
+        return codes == positive.item() if len(positive) == 1 else flags.take(codes)  # the quicker
 
     def as_values(self, codes: Array) -> Array:
         """Return the rows' labels for the library, whose messages then show the real names."""
         if self.is_binary():
-            return self.is_positive().take(codes)
+            return self.as_counted(codes)
         if self._graded:
             return np.array(self._loose_keys, np.float64).clip(0).take(codes)
         is_small = (re.fullmatch(r"-?[0-9]{1,18}", name) for name in self.names)
@@ -289,11 +307,6 @@ def _key(name: str) -> Hashable:
     if _NUMBER.fullmatch(name):
         return Decimal(name.replace(",", "."))
     return name.casefold() if name.casefold() in _TRUTH_WORDS else name
-
-
-def _is_digits(name: str) -> bool:
-    """A shortcut for the commonest of `_NUMBER`, as there may be a million groups."""
-    return name.isdecimal() and len(name) <= 40
 
 
 def _loose_key(name: str) -> Hashable:

@@ -114,11 +114,17 @@ class TableReader:
     """One pass over the files of a table.
 
     `choose` fills in the columns that the request leaves out, from the first file's header.
+    `paths` are the request's files, if they have been looked for already.
     """
 
     def __init__(
-        self, request: Request, codebook: Codebook, choose: ColumnChooser = with_obvious_columns
+        self,
+        request: Request,
+        codebook: Codebook,
+        choose: ColumnChooser = with_obvious_columns,
+        paths: Sequence[str] = (),
     ) -> None:
+        self._paths = paths
         self.request = self.as_typed = request
         self._codebook = codebook
         self._choose = choose
@@ -128,14 +134,14 @@ class TableReader:
         self.headings: dict[str, list[str] | int] = {}  # of class scores; for lists, their length
 
     def __iter__(self) -> Iterator[ColumnBatch]:
-        paths = file_names(self.request.files)
+        paths = self._paths or file_names(self.request.files)
         with Progress() as progress:
             for path in paths:
                 with open_source(path, self.request) as source:
+                    self.where = source.file if len(paths) == 1 else "The files"
                     for batch in self._read(source):
                         progress.update(self.rows)
                         yield batch
-        self.where = self.file if len(paths) == 1 else "The files"
         if not self.rows:
             raise InputError(f"{self.where}: there are no rows to count.")
 
