@@ -157,6 +157,7 @@ class Gate(NamedTuple):
     slices: int
     least_power: float
     metrics: str | None = None
+    keys: int = 1  # several are searched in pairs
 
 
 GATES = [
@@ -168,21 +169,35 @@ GATES = [
     Gate("gate, uneven clusters", Population(5000, 0.3, loss=1, clusters=100, zipf=True), 5, 0.5),
     Gate("gate, 5 classes", Classes(2000, loss=1), 10, 0.5, "recall_per_class"),
     Gate("gate, continuous", Amounts(2000, loss=0.4), 20, 0.5, "rmse"),
+    Gate("pairs, 4 keys", Population(10_000, 0.1, loss=1), 5, 0.5, keys=4),
+    Gate("pairs, 1% positive", Population(20_000, 0.01, 2.5, loss=1), 4, 0.2, keys=4),
+    Gate("pairs, tiny slices", Population(5000, 0.1, 2.5, loss=1), 10, 0.05, keys=5),
+    Gate("pairs, weights, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 3, 0.1, keys=4),
+    Gate(
+        "pairs, 100 clusters",
+        Population(5000, 0.3, loss=1, clusters=100, zipf=True),
+        3,
+        0.2,
+        keys=4,
+    ),
+    Gate("pairs, f1", Population(10_000, 0.3, loss=1), 5, 0.5, "f1", keys=4),
 ]
 
 
 def gate_rates(gate, trials):
-    """Return how often equal models fail, and how often a loss in one slice is named."""
+    """Return how often equal models fail, and how often a loss in one slice is the finding."""
     rng = np.random.default_rng(0)
     failures, catches = [], []
     for trial in range(trials):
         y, old, new, worse, options = gate.population.sample(rng)
-        slices = rng.integers(0, gate.slices, len(old))
-        options |= {"by": slices, "metrics": gate.metrics}
+        keys = dict(enumerate(rng.integers(0, gate.slices, (gate.keys, len(old)))))
+        depth = min(gate.keys, 2)
+        options |= {"by": keys, "depth": depth, "metrics": gate.metrics}
         failures.append(not tpfp.check(y, new, old, **options).passed)
         if trial % 4 == 0:
-            found = tpfp.check(y, np.where(slices == 0, worse.T, new.T).T, old, **options)
-            catches.append(0 in found.label[found.failed])
+            broken = (keys[0] == 0) & (keys[depth - 1] == 0)
+            found = tpfp.check(y, np.where(broken, worse.T, new.T).T, old, **options)
+            catches.append(["0=0", "0=0 & 1=0"][depth - 1] in found.findings)
     return np.mean(failures), np.mean(catches)
 
 

@@ -71,6 +71,10 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield tpfp.compare(y, y, y[::-1], metric="mcc", **weighted)
     yield tpfp.leaderboard(y, {"a": score, "b": score[::-1]}, n_resamples=2, rng=0, **weighted)
     yield tpfp.check(*rows, score[::-1], by=np.arange(ROWS) % 2, **weighted)
+    for width in (2, ROWS):  # the strata of a pair take one byte, or four
+        keys = {"a": np.arange(ROWS) % width, "b": np.arange(ROWS) * width // ROWS}
+        metrics = ["roc_auc", "average_precision", "mean_loss"]
+        yield tpfp.check(*rows, score[::-1], metrics=metrics, by=keys, depth=2, **weighted)
     day = np.arange(100) // 10  # a loss and its repair
     yield tpfp.track(None, (day == 7) * 1.0, day, metrics="mean_loss")
     bootstrap = {"method": "bootstrap", "n_resamples": 2, "rng": 0, **weighted}

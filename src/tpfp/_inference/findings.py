@@ -164,7 +164,7 @@ def _rows_of(checks: Checks, numbers: Sequence[int] | Array) -> Array | None:
     """Flag the rows that are in any of these checks' slices; None if there are no checks."""
     rows = None
     for cells, own in _by_slicing(checks, numbers):
-        flags = np.isin(cells, checks.cell[own])
+        flags = np.isin(cells, checks.cell[own].astype(cells.dtype), kind="sort")  # quick for a few
         rows = flags if rows is None else rows | flags
     return rows
 

@@ -138,7 +138,9 @@ class Sweeps:
             kernel(strata, rows.ends, terms[model], sums[model])
         return strata, np.moveaxis(sums.reshape(2, -1, 2, 3), -1, 0)
 
-    def _roc_auc(self, slicing: Slicing, terms: Array) -> _Sums:
+    def _roc_auc(self, slicing: Slicing, scratch: Array) -> _Sums:
+        size = scratch.shape[1]
+        terms = scratch.view(index_dtype(2 * size))[:, :size]  # narrow, to stay in cache
         strata, ((rows, _), totals, _) = self._terms(sliced.roc_auc_terms, slicing, terms)
         pairs = 2 * rows.prod(axis=1)
         centres = (totals[0] - totals[1]) / rows

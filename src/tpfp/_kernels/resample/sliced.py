@@ -9,7 +9,10 @@ import numpy as np
 
 from tpfp._kernels.resample.influence import tie_end
 from tpfp._runtime.arrays import Array
+from tpfp._runtime.intrinsics import prefetch
 from tpfp._runtime.jit import kernel
+
+_AHEAD = 48  # rows
 
 
 @kernel
@@ -20,7 +23,7 @@ def roc_auc_terms(strata: Array, ends: Array, terms: Array, sums: Array) -> None
     """
     start = 0
     while start < len(strata):
-        if ends[start]:  # as most are: this takes half the time of the loops
+        if ends[start]:  # no tie, which needs none of the loops
             stratum = np.uint64(strata[start])
             terms[start] = term = 2 * sums[np.uint64(strata[start] ^ 1), 0]
             sums[stratum, 0] += 1
@@ -33,7 +36,7 @@ def roc_auc_terms(strata: Array, ends: Array, terms: Array, sums: Array) -> None
         for i in range(start, stop):
             sums[np.uint64(strata[i]), 0] += 1
         for i in range(start, stop):
-            terms[i] += sums[np.uint64(strata[i] ^ 1), 0]
+            terms[i] = terms[i] + sums[np.uint64(strata[i] ^ 1), 0]
             sums[np.uint64(strata[i]), 1] += terms[i]
         start = stop
 
@@ -75,8 +78,12 @@ def paired_power_sums(
     """
     for i in range(len(strata)):
         stratum = np.uint64(strata[i])
-        other = others[i] if places is None else others[places[i]]
-        value = terms[i] - other - centres[stratum]
+        if places is None:
+            other = others[i]
+        else:
+            prefetch(others, places[min(i + _AHEAD, len(places) - 1)])
+            other = others[places[i]]
+        value = np.float64(terms[i]) - np.float64(other) - centres[stratum]
         square = value * value
         sums[stratum, 0] += square
         sums[stratum, 1] += square * value
