@@ -46,7 +46,7 @@ def check(tpfp_on):
 
 def assert_same(outcome, gate):
     def name(where):
-        return where and "{}={}".format(*where.popitem())
+        return where and " & ".join(f"{key}={value}" for key, value in where.items())
 
     ours = {(one["metric"], name(one["slice"])): one for one in outcome.json["checks"]}
     assert (outcome.json["passed"], outcome.code) == (gate.passed, int(not gate.passed))
@@ -62,6 +62,11 @@ def assert_same(outcome, gate):
     ("options", "arguments"),
     [
         ("--by=land --by=day", {"by": {"land": LAND, "day": TABLE.day}}),
+        ("--by=land --by=day --depth=2", {"by": {"land": LAND, "day": TABLE.day}, "depth": 2}),
+        (
+            "--by=day --bands=w --depth=2",
+            {"by": {"day": TABLE.day, "w": tpfp.bands(TABLE.w)}, "depth": 2},
+        ),
         ("--margin=0.3 --by=land", {"margin": 0.3, "by": {"land": LAND}}),
         ("--margin=1 --margin=log_loss=2%", {"margin": {"default": 1, "log_loss": "2%"}}),
         ("--margin=5% --strict", {"margin": "5%", "strict": True}),
@@ -269,6 +274,7 @@ def test_rows_that_the_only_file_with_labels_lacks_count_overall(check):
     options = "--by=land", "--drop-missing", "--metric=roc_auc", "--weight=w", "--json"
     (failure,) = (one for one in check(*options, **files).json["checks"] if not one["passed"])
     assert [failure[key] for key in ("metric", "slice", "new")] == ["coverage", None, 0.98]
+    assert check(*options, **files).json["findings"] == [None]
     assert check(*options, "--margin=coverage=3%", **files).code == 0
     assert check(*options, new=files["old"], old=files["new"]).code == 0
 

@@ -153,7 +153,7 @@ def test_ranked_lists_and_clusters_have_findings():
 def test_a_key_with_nearly_a_slice_per_row_points_to_bands():
     y, new, old, _ = world(11, rows=600)
     amount = pd.Series(np.arange(600) // 2 * 0.37, name="amount")
-    advice = r"The key 'amount' has 300 slices, and most have under 10 rows.*tpfp\.bands"
+    advice = r"The key 'amount' has 300 slices, and most are too small to test.*tpfp\.bands"
     with pytest.warns(UserWarning, match=advice) as caught:
         gate = tpfp.check(y, new, old, by=amount)
     assert str(caught[0].message) in gate.summary

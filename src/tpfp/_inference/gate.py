@@ -26,7 +26,7 @@ from tpfp._inference.margins import Margin, by_metric, read_margin
 from tpfp._inference.methods import MarginTests
 from tpfp._inference.options import InferenceOptions, read_settings, shows_inference_options
 from tpfp._inference.sliced import Sweeps
-from tpfp._inference.slicing import Key, Slicing, read_depth, slicings_of
+from tpfp._inference.slicing import Key, read_depth, slicings_of
 from tpfp._inputs.batch import Convention
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import argument, warn
@@ -120,7 +120,7 @@ def check(
     selection = data.resolve(selection)
     margins = by_metric(given, [*selection.names, *lost, COVERAGE], data.batches)
 
-    slicings = _slicings(names, each, len(old), depth)
+    slicings = slicings_of([*map(Key.of, names, each)], len(old), depth)
     sweeps = Sweeps(data)
     checks = [*of_lost_metrics(lost, old, margins)]
     checks += of_metrics(sweeps, selection, margins, slicings)
@@ -142,16 +142,10 @@ def check(
             )
     with np.errstate(all="ignore"):
         joined = Checks.joined(checks)
-        return _judge(joined, testers, given, settings.level, bool(strict), old.dropped_rows)
-
-
-def _slicings(names: list[str], groupings: list[Grouping], rows: int, depth: int) -> list[Slicing]:
-    keys = [*map(Key.of, names, groupings)]
-    slicings = slicings_of(keys, rows, depth)
-    for key in keys:
-        if advice := advice_on_tiny_slices(repr(key.name), key.sizes, argument("tpfp.bands()")):
-            warn(advice, UserWarning)
-    return slicings
+        gate = _judge(joined, testers, given, settings.level, bool(strict), old.dropped_rows)
+    for advice in advice_on_tiny_slices(gate, str, argument("tpfp.bands()")):
+        warn(advice, UserWarning)  # as a gate that passes is seldom read
+    return gate
 
 
 def _judge(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +20,6 @@ COVERAGE = "coverage"  # the share of rows that a model predicts, of those that 
 _NUMBERS = ("old", "new", "difference", "low", "high", "p_value")
 _MOST_NAMED = 5  # slices, in a sentence
 _MANY_SLICES = 50
-_TINY_ROWS = 10
 OVERALL = "overall"
 
 
@@ -224,60 +224,57 @@ def summarise(
     gate: Gate, escape: Callable[[str], str], as_argument: Callable[[list[str]], str], bands: str
 ) -> str:
     """`escape` takes each name from the data. The others spell a choice of metrics, and bands."""
-    metrics = [escape_metric(name, escape) for name in gate.metric.tolist()]
-    slices = _slices(gate, escape)
-    names = [
-        f"{metric} {f'in {where}' if where else 'overall'}"
-        for metric, where in zip(metrics, slices, strict=True)
-    ]
-    sentences = [_how_it_passed(gate, names)] if gate.passed else _how_it_failed(gate, names)
-    for key, rows in _rows_by_key(gate).items():
-        if advice := advice_on_tiny_slices(f"'{escape(key)}'", np.array([*rows.values()]), bands):
-            sentences.append(advice)
-    if lost := {metrics[at] for at in np.flatnonzero(_is_lost(gate))}:
-        others = sorted({*metrics} - lost - {COVERAGE})
+
+    def name(at: int) -> str:
+        (where,) = _slices(take(gate, np.array([at])), escape)
+        return f"{escape_metric(gate.metric[at], escape)} {f'in {where}' if where else OVERALL}"
+
+    sentences = [_how_it_passed(gate, name)] if gate.passed else _how_it_failed(gate, name)
+    sentences += advice_on_tiny_slices(gate, escape, bands)
+    if lost := {*gate.metric[_is_lost(gate)].tolist()}:
+        others = sorted({*gate.metric.tolist()} - lost - {COVERAGE})
+        others = [escape_metric(metric, escape) for metric in others]
         sentences.append(f"If that is meant, name the metrics to check: {as_argument(others)}.")
-    if len(untested := np.flatnonzero(~gate.tested & ~gate.failed)):
-        listing = _by_slice((slices[at] or OVERALL, metrics[at]) for at in untested)
+    if len(untested := take(gate, ~gate.tested & ~gate.failed)):
+        listing = _by_slice(untested, escape)
         sentences.append(f"{_counted(len(untested), 'check')} could not have failed: {listing}.")
     if gate.dropped_rows:
         sentences.append(f"Left out {_counted(gate.dropped_rows, 'row')}.")
     return " ".join(sentences)
 
 
-def _rows_by_key(gate: Gate) -> dict[str, dict[Any, int]]:
-    found: dict[str, dict[Any, int]] = {}
-    if gate.rows is not None:
-        for key, label, rows in zip(gate.key, gate.label, gate.rows.tolist(), strict=True):
-            if isinstance(key, str):
-                found.setdefault(key, {})[label] = rows
-    return found
+def advice_on_tiny_slices(gate: Gate, escape: Callable[[str], str], bands: str) -> Iterator[str]:
+    """Name each key that has many slices, in which most checks are untested."""
+    untested = Counter(gate.key[~gate.tested & ~gate.failed])
+    for key, checks in Counter(gate.key).items():
+        if isinstance(key, str) and 2 * untested[key] > checks:
+            slices = len({*gate.label[gate.key == key]})
+            if slices >= _MANY_SLICES:
+                yield (
+                    f"The key '{escape(key)}' has {slices:,} slices, and most are too small to "
+                    f"test. Cut a number or a time with {bands}, or merge the rare values."
+                )
 
 
-def advice_on_tiny_slices(key: str, rows: Array, bands: str) -> str | None:
-    """Take the rows of each slice of one key."""
-    if len(rows) < _MANY_SLICES or np.median(rows) >= _TINY_ROWS:
-        return None
-    return (
-        f"The key {key} has {len(rows):,} slices, and most have under {_TINY_ROWS} rows, too few "
-        f"to show a loss. Cut a number or a time with {bands}, or merge the rare values."
-    )
-
-
-def _how_it_failed(gate: Gate, names: list[str]) -> list[str]:
+def _how_it_failed(gate: Gate, name: Callable[[int], str]) -> list[str]:
     findings = leading(gate)
-    told = [
-        f"{names[at]} {_why_it_failed(take(gate, np.array([at])))}" for at in findings[:_MOST_NAMED]
-    ]
-    if more := len(findings) - len(told):
+    named = findings[:_MOST_NAMED]
+    told = [f"{name(at)} {_why_it_failed(take(gate, np.array([at])))}" for at in named]
+    if more := len(findings) - len(named):
         told.append(f"and {_counted(more, 'more slice')}")
     count = f"{gate.failed.sum():,} of {_counted(len(gate), 'check')}"
     sentences = [f"Failed {count}: {'; '.join(told)}."]
-    failed = {*zip(gate.key[gate.failed], gate.label[gate.failed], strict=True)}
-    if len(failed) > len(findings) and not is_overall(gate.key[findings]).any():
+    if explains_others(gate):
         these = "That slice explains" if len(findings) == 1 else "Those slices explain"
         sentences.append(f"{these} the other failures.")
     return sentences
+
+
+def explains_others(gate: Gate) -> bool:
+    """Tell whether the findings are slices, and more slices than those have failed."""
+    findings = leading(gate)
+    failed = {*zip(gate.key[gate.failed], gate.label[gate.failed], strict=True)}
+    return len(failed) > len(findings) and not is_overall(gate.key[findings]).any()
 
 
 def _is_lost(gate: Gate) -> Array:
@@ -304,7 +301,7 @@ def _why_it_failed(gate: Gate) -> str:
     return "is infinite for both models" if math.isinf(old) and old == new else "is undefined"
 
 
-def _how_it_passed(gate: Gate, names: list[str]) -> str:
+def _how_it_passed(gate: Gate, name: Callable[[int], str]) -> str:
     checks = _counted(len(gate), "check")
     if not gate.tested.any():
         return "Tested nothing."
@@ -318,15 +315,20 @@ def _how_it_passed(gate: Gate, names: list[str]) -> str:
     losses = np.nan_to_num(possible_losses(gate), nan=math.inf, posinf=math.inf)
     widest = np.where(unclear, losses, -1).argmax()
     size = f" of {losses[widest]:.2g}" if 0 < losses[widest] < math.inf else ""
-    return f"Passed {checks}, though the data cannot rule out a loss{size} in {names[widest]}."
+    return f"Passed {checks}, though the data cannot rule out a loss{size} in {name(int(widest))}."
 
 
-def _by_slice(checks: Iterable[tuple[str, str]]) -> str:
-    metrics: dict[str, list[str]] = {}
-    for where, metric in checks:
-        metrics.setdefault(where, []).append(metric)
-    named = [f"{where} ({', '.join(own)})" for where, own in [*metrics.items()][:_MOST_NAMED]]
-    more = len(metrics) - len(named)
+def _by_slice(gate: Gate, escape: Callable[[str], str]) -> str:
+    """List the first slices with their metrics."""
+    numbers: dict[Any, int] = {}
+    places = zip(gate.key, gate.label, strict=True)
+    slices = np.array([numbers.setdefault(place, len(numbers)) for place in places])
+    named = []
+    for number in range(min(len(numbers), _MOST_NAMED)):
+        own = take(gate, slices == number)
+        metrics = ", ".join(escape_metric(metric, escape) for metric in own.metric.tolist())
+        named.append(f"{_slices(own, escape)[0] or OVERALL} ({metrics})")
+    more = len(numbers) - len(named)
     return ", ".join(named) + (f" and {_counted(more, 'more slice')}" if more else "")
 
 

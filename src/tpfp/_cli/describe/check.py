@@ -24,7 +24,15 @@ from tpfp._cli.render import (
     format_value,
     status_of,
 )
-from tpfp._results.gate import COVERAGE, OVERALL, leading, outcome, slice_name, summarise
+from tpfp._results.gate import (
+    COVERAGE,
+    OVERALL,
+    explains_others,
+    leading,
+    outcome,
+    slice_name,
+    summarise,
+)
 
 _MOST_LISTED = 100  # so that the Markdown fits in a pull request's comment
 _MOST_HIGHLIGHTS = 4
@@ -59,7 +67,7 @@ def describe_check(gate: tpfp.Gate, fields: Json, source: Sequence[str]) -> Comm
     return CommandResult(
         fields,
         [*source, f"Old: {fields['old']}", f"New: {fields['new']}"],
-        [[_table(fields)]],
+        [*_findings(gate, fields), [_table(fields)]],
         _notes(gate, fields),
         conclusion=[sentences],
         failures=[] if gate.passed else [sentences],
@@ -111,6 +119,14 @@ def _method(gate: tpfp.Gate) -> list[str]:
         + " This gate is strict, so on all rows that fails too." * gate.strict,
     ]
     return [*lines, INTERVALS, *definitions(dict.fromkeys(gate.metric.tolist()))]
+
+
+def _findings(gate: tpfp.Gate, fields: Json) -> list[list[str]]:
+    """Say which rows of the table to read, if the other failures only repeat them."""
+    if not explains_others(gate):
+        return []
+    slices = [slice_name(pairs, shown) for pairs in fields["findings"][:_MOST_LISTED]]
+    return [[f"Findings: {'; '.join(slices)}"]]
 
 
 def _table(fields: Json) -> DisplayTable:
