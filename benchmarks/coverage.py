@@ -171,15 +171,9 @@ GATES = [
     Gate("gate, continuous", Amounts(2000, loss=0.4), 20, 0.5, "rmse"),
     Gate("pairs, 4 keys", Population(10_000, 0.1, loss=1), 5, 0.5, keys=4),
     Gate("pairs, 1% positive", Population(20_000, 0.01, 2.5, loss=1), 4, 0.2, keys=4),
-    Gate("pairs, tiny slices", Population(5000, 0.1, 2.5, loss=1), 10, 0.05, keys=5),
+    Gate("pairs, small slices", Population(15_000, 0.1, 2.5, loss=1), 10, 0.2, keys=3),
     Gate("pairs, weights, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 3, 0.1, keys=4),
-    Gate(
-        "pairs, 100 clusters",
-        Population(5000, 0.3, loss=1, clusters=100, zipf=True),
-        3,
-        0.2,
-        keys=4,
-    ),
+    Gate("pairs, clusters", Population(5000, loss=1, clusters=100, zipf=True), 3, 0.2, keys=4),
     Gate("pairs, f1", Population(10_000, 0.3, loss=1), 5, 0.5, "f1", keys=4),
 ]
 

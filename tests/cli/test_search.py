@@ -63,6 +63,16 @@ def test_bands_are_the_librarys_and_an_empty_cell_has_its_own(form, check):
     assert (outcome.json["rows"], rows_by_band(outcome)["missing"]) == (ROWS, ROWS // 20)
 
 
+@pytest.mark.parametrize(
+    "form", [None, "%d.%m.%Y %H:%M", "%m/%d/%Y", "%Y-%m-%dT%H:%M:%SZ", "%d %b %Y"]
+)
+def test_bands_of_times(form, check):
+    times = pd.Series(pd.date_range("2026-01-01", periods=ROWS, freq="288s")).mask(TABLE.id == 0)
+    outcome = check("--bands=time", "--json", old=TABLE.assign(time=times), date_format=form)
+    rows = rows_by_band(outcome, "time")
+    assert (len(rows), rows["missing"], rows["[2026-01-03, 2026-01-04]"]) == (11, 1, 600)
+
+
 def test_rows_that_the_new_file_lacks_are_found_in_their_band(check):
     outcome = check("--bands=amount", "--drop-missing", "--json", new=TABLE[BANDS != TOP])
     assert outcome.json["findings"] == [{"amount": TOP}]

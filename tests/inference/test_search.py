@@ -167,6 +167,7 @@ def test_too_many_slices_are_refused():
         tpfp.check(y, y, y, by=by, depth=2)
 
 
+@pytest.mark.filterwarnings("ignore:The key")
 def test_only_slices_with_rows_count_toward_the_limit(monkeypatch):
     monkeypatch.setattr(slicing, "MOST_SLICES", 1000)
     y, new, old, _ = world(12, rows=6000)

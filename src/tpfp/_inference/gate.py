@@ -143,8 +143,9 @@ def check(
     with np.errstate(all="ignore"):
         joined = Checks.joined(checks)
         gate = _judge(joined, testers, given, settings.level, bool(strict), old.dropped_rows)
-    for advice in advice_on_tiny_slices(gate, str, argument("tpfp.bands()")):
-        warn(advice, UserWarning)  # as a gate that passes is seldom read
+    if gate.passed:  # then its summary is seldom read
+        for advice in advice_on_tiny_slices(gate, str, argument("tpfp.bands()")):
+            warn(advice, UserWarning)
     return gate
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tpfp._cli.io.reader import Codebook, ColumnBatch
 from tpfp._cli.io.source import ColumnChunk
+from tpfp._cli.messages import quoted
 from tpfp._cli.options import ColumnKey, Request
 from tpfp._inputs.bands import DEFAULT_BANDS, cut
 from tpfp._inputs.exact import concatenate
@@ -20,6 +21,9 @@ def with_bands(request: Request, batches: Sequence[ColumnBatch], book: Codebook)
         parts = [batch.pop(column) for batch in having]
         values = concatenate([part.values for part in parts])
         missing = np.concatenate([part.missing for part in parts])
+        if times := book.times.get(column.name):
+            hours = times.grouping(f"column {quoted(column.name)}", np.arange(len(times.names)))
+            values = hours.labels[hours.codes][np.where(missing, 0, values).astype(np.intp)]
         names, places = cut(column.name, np.ma.masked_array(values, missing), DEFAULT_BANDS)
         cells = ColumnChunk("", column.name, range(len(names)), pa.array(names, pa.string()))
         codes = book.groups[column.name].codes(cells).take(places)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tpfp._cli.io.header import folded
 from tpfp._cli.io.labels import Vocabulary, is_number
-from tpfp._cli.io.source import MISSING_WORDS, ColumnChunk, Page, TableSource
+from tpfp._cli.io.source import MISSING_WORDS, ColumnChunk, Page, TableSource, first
 from tpfp._cli.messages import InputError, quoted, say
 from tpfp._inference.tracking.periods import MOST_PERIODS
 from tpfp._inputs.grouping import Grouping
@@ -25,6 +25,7 @@ _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d(\d\d)?\b")
 _HAS_MONTH = re.compile(
     r"\d{4}[-/.]\d|\d[-/.]\d{4}|\d{8}[ T]|(?i:[a-z]{3}.*\b\d{4}|\d-[a-z]{3}-\d)"
 )
+_DATE = r"^\s*(\d+[-/]\d\d?\b|\d+\.\d\d?\.\d|\d{8}[ T]\d)|(?i:[a-z]{3}.*\b\d{4}|\d-[a-z]{3}-\d)"
 _EPOCH_UNITS = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # each from 1973 on
 _START = datetime(2000, 1, 1)  # gives what a name such as 2026-03 leaves out
 _PARTITIONS = "year", "month", "day", "hour"
@@ -34,9 +35,10 @@ _NO_TIME = pa.array([*MISSING_WORDS, "nat"])
 class Periods(Vocabulary):
     """With `every`, a code stands for an hour or a day, and `grouping` rounds them further."""
 
-    def __init__(self, every: str | None) -> None:
+    def __init__(self, every: str | None, option: str = "--every") -> None:
         super().__init__()
         self.every = every
+        self._option = option  # the one that asks for dates
 
     def codes(self, cells: ColumnChunk) -> Array:
         if not pa.types.is_timestamp(cells.values.type):
@@ -80,10 +82,16 @@ class Periods(Vocabulary):
             if self.every is None:
                 return Grouping(*encode(np.array(names, object)))
             raise InputError(
-                f"{where}: {quoted(odd)} is not a date with a year, which --every needs."
+                f"{where}: {quoted(odd)} is not a date with a year, which {self._option} needs."
             ) from None
         labels, codes = np.unique(_rounded(times, self.every), return_inverse=True)
         return Grouping(labels, codes)
+
+
+def holds_dates(cells: ColumnChunk) -> bool:
+    """Tell whether any cell is a date that cannot be a number."""
+    is_text = cells.values.type == pa.string()
+    return is_text and first(pc.match_substring_regex(cells.values, _DATE)) is not None
 
 
 def _as_times(cells: ColumnChunk) -> pa.Array:
@@ -120,8 +128,8 @@ def _parsed(names: Sequence[str], where: str) -> Array:
         try:
             if not (year_last or _HAS_MONTH.search(name)):
                 raise ValueError
-            first = day_first and bool(year_last)
-            times.append(parser.parse(name, dayfirst=first, default=_START, tzinfos=_offset))
+            swapped = day_first and bool(year_last)
+            times.append(parser.parse(name, dayfirst=swapped, default=_START, tzinfos=_offset))
         except (ValueError, OverflowError):
             raise ValueError(name) from None
     offsets = [one.utcoffset().total_seconds() for one in times if one.tzinfo]

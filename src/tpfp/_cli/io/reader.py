@@ -35,7 +35,7 @@ from tpfp._cli.io.labels import (
 )
 from tpfp._cli.io.matrices import matrix_of_columns, matrix_of_lists
 from tpfp._cli.io.numbers import NumberReader
-from tpfp._cli.io.periods import Periods
+from tpfp._cli.io.periods import Periods, holds_dates
 from tpfp._cli.io.source import (
     COLUMN_LIMIT,
     EMPTY_RATIO_LIMIT,
@@ -108,6 +108,7 @@ class Codebook:
         if request.period is not None:
             self.groups[request.period] = Periods(request.every)
         self.keys: dict[ColumnKey, KeyStore] = defaultdict(KeyStore)
+        self.times: dict[str, Periods | None] = {}  # by column of --bands; None for numbers
 
 
 class TableReader:
@@ -229,7 +230,11 @@ class TableReader:
         typed = *lists, request.period
         cells = {n: own if n in typed else [c.plain() for c in own] for n, own in given.items()}
         kinds = "scores", "class_scores", "weight", "bands", *["label"] * request.is_continuous
-        numeric = [name for name in request.names(*kinds) if name not in lists]
+        for name in request.bands:
+            if name not in book.times and holds_dates(cells[name][0]):
+                book.times[name] = Periods("hour", "--bands")
+        others = *lists, *filter(book.times.get, request.bands)
+        numeric = [name for name in request.names(*kinds) if name not in others]
         each = iter(reader.read([one for name in numeric for one in cells[name]]))
         numbers = {name: [*islice(each, len(cells[name]))] for name in numeric}
         if request.preds:
@@ -237,6 +242,11 @@ class TableReader:
 
         def convert(column: ColumnKey, one: ColumnChunk) -> tuple[Array, Array]:
             kind, name = column
+            if kind == "bands" and (times := book.times.get(name)):
+                codes = times.codes(one)
+                return codes, codes == MISSING
+            if kind == "bands" and not numbers[name][0][1].all():
+                book.times[name] = None
             if kind in ("scores", "bands") or (kind == "label" and request.is_continuous):
                 return numbers[name][0]
             if kind in ("label", "preds", "by"):
