@@ -79,6 +79,10 @@ def of_scores(y, score, weight) -> Iterator[object]:
     yield tpfp.track(None, (day == 7) * 1.0, day, metrics="mean_loss")
     bootstrap = {"method": "bootstrap", "n_resamples": 2, "rng": 0, **weighted}
     yield tpfp.interval(*rows, **bootstrap)
+    for metric in ("roc_auc", "average_precision"):
+        clustered = {"cluster": np.arange(ROWS) // 2, **weighted}
+        yield tpfp.interval(*rows, metric=metric, **clustered)
+        yield tpfp.by_group(*rows, np.arange(ROWS) % 2, metrics=metric, level=0.5, **clustered)
     yield tpfp.interval(*rows, cluster=np.arange(ROWS) // 2, **bootstrap)
 
 

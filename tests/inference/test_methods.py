@@ -175,3 +175,12 @@ def test_a_method_that_cannot_serve_names_the_obstacle():
         tpfp.interval(Y, A, metric="recall", method="wilson", sample_weight=WEIGHTS)
     with pytest.raises(ValueError, match=r"'delong' .* cannot take metric='f1'"):
         tpfp.interval(Y, A, metric="f1", method="delong")
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
+def test_the_delta_method_is_the_same_on_every_path_of_the_sort(use_path, metric):
+    score = np.r_[0.0, -0.0, (A[2:] - 0.5).round(1)]
+    options = {"metric": metric, "sample_weight": WEIGHTS, "method": "delta"}
+    ranked = tpfp.interval(Y, stats.rankdata(score), **options)
+    use_path("many buckets")
+    assert tpfp.interval(Y, score, **options).std_error == near(ranked.std_error)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tpfp._inputs.labels import encode
+from tpfp._kernels.resample.influence import squared_shares, totals_by_flag
 from tpfp._runtime.arrays import Array
 
 _NEGLIGIBLE_LEVERAGE = 1e-3
@@ -74,10 +75,6 @@ class Design:
 
     def by_class(self, classes: Array) -> EffectiveSizes:
         """Take each row's class as a flag, or numbered from 0."""
-        if classes.dtype == bool and self.is_simple and self.rows.groups == 1:
-            positives = np.count_nonzero(classes)
-            sizes = np.array([[len(classes) - positives, positives]], np.float64)
-            return EffectiveSizes(sizes, sizes, even_leverage(sizes, classes.view(np.uint8)))
         return self._sizes(classes, max(2, int(classes.max()) + 1), self.weights)
 
     def counted(self, counts: Array) -> EffectiveSizes:
@@ -89,27 +86,46 @@ class Design:
 
     def _sizes(self, classes: Array | None, width: int, weights: Array | None) -> EffectiveSizes:
         codes, groups, _ = self.rows
-        cells = codes if classes is None else codes * width + classes
-        rows = totals = np.bincount(cells, weights, groups * width).astype(np.float64)
-        shares = None
-        if weights is not None:
-            shares = weights / np.where(totals > 0, totals, 1)[cells]
-            rows = _inverse(np.bincount(cells, shares * shares, len(totals)))
-        units = rows
-        if (parts := self.units.of_rows) is not None:
-            if classes is not None:
-                parts = parts * width + classes if width == 2 else cross([parts, classes])[0]
-            owners = np.zeros(parts.max() + 1, np.int64)
-            owners[parts] = cells
-            shares = np.bincount(parts, weights) / np.where(totals > 0, totals, 1)[owners]
-            units = _inverse(np.bincount(owners, shares * shares, len(totals)))
-        if shares is None:
-            leverage = even_leverage(units, cells)
-        elif shares.max() < _NEGLIGIBLE_LEVERAGE:
-            leverage = None
+        if classes is None:
+            cells = codes
+        elif groups == 1 and classes.dtype == bool:
+            cells = classes.view(np.uint8)
         else:
-            leverage = shares if parts is None else shares[parts]
+            cells = codes * width + classes
+        size = groups * width
+        if weights is None:
+            rows = _count(cells, size)
+            leverage = even_leverage(rows, cells)
+        else:
+            rows, leverage = _kish(cells, weights, size)
+        units = rows
+        if (clusters := self.units.of_rows) is not None:
+            if classes is not None and classes.dtype == bool:  # three times as quick
+                owners = (2 * self.units.codes[:, None] + np.arange(2)).ravel()
+                totals = totals_by_flag(clusters, classes, weights, len(self.units.codes))
+                units, shares = _kish(owners, totals.ravel(), size)
+                leverage = None if shares is None else shares[2 * clusters + classes]
+            else:
+                parts, firsts = cross([clusters] if classes is None else [clusters, classes])
+                totals = np.bincount(parts, weights).astype(np.float64, copy=False)
+                units, shares = _kish(cells[firsts], totals, size)
+                leverage = None if shares is None else shares[parts]
         return EffectiveSizes(rows.reshape(groups, width), units.reshape(groups, width), leverage)
+
+
+def _count(cells: Array, size: int) -> Array:
+    if size > 2:
+        return np.bincount(cells, None, size).astype(np.float64)
+    second = np.count_nonzero(cells)  # many times as quick
+    return np.array([len(cells) - second, second][:size], np.float64)
+
+
+def _kish(cells: Array, weights: Array, size: int) -> tuple[Array, Array | None]:
+    """Return each cell's effective number, and each weight's share unless all are negligible."""
+    totals, squares, largest = squared_shares(cells, weights, size)
+    if largest < _NEGLIGIBLE_LEVERAGE:
+        return _inverse(squares), None
+    return _inverse(squares), weights / np.where(totals > 0, totals, 1)[cells]
 
 
 def even_leverage(sizes: Array, cells: Array) -> Array | None:

@@ -33,7 +33,7 @@ def descending_order(rows: Rows) -> Array:
     def visit(words: Array, numbers: Array, tp: int, fp: int) -> None:
         order[tp + fp : tp + fp + len(numbers)] = numbers
 
-    _visit_sorted_buckets(rows, visit)
+    visit_sorted_buckets(rows, visit)
     return order
 
 
@@ -44,7 +44,7 @@ def placements(rows: Rows) -> Array:
     def visit(words: Array, numbers: Array, tp: int, fp: int) -> None:
         _placements(words, numbers, tp, fp, np.empty((2, len(words) + 1), np.int64), result)
 
-    _visit_sorted_buckets(rows, visit)
+    visit_sorted_buckets(rows, visit)
     return result
 
 
@@ -69,7 +69,7 @@ def _placements(
         result[np.uint64(np.int64(numbers[i]))] = others[point] + others[point + np.uint64(1)]
 
 
-def _visit_sorted_buckets(rows: Rows, visit: _Visitor) -> None:
+def visit_sorted_buckets(rows: Rows, visit: _Visitor) -> None:
     """Visit each bucket that has rows, on any thread, while it is in cache."""
     size = len(rows.scores)
     row_numbers = np.arange(size, dtype=np.float64)
