@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 import tpfp
+from benchmarks.coverage import ALPHA, main
 from benchmarks.suite.measure import QUICK
 from tpfp._inference.tracking.losses import Rules, bars_for, find_losses
 from tpfp._kernels.changes import Estimates
 
-ALPHA = 0.05
 YEAR = 40 if QUICK else 365
 LANDS = np.array(["a", "b", "c", "d", "e"])
 MANY = "roc_auc", "average_precision", "log_loss", "f1", "positive_rate"
@@ -192,17 +192,5 @@ def fault_lines(wanted):
         yield line, found < least and not QUICK
 
 
-def main(words):
-    def wanted(title):
-        return not words or any(word in title for word in words)
-
-    any_broken = False
-    for lines in (steady_lines, fault_lines):
-        for text, broken in lines(wanted):
-            print(text + "  BROKEN" * bool(broken), flush=True)
-            any_broken |= broken
-    return int(any_broken)
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(sys.argv[1:], (steady_lines, fault_lines)))

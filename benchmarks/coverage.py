@@ -222,12 +222,14 @@ def verdict_lines(wanted):
             yield f"{title:30}{false_alarms:12.1%}{power:8.0%}", broken
 
 
-def main(words):
+def main(words, sections):
+    """Print the lines that hold any of the words, and return the exit code."""
+
     def wanted(title):
         return not words or any(word in title for word in words)
 
     any_broken = False
-    for lines in (interval_lines, verdict_lines):
+    for lines in sections:
         for text, broken in lines(wanted):
             print(text + "  BROKEN" * bool(broken), flush=True)
             any_broken |= broken
@@ -235,4 +237,4 @@ def main(words):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(sys.argv[1:], (interval_lines, verdict_lines)))

@@ -230,6 +230,12 @@ def test_false_alarms_and_power(messy):
     assert sum(len(one) == 1 and one[0].noticed >= 60 for one in runs) >= least
 
 
+def test_a_lucky_day_is_no_repair():
+    drop = -2.7 * np.hypot(1, 3) * (np.arange(150) >= 60)
+    runs = simulated(100, 150, between=3.0, change=drop)
+    assert sum(len(one) == 1 and one[0].ended is None for one in runs) >= 95
+
+
 def test_a_slow_decay_gives_one_alert():
     decay = -0.05 * np.maximum(np.arange(200) - 60, 0)
     assert sum(len(one) == 1 for one in simulated(40, 200, change=decay)) >= 38

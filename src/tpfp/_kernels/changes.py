@@ -19,6 +19,7 @@ FEWEST_UNITS = 10  # on each side of a split
 _SKEW = 0.2  # one period is far from normal, so its variance counts this much more
 _MOST_PERSISTENCE = 0.9
 _BLIND = 15  # periods, which can hide nearly any correlation
+_LARGEST_STEP = 3.0  # standard deviations; a larger one is a change, and not noise
 _TINY = 1e-24  # a variance that only rounding explains
 
 
@@ -228,6 +229,14 @@ def _first_change(
     return -1, 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
 
 
+@helper
+def _squared_step(series: Estimates, at: int, noise: Noise) -> float:
+    """Return that from the period before, over what the noise makes it on average."""
+    sampling = noise.unit / series.sizes[at] + noise.unit / series.sizes[at - 1]
+    step = series.values[at] - series.values[at - 1]
+    return float(step * step / (sampling + 2 * noise.between + _TINY))
+
+
 @kernel
 def _first_return(
     series: Estimates,
@@ -240,26 +249,33 @@ def _first_return(
 ) -> tuple[int, int]:
     """Return the look and the split, from `first` on; -1 if there is none. `sums[0]` stays 0.
 
-    The periods after the split must be clearly above those before it, nearer to `level` than to
-    them, and not clearly short of it by more than is `allowed`. A loss that was itself barely clear
-    could never be clearly undone, so the bar is lower for it.
+    The periods after the split must be clearly above those before it, and back at `level` but for
+    what is `allowed` and what noise explains. A loss that was itself barely clear could never be
+    clearly undone, so the bar is lower for it. A failing model may vary more than it did, which the
+    steps between its periods show.
     """
     for look in range(first, len(series.values)):
         start = max(0, look + 1 - MEMORY)
         count = look + 1 - start
         _accumulate(series, start, look + 1, noise, sums)
-        target = level - series.values[start]
+        target = level - allowed - series.values[start]
         best = -1
         most = 0.0
-        for split in range(max(first - start, 1), count):
-            if not _is_testable(sums, split, count):
+        steps = 1.0
+        for split in range(1, count):
+            if split > 1:
+                steps += min(_squared_step(series, start + split - 1, noise), _LARGEST_STEP**2)
+            if split < first - start or not _is_testable(sums, split, count):
                 continue
+            dispersion = max(steps / split, 1.0)
             low, early, early_excess, _ = _side(sums, 0, split)
-            late, variance, excess, _ = _side(sums, split, count)
-            z = (late - low) / math.sqrt(early + early_excess + variance + excess)
-            needed = min(bar, max(0.75 * (target - low) / math.sqrt(early + early_excess), 2.5))
-            short = target - allowed - late
-            is_back = short < min(2 * math.sqrt(variance + excess), (target - allowed - low) / 2)
+            back, late, late_excess, _ = _side(sums, split, count)
+            early = early * dispersion + early_excess
+            late = (late * dispersion + late_excess) * (1 + 1 / (count - split))
+            z = (back - low) / math.sqrt(early + late)
+            clearness = (target + allowed - low) / math.sqrt(early)
+            needed = min(bar, max(0.9 * clearness, bar - 1))
+            is_back = target - back < min(1.5 * math.sqrt(late), (target - low) / 3)
             if z > max(needed, most) and is_back:
                 best = split
                 most = z

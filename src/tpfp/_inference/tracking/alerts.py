@@ -52,10 +52,11 @@ class Causes:
             cause = alert[0]
             if cause.until is not None and cause.until <= loss.since:
                 continue
-            then, then_scale = self._gap(loss.series, loss, cause.since)
-            if not then / then_scale / (gap / scale) > 0.5:  # it does not date from the same time
-                continue
             where = cause.series % len(self.keys)
+            then, then_scale = self._gap(loss.series, loss, cause.since)
+            # In the cause's own slice, only the date can tell another cause from it.
+            if where == place and not then / then_scale / (gap / scale) > 0.5:
+                continue
             own = self._gap(metric * len(self.keys) + where, loss, loss.since)[0]
             part = self._share(cause, place, metric) * own / gap
             if part > 0:
