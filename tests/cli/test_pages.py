@@ -49,6 +49,10 @@ def test_names_are_text_in_the_pictures(name, written):
     assert [one for one in NAMES[:-1] if one[:7] not in drawn or one[-7:] not in drawn] == []
 
 
+def test_a_leaderboard_names_every_model(written):
+    assert {"old", MODEL, "third"} <= {*written(*COMMANDS["leaderboard"])[1].pictures[0]}
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "headline"),
     [

@@ -123,7 +123,9 @@ def matrices(by_model: dict[str, ConfusionMatrix]) -> list[Picture]:
 
 def leaderboard(board: Leaderboard) -> Picture:
     caption = f"Each model's {shown(board.metric)}, best first."
-    size = SQUARE_INCHES[0], _size_for(len(board.model))[1]
+    width, square = SQUARE_INCHES
+    height = _size_for(len(board.model))[1]
+    size = width, max(height, square) if len(board.model) > 1 else height
     return Picture(caption, on_axes(plot.leaderboard, board), size)
 
 

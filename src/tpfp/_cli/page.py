@@ -32,6 +32,7 @@ _PHONE_INCHES = 3.9
 _MOST_PICTURES = 12  # in one place
 _PHONE_STRETCH = 1.3  # of a wide picture's height, so that its names can take two lines
 _MOST_CONCLUDED = 8  # lines under the headline
+_CARD_HEADING = 3  # cells that speak for themselves: the verdict, the metric and the slice
 _OPEN_ROWS = 20
 _MOST_PRINTED = 100  # folded rows
 _ROWS_A_FOLD = 1_000  # a browser opens so many at once without a pause
@@ -189,7 +190,7 @@ def _long_table(table: DisplayTable) -> Iterator[str]:
 def _table(header: Row, rows: Iterable[Row], left: int, as_cards: bool = False) -> Iterator[str]:
     def cell(tag: str, column: int, text: str) -> str:
         attributes = ' class="text"' * (column < left)
-        if as_cards and column >= left and tag == "td":
+        if as_cards and column >= min(left, _CARD_HEADING) and tag == "td":
             attributes += f' data-title="{escape(shown(header[column]))}"'
         return f"<{tag}{attributes}>{_marked(text)}</{tag}>"
 
