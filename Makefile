@@ -34,7 +34,7 @@ wheel: $(WHEEL)/site
 
 # Built from a git URL, of a snapshot of the working tree, so that one build tests that route too.
 $(WHEEL)/site: SNAPSHOT := git --git-dir=$(WHEEL)/snapshot.git --work-tree=.
-$(WHEEL)/site: pyproject.toml $(shell find src precompile -name '*.py') | $(BIN)/python
+$(WHEEL)/site: pyproject.toml $(shell find src precompile -name '*.py' -o -name '*.css') | $(BIN)/python
 	rm -rf $(WHEEL)
 	git init --quiet --bare $(WHEEL)/snapshot.git
 	$(SNAPSHOT) add --all
