@@ -136,6 +136,22 @@ class SummedDelta(SamplingDistribution):
             found = power_sums(inflated, None, steps.frequencies[at], steps.codes[at], steps.groups)
             self._sums[:, steps.first : steps.first + steps.groups] += found
 
+    def add_roc_auc(self, points: Points, squares: Stack) -> None:
+        """Do as `add_area` for all weighted rows, in half the memory: placements need no sweep."""
+        auc = self.values.item()
+        sides = (
+            (points.tp, points.fp, squares.positives, -1, 1 - auc),
+            (points.fp, points.tp, squares.negatives, 1, auc),
+        )
+        for (own, other, squared, sign, mean), steps in zip(sides, steps_of(points), strict=True):
+            for at in threads.blocks(len(steps), sizes.BLOCK_ROWS):
+                used = at.start + np.flatnonzero(steps[at])
+                frequencies = _frequencies(steps[used], squared[used])
+                shares = steps[used] / frequencies / own[-1]
+                placements = (other[used] + other[used + 1]) / (2 * other[-1])
+                influence = sign * (placements - mean) * shares * _inflation(shares)
+                self._sums += power_sums(influence, None, frequencies, 0 * used, 1)
+
 
 def _inflation(leverage: Array) -> Array:
     return np.where(leverage < 1 - 1e-12, 1 / (1 - leverage), 0)

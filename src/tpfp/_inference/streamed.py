@@ -212,7 +212,7 @@ class StreamedEstimates:
 
     def _of_order(self, estimand: Estimand) -> Callable[[], SamplingDistribution]:
         def steps() -> Iterator[Steps]:
-            squares = passes.squares.get(kind)  # type: ignore[call-overload]
+            squares = passes.squares.get(kind)
             return steps_in(passes.summary(kind), squares and squares[0])
 
         def finish() -> SamplingDistribution:
@@ -221,11 +221,15 @@ class StreamedEstimates:
             if method != "delta":
                 return CollapsedBootstrap(estimand, passes.summary(kind), steps())
             delta = SummedDelta(estimand)
+            squares = passes.squares.get(kind)
+            if squares and estimand.groups is None and estimand.metric.entry.name == "roc_auc":
+                delta.add_roc_auc(passes.summary(kind).points[0][0], squares[0][0])
+                return delta
             for own in steps():
                 delta.add_area(own)
             return delta
 
-        kind = estimand.metric.summary
+        kind: Any = estimand.metric.summary
         passes = self.passes  # a reference to `self` would keep the counts until garbage is sought
         return finish
 

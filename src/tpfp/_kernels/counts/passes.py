@@ -38,12 +38,14 @@ def _merge(pivots: Array, scores: Array, gaps: Array, ties: Array, lowest: Array
     """Count ascending scores among descending pivots. `lowest` may be empty."""
     row = 0
     for gap in range(len(pivots), 0, -1):
+        if row == len(scores):
+            return
         pivot = pivots[np.uint64(gap - 1)]
+        if scores[np.uint64(row)] > pivot:
+            continue
         start = row
         while row < len(scores) and scores[np.uint64(row)] < pivot:
             row += 1
-        if row == len(scores) and row == start:
-            return
         gaps[np.uint64(gap)] += row - start
         if len(lowest):  # for an empty gap this is a score above it, which lowers nothing there
             lowest[np.uint64(gap)] = min(lowest[np.uint64(gap)], scores[np.uint64(start)])
