@@ -102,6 +102,25 @@ def _gate_files(rows):
     return [folder / name for name in tables]
 
 
+@cache
+def _large_folder():
+    """Return 100 million rows of Parquet. 3% are positive, and nearly every score is distinct."""
+    import pyarrow.parquet
+
+    rng, folder, rows = np.random.default_rng(0), _new_folder(), 500 if measure.QUICK else 2 * M
+    for part in range(50):
+        y = rng.random(rows) < 0.03
+        score = 1 / (1 + np.exp(4 - rng.standard_normal(rows) - 1.5 * y))
+        columns = {"label": y, "score": score, "w": 10.0 - 9 * y, "site": rng.integers(0, 50, rows)}
+        table = pyarrow.table(columns)
+        pyarrow.parquet.write_table(table, folder / f"{part}.parquet", row_group_size=250_000)
+    return folder
+
+
+def _large_megabytes(*options):
+    return _run("-m", "tpfp", "report", _large_folder(), "--json", *options)[0].peak / 1000
+
+
 def _run(*arguments):
     """Return a new Python's cost, and the values that it prints."""
     output = subprocess.check_output([sys.executable, "-c", LAUNCHER, *arguments], text=True)
@@ -181,6 +200,9 @@ def limits():
     for suffix, name in {"csv": "CSV", "parquet": "Parquet"}.items():
         yield f"command over pandas in time, {name}", partial(_over_rival, suffix, "seconds"), 1 / 4
         yield f"command over pandas in memory, {name}", partial(_over_rival, suffix, "peak"), 1
+    options = "--by", "site", "--weight", "w", "--metric", "log_loss"
+    yield "large report in megabytes", _large_megabytes, 1000
+    yield "large report in megabytes, with options", partial(_large_megabytes, *options), 1000
     yield "command check over pandas in time", _check_over_rival, 1
     yield "command check, 10M rows over 1M in time", partial(_check_growth, "seconds"), 12
     yield "command check, 10M rows over 1M in memory", partial(_check_growth, "peak"), 10

@@ -65,10 +65,11 @@ class Passes:
             self._dataset.hold(_joined([*self]))
 
     def _pages(self) -> Iterator[Predictions]:
-        """The codes of a few classes fit in a byte."""
+        """Beside scores, the codes of a few classes are kept in a byte."""
         dataset = self._dataset
         for page in dataset.pages():
-            if len(dataset.classes.names) < _FEW_CLASSES and not dataset.request.is_continuous:
+            few = len(dataset.classes.names) < _FEW_CLASSES
+            if few and not (page.preds or dataset.request.is_continuous):
                 page = page._replace(labels=page.labels.astype(np.int8))
             yield page
 
@@ -82,8 +83,8 @@ class Passes:
         for path, stamp in zip(self._dataset.paths, self._stamps, strict=True):
             if _stamp(path) != stamp:
                 raise InputError(
-                    f"{path} changed while it was being read, and so many rows are read twice. "
-                    "Wait until it is written, or measure a copy."
+                    f"{path} changed between two readings, and an exact result needs both. Wait "
+                    "until it is written, or measure a copy."
                 )
 
 
