@@ -3,6 +3,7 @@
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import product
 
 import numpy as np
 import pytest
@@ -126,6 +127,23 @@ def test_every_metric_of_the_order_keeps_its_bits(scores, rare):
             if rare or metric.name != "average_precision":
                 for full, short in (alone, stacked):
                     np.testing.assert_array_equal(*map(metric.function, (short, full)), metric.name)
+
+
+@pytest.mark.parametrize("scores", [*TYPICAL, "constant", "mostly one value", "highest keys"])
+def test_metrics_that_share_a_sort_keep_their_bits(use_path, monkeypatch, scores):
+    names, score = [metric.name for metric in OF_ORDER], sample(scores, n=6000)[1]
+    for share in (0.01, 0.3, 0.99):
+        y = np.random.default_rng(1).random(len(score)) < share
+        use_path("default")
+        full = engine.count(Rows(y, score, None))
+        expected = {metric.name: metric.function(full) for metric in OF_ORDER}
+        for path, one_in in product(("many buckets", "few buckets"), (20, 10**6)):
+            use_path(path)
+            monkeypatch.setattr(sizes, "BLOCK_ROWS", 1000)
+            monkeypatch.setattr(sizes, "RARE_ONE_IN", one_in)
+            assert tpfp.measure(y, score, names) == expected
+            others = [name for name in names if name != "average_precision"]
+            assert tpfp.measure(y, score, others) == {name: expected[name] for name in others}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import tpfp
 from tpfp._inputs.options import read_options
 from tpfp._inputs.reader import read
 from tpfp._inputs.statistics import derive
+from tpfp._kernels.rows import write_log_odds
 from tpfp._kernels.rows.layout import BFLOAT16, widened
 
 STATISTICS = ["predicted", "rank", "confidence", "log_loss", "squared_error", "order"]
@@ -156,3 +157,21 @@ def test_bfloat16_gives_what_its_float32_does(library, axis):
     assert_same(statistics_of(y.reshape(2, 300), given), statistics_of(y, z))
     column = module.asarray(z[:, :1], dtype=module.bfloat16)
     assert tpfp.measure(y % 2, column, "roc_auc") == tpfp.roc_auc_score(y % 2, z[:, 0])
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2"])
+@pytest.mark.parametrize(("classes", "scale"), [(2, 1), (3, 300), (70, 1), (70, 40)])
+def test_log_odds_match_their_definition_in_any_tile(dtype, classes, scale):
+    logits = (np.random.default_rng(0).standard_normal((600, classes)) * scale).astype(dtype)
+    if dtype != "i2":
+        logits[::7, 0] = -np.inf
+    found, alone = np.empty((2, classes, 600))
+    assert not write_log_odds(logits, found, 0)
+    for start in range(0, 600, 50):
+        write_log_odds(logits[start : start + 50, ::-1], alone, start)
+    np.testing.assert_array_equal(found, alone[::-1])
+    wide = logits.astype(float).clip(-1e300)
+    for j in range(classes):
+        expected = wide[:, j] - np.logaddexp.reduce(np.delete(wide, j, 1), 1)
+        np.testing.assert_allclose(found[j], expected, rtol=1e-14, atol=1e-14 * scale)
+    assert write_log_odds(np.where(np.arange(600)[:, None] == 599, np.nan, logits), found, 0)

@@ -8,7 +8,7 @@ import numpy as np
 from tpfp._inputs.batch import Batch, Statistic
 from tpfp._inputs.exact import as_floats
 from tpfp._inputs.messages import argument, spell, warn
-from tpfp._kernels.rows import RowIndex, RowStatistics, Softmax, log_odds, rowwise
+from tpfp._kernels.rows import RowIndex, RowStatistics, Softmax, rowwise, write_log_odds
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array, for_kernel
 
@@ -101,7 +101,7 @@ def _one_pass(
     columns: Columns = {name: np.empty(size, np.int64) for name in of_ranks}
     columns |= {name: np.empty(size) for name in of_probabilities}
     if "order" in wanted and logits:
-        columns["order"] = np.empty((size, scores.classes))
+        columns["order"] = np.empty((scores.classes, size)).T
     ends: list[Extremes] = []
     softmax_fields = 3 + ("squared_error" in wanted) if logits and of_probabilities else 0
     finds_top = bool(softmax_fields) or "rank" not in wanted  # one of the two must look for NaN
@@ -110,7 +110,7 @@ def _one_pass(
         true = target[at]
         block = {name: values[at] for name, values in columns.items()}
         met_nan = False
-        if logits or of_ranks:
+        if of_ranks or softmax_fields:
             top = block.get("predicted")
             if top is None:
                 top = np.empty(len(true) * finds_top, np.int64)
@@ -119,15 +119,16 @@ def _one_pass(
             if softmax_fields:
                 _fill_from_logits(block, Softmax(*found.softmax))
         if logits and "order" in block:
-            block["order"][:] = log_odds(scores.matrix(picked))
+            met_nan = write_log_odds(scores.matrix(picked), columns["order"].T, at.start)
         elif not logits and len(wanted) > len(of_ranks):
             own = _fill_from_probabilities(block, true, scores.matrix(picked), batch.epsilon)
             ends.append(own)
             met_nan = own[0] != own[0]
         return met_nan
 
-    # A block is read several times, so it must stay in cache. Planes are read in smaller tiles.
-    cells = sizes.BLOCK_ROWS * (4 if scores.has_planes and wanted <= OF_RANKS else 1)
+    # A block is read several times, so it must stay in cache, unless it is read in smaller tiles.
+    in_tiles = (scores.has_planes and wanted <= OF_RANKS) or (logits and wanted == {"order"})
+    cells = sizes.BLOCK_ROWS * (4 if in_tiles else 1)
     met_nan = any(scores.each_block(fill, rows, cells))
     if "order" in wanted and not logits:
         columns["order"] = scores.matrix(slice(0, size) if rows is None else rows)

@@ -32,6 +32,21 @@ def count(rows: Rows) -> Points:
     return points._replace(thresholds=rows.levels[points.thresholds])
 
 
+def count_order(rows: Rows, precision: bool) -> Points:
+    """Return as much of `count` as the metrics of the order need; the scores may be absent.
+
+    Only with `precision` does that include average precision.
+    """
+    routed = _route(rows, precision)
+    if isinstance(routed, Points):
+        return routed
+    if routed is None:
+        return points_in_cache(rows)
+    if rows.weights is None:  # 1.5 times as fast for three metrics with 10% positives
+        return from_buckets.points_around_positives(routed)
+    return points_of_partition(routed, rows.scores.dtype)
+
+
 def roc_auc(rows: Rows) -> float:
     """Return what `areas.roc_auc(count(rows))` would, without keeping the counts."""
     result = _sum_or_count(rows, precision=False)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tpfp._runtime.arrays import Array
 
 
@@ -31,3 +33,8 @@ class Points(NamedTuple):
     # Weighted rows only: the positive and the negative weight at each threshold. Differences of
     # `tp` and `fp` would lose light rows that follow heavy ones.
     steps: tuple[Array, Array] | None = None
+
+
+def no_scores(count: int) -> Array:
+    """Stand in for the thresholds of a table that serves only the metrics of the order."""
+    return np.broadcast_to(np.nan, count)

@@ -100,6 +100,14 @@ class Thresholds(Aggregator[Tables]):
         points = self.each_column(tabulate, batch, groups)
         return self._coarsened(Tables(*classes_of(batch), points))
 
+    def of_order(self, batch: Batch, precision: bool) -> Tables:
+        """Return tables as in `engine.count_order`, which can be measured but not added."""
+
+        def tabulate(rows: Rows, _: None) -> Sequence[Points | Stack]:
+            return [engine.count_order(rows, precision) if len(rows.scores) else NO_POINTS]
+
+        return Tables(*classes_of(batch), self.each_column(tabulate, batch, None))
+
     def add(self, first: Tables, second: Tables) -> Tables:
         require_alike(first, second, same_classes=True)
         columns = zip(map(_singly, first.points), map(_singly, second.points), strict=True)

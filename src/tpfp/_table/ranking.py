@@ -92,6 +92,8 @@ def _ks(points: Points) -> float:
     thresholds, tp, fp, steps = points
     if not (tp[-1] and fp[-1]):
         return math.nan
+    if steps is None and tp.item(-1) * fp.item(-1) < 1 << 63:
+        return areas.widest_gap(points)  # ten times as fast as the search
     swapped = Points(thresholds, fp, tp, steps and (steps[1], steps[0]))
     return max(_highest(side, Criterion(youden, signed=True), []) for side in (points, swapped))
 

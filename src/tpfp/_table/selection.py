@@ -216,7 +216,7 @@ class Selection:
                 groups is None and self._places.count(place) > 1
             ):
                 if place not in summaries:
-                    summaries[place] = summary.of(batch, groups)
+                    summaries[place] = self._summary_to_measure(summary, batch, groups)
                 found.append(_value(metric, summaries[place], warn, cache))
             elif groups is None:
                 by_class = summary.values_of_rows(area.of_rows, batch, metric.average == "weighted")
@@ -228,6 +228,15 @@ class Selection:
                 by_class = ClassValues(area.of_groups(both), both.positives, *classes_of(batch))
                 found.append(metric.combine(by_class, warn))
         return found
+
+    def _summary_to_measure(
+        self, summary: Aggregator[Any], batch: Batch, groups: Grouping | None
+    ) -> Any:
+        if groups is None and isinstance(summary, Thresholds):
+            pivots = {metric.entry.pivots for metric in self.metrics if metric.summary == summary}
+            if "all" not in pivots:
+                return summary.of_order(batch, precision="positives" in pivots)
+        return summary.of(batch, groups)
 
     def as_floats(self, values: list[Array]) -> dict[str, float]:
         """Return the values of a single group by name, with a warning for each that is NaN."""

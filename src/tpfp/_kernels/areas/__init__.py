@@ -10,6 +10,7 @@ from tpfp._kernels.areas.from_counts import (
     roc_auc,
     sum_precisions,
     twice_concordant_pairs,
+    widest_gap,
 )
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "roc_auc",
     "sum_precisions",
     "twice_concordant_pairs",
+    "widest_gap",
 ]

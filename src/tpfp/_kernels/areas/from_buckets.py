@@ -24,6 +24,7 @@ from tpfp._kernels.areas.from_sorted import (
     allocate_tile,
     count_pairs,
     count_precisions,
+    end_of_chunk,
     merge_concordance,
     weigh_pairs,
 )
@@ -37,8 +38,10 @@ from tpfp._kernels.sort import (
     word_of,
 )
 from tpfp._kernels.sums import TILE
+from tpfp._kernels.types import Points, no_scores
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
+from tpfp._runtime.intrinsics import sweep
 from tpfp._runtime.jit import helper, kernel
 
 MAX_ROWS = (1 << 32) - 1  # twice the pairs of more rows may not fit in an int64
@@ -47,12 +50,17 @@ SLOTS_PER_ROW = 5  # a sparser table takes longer to read than its rows take to 
 NO_CONCORDANCE: Concordance = -1.0, 0.0, 0.0, 0.0
 
 
+def _rows_to_sort(parts: Partition) -> Array:
+    rows = np.diff(parts.tp + parts.fp)
+    rows[:-1][parts.lows[:-1] + 1 == parts.lows[1:]] = 0  # one score needs only its totals
+    return rows
+
+
 def count_buckets(parts: Partition, precision: bool) -> AreaSums:
     """Return the sums of unweighted rows: the AUC or, with `precision`, the precision limbs."""
     positives, negatives = parts.tp.item(-1), parts.fp.item(-1)
     unit = precision_unit(positives) if precision else 0.0
-    rows = np.diff(parts.tp + parts.fp)
-    rows[:-1][parts.lows[:-1] + 1 == parts.lows[1:]] = 0  # one score needs only its totals
+    rows = _rows_to_sort(parts)
     most = int(rows.max())
     spare_words = max(most, min(SLOTS_PER_ROW * most, sizes.BLOCK_ROWS) * 4 // parts.words.itemsize)
 
@@ -109,6 +117,64 @@ def _count_buckets(
         else:
             area += count_pairs(words, tp[0])[1]
     return area, coarse, fine
+
+
+def points_around_positives(parts: Partition) -> Points:
+    """Return the unweighted table without most cuts between two negatives, and without scores."""
+    rows = _rows_to_sort(parts)
+
+    def count(buckets: tuple[int, int]) -> Array:
+        own = rows[buckets[0] : buckets[1]]
+        scratch = np.empty((2, int(own.max())), parts.words.dtype)
+        table = np.empty((2, int(own.sum()) + len(own)), np.int64)
+        tile = allocate_tile(sizes.BUCKET_ROWS)
+        return table[
+            :, : _count_around_positives(parts, rows, buckets, scratch, tile, table)
+        ].copy()
+
+    tables = threads.each(count, bucket_ranges(rows), len(parts.words))
+    tp, fp = np.concatenate([np.zeros((2, 1), np.int64), *tables], axis=1)
+    return Points(no_scores(len(tp) - 1), tp, fp)
+
+
+@kernel
+def _count_around_positives(
+    parts: Partition,
+    rows: Array,
+    buckets: tuple[int, int],
+    scratch: Array,
+    tile: Array,
+    table: Array,
+) -> int:
+    """Write TP and FP at each cut beside a positive or at the end of a chunk; return how many."""
+    tp, fp = tile[0], tile[1]
+    kept_tp, kept_fp = table[0], table[1]
+    kept = np.uint64(0)
+    try_narrow = True
+    for bucket in range(buckets[0], buckets[1]):
+        words = scratch[0, : rows[bucket]]
+        tp[0] = parts.tp[bucket]
+        fp[0] = parts.fp[bucket]
+        if len(words):
+            gather_bucket(parts, bucket, words, None)
+            try_narrow = sort_or_rank(words, scratch[1], try_narrow)
+        elif parts.tp[bucket + 1] + parts.fp[bucket + 1] > tp[0] + fp[0]:
+            kept_tp[kept] = parts.tp[bucket + 1]
+            kept_fp[kept] = parts.fp[bucket + 1]
+            kept += np.uint64(1)
+        start = 0
+        while start < len(words):
+            stop = end_of_chunk(words, start)
+            count = sweep(words[start:stop], tp[0], fp[0], tp[1:], fp[1:])
+            for i in range(count - 1):
+                kept_tp[kept] = tp[i + 1]
+                kept_fp[kept] = fp[i + 1]
+                kept += np.uint64(tp[i] != tp[i + 2])
+            kept_tp[kept] = tp[0] = tp[count]
+            kept_fp[kept] = fp[0] = fp[count]
+            kept += np.uint64(1)
+            start = stop
+    return int(np.int64(kept))
 
 
 def weigh_buckets(parts: Partition) -> float:

@@ -55,6 +55,21 @@ def twice_roc_area(tp: Array, fp: Array) -> int:
 _twice_roc_area = kernel(twice_roc_area)
 
 
+def widest_gap(points: Points) -> float:
+    """Return the KS statistic of unweighted counts of both classes, with under 2^63 pairs."""
+    pairs: int = points.tp.item(-1) * points.fp.item(-1)
+    return _widest_gap(points.tp, points.fp) / pairs
+
+
+@kernel
+def _widest_gap(tp: Array, fp: Array) -> int:
+    """Return the greatest distance between TPR and FPR, times the number of pairs."""
+    widest = 0
+    for i in range(len(tp)):
+        widest = max(widest, abs(tp[i] * fp[-1] - fp[i] * tp[-1]))
+    return int(widest)
+
+
 def average_precision(points: Points) -> float:
     """Return the mean precision over the positives, or NaN if there are none."""
     if not (positives := points.tp.item(-1)):

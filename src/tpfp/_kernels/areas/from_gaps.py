@@ -24,7 +24,7 @@ from tpfp._kernels.counts.gaps import (
     start_counting,
 )
 from tpfp._kernels.sort import RawRows, raw_rows_of
-from tpfp._kernels.types import Points, Rows
+from tpfp._kernels.types import Points, Rows, no_scores
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.jit import helper, kernel
@@ -39,7 +39,7 @@ _NO_SUMS: AreaSums = math.nan, 0.0, 0, 0
 
 
 def count_against_rarer(rows: Rows, precision: bool) -> Points | None:
-    """Return the table on all threads. Its thresholds are only ranks.
+    """Return the table, without scores, counted on all threads.
 
     `precision` depends on the ties among the positives, and so needs them to be the rare class.
     """
@@ -76,7 +76,7 @@ def count_against_rarer(rows: Rows, precision: bool) -> Points | None:
         others = gaps.weigh_slots(pivots, scores, weights, rare)
     used = np.flatnonzero(steps + others)
     sides = (steps, others) if label else (others, steps)
-    return points_from_steps(-used, *(side[used] for side in sides))
+    return points_from_steps(no_scores(len(used)), *(side[used] for side in sides))
 
 
 _searched_shares = kernel(searched_shares)

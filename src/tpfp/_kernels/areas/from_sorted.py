@@ -146,7 +146,7 @@ def allocate_tile(rows: int) -> Array:
 
 
 @helper
-def _end_of_chunk(words: Array, start: int) -> int:
+def end_of_chunk(words: Array, start: int) -> int:
     stop = min(start + _CHUNK_ROWS, len(words))
     while stop < len(words) and words[stop] >> 1 == words[stop - 1] >> 1:  # never cut a tie
         stop += 1
@@ -161,7 +161,7 @@ def count_pairs(words: Array, tp: int) -> tuple[int, int]:
     """
     twice_concordant = start = 0
     while start < len(words):
-        chunk = words[start : _end_of_chunk(words, start)]
+        chunk = words[start : end_of_chunk(words, start)]
         before = tp
         rank_sum = 0
         for first in range(0, len(chunk), _CHUNK_ROWS):  # short enough for 32-bit sums
@@ -214,7 +214,7 @@ def count_precisions(words: Array, unit: float, tile: Array) -> tuple[int, int]:
     tp, fp = tile[0], tile[1]
     coarse = fine = start = 0
     while start < len(words):
-        stop = _end_of_chunk(words, start)
+        stop = end_of_chunk(words, start)
         count = sweep(words[start:stop], tp[0], fp[0], tp[1:], fp[1:])
         for i in range(count):
             limbs = precision_term(_float(tp[i]), _float(tp[i + 1]), _float(fp[i + 1]), unit)

@@ -4,10 +4,10 @@ from tpfp._kernels.rows.class_scores import (
     ClassAxis,
     RowIndex,
     Softmax,
-    log_odds,
 )
 from tpfp._kernels.rows.column import sigmoid, sigmoid_losses
 from tpfp._kernels.rows.layout import BFLOAT16, map_columns
+from tpfp._kernels.rows.odds import write_log_odds
 from tpfp._kernels.rows.row_statistics import RowStatistics
 from tpfp._kernels.rows.rowwise import hinge_losses
 
@@ -19,9 +19,9 @@ __all__ = [
     "Softmax",
     "column",
     "hinge_losses",
-    "log_odds",
     "map_columns",
     "rowwise",
     "sigmoid",
     "sigmoid_losses",
+    "write_log_odds",
 ]

@@ -18,8 +18,6 @@ R = TypeVar("R")
 RowIndex: TypeAlias = Array | slice  # row numbers, or a range of rows
 _LONG_PLANE = 256  # shorter ones are quicker to gather than to visit one by one
 
-_HUGE = 1e300  # stands in for infinity, whose differences would be NaN
-
 
 class ClassAxis(NamedTuple):
     """Row `r` has the scores `values[r // inner, :, r % inner]`, which may be `BFLOAT16`."""
@@ -137,22 +135,3 @@ class Softmax(NamedTuple):
     def _odds_against_top(self) -> Array:
         odds: Array = self.rest * np.exp(-self.lead)
         return odds
-
-
-def log_odds(logits: Array) -> Array:
-    """Return log(p / (1 - p)) for a block's classes, which ranks as p does and never saturates.
-
-    It is in float64 whatever the logits are, or rounding would swap neighbouring rows.
-    """
-    odds = np.array(logits, np.float64, order="C").clip(-_HUGE, _HUGE)
-    statistics = RowStatistics.allocate(np.empty(len(odds), np.int64), None, 3)
-    scan(odds, np.zeros(len(odds), np.int64), statistics)
-    tops = np.arange(len(odds)), statistics.argmax
-    softmax = Softmax(*statistics.softmax)
-    odds -= odds[tops][:, None]
-    odds[tops] = -np.inf
-    others = np.exp(odds)
-    np.subtract(softmax._odds_against_top()[:, None], others, out=others)
-    odds -= np.log1p(others, out=others)
-    odds[tops] = softmax.lead - np.log1p(softmax.rest - 1)
-    return odds

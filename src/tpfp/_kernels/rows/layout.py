@@ -7,7 +7,7 @@ import numpy as np
 
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._runtime.jit import kernel
+from tpfp._runtime.jit import helper, kernel
 
 R = TypeVar("R")
 _LINE_BYTES = 64  # columns are copied out a cache line's worth at a time
@@ -63,8 +63,8 @@ def _columns_of(matrix: Array, group: slice) -> Array:
     return columns.view(matrix.dtype)
 
 
-@kernel
-def _transpose(block: Array, left: int, columns: Array, first: int) -> None:
+@helper
+def transpose(block: Array, left: int, columns: Array, first: int) -> None:
     """Copy the block's columns from `left` on, to `columns` from row `first` on."""
     for start in range(0, len(block), _TILE):
         tile = block[start : start + _TILE]
@@ -72,6 +72,9 @@ def _transpose(block: Array, left: int, columns: Array, first: int) -> None:
             target = columns[j, first + start :]
             for i in range(len(tile)):
                 target[i] = tile[i, np.uint64(left + j)]
+
+
+_transpose = kernel(transpose)
 
 
 def widened(halves: Array) -> Array:

@@ -50,7 +50,7 @@ def scan(matrix: Array, truth: Array, out: RowStatistics) -> bool:
     if matrix.shape[1] < _LONG_ROW:
         return across_planes(transposed(matrix), 0, truth, out)
     terms = np.empty(matrix.shape[1], matrix.dtype)
-    return _along_rows(matrix, truth, _step_for(len(terms)), out, terms)
+    return _along_rows(matrix, truth, step_for(len(terms)), out, terms)
 
 
 def across_planes(planes: Array, first: int, truth: Array, out: RowStatistics) -> bool:
@@ -58,7 +58,7 @@ def across_planes(planes: Array, first: int, truth: Array, out: RowStatistics) -
     tile = min(len(truth), _TILE)
     running = np.empty((5, tile), planes.dtype)
     sums = np.empty((2, tile), np.int64)
-    return _across_planes(planes, first, truth, _step_for(len(planes)), out, running, sums)
+    return _across_planes(planes, first, truth, step_for(len(planes)), out, running, sums)
 
 
 def _computable(block: Array) -> Array:
@@ -154,13 +154,13 @@ def _along_rows(matrix: Array, truth: Array, step: float, out: RowStatistics, te
         if len(softmax):
             softmax[0, i], softmax[1, i] = _gap(row[argmax], true_score), _gap(row[argmax], second)
             for j in range(len(row)):  # not fused with the int64 sums, which would halve the lanes
-                terms[j] = _exp_term(row[j], second)
+                terms[j] = exp_term(row[j], second)
         for field in range(2, len(softmax)):
             coarse = fine = 0
             for j in range(len(row)):
-                whole, part = _to_fixed_point(terms[j] * terms[j] if field > 2 else terms[j], step)
+                whole, part = to_fixed_point(terms[j] * terms[j] if field > 2 else terms[j], step)
                 coarse, fine = coarse + whole, fine + part
-            softmax[field, i] = _sum_minus_one(coarse, fine, step)
+            softmax[field, i] = sum_minus_one(coarse, fine, step)
     return saw_nan
 
 
@@ -251,25 +251,25 @@ def _across_planes(
             for j in range(len(planes)):
                 plane = planes[j, left:]
                 for i in range(rows):
-                    terms[i] = _exp_term(plane[i], second[i])
+                    terms[i] = exp_term(plane[i], second[i])
                 for i in range(rows):
-                    whole, part = _to_fixed_point(
+                    whole, part = to_fixed_point(
                         terms[i] * terms[i] if field > 2 else terms[i], step
                     )
                     coarse[i], fine[i] = coarse[i] + whole, fine[i] + part
             for i in range(rows):
-                totals[i] = _sum_minus_one(coarse[i], fine[i], step)
+                totals[i] = sum_minus_one(coarse[i], fine[i], step)
     return saw_nan
 
 
 @helper
-def _exp_term(logit: Any, shift: Any) -> Any:
+def exp_term(logit: Any, shift: Any) -> Any:
     """Return exp(logit - shift), but at most 1."""
     return exp(logit - shift if logit < shift else type(logit)(0))  # never inf - inf
 
 
 @helper
-def _to_fixed_point(term: Any, step: float) -> tuple[Any, Any]:
+def to_fixed_point(term: Any, step: float) -> tuple[Any, Any]:
     """Return a term in whole `step`s and, for a float64, its remainder in units of `step`²."""
     big = 1.5 * 2.0**52 * step
     coarse = np.float64(term) + big
@@ -281,11 +281,11 @@ def _to_fixed_point(term: Any, step: float) -> tuple[Any, Any]:
 
 
 @helper
-def _sum_minus_one(coarse: Any, fine: Any, step: float) -> Any:
+def sum_minus_one(coarse: Any, fine: Any, step: float) -> Any:
     """Turn fixed-point sums back into a float, less the top class's term of 1."""
     return (coarse * step - 1) + fine * step * step
 
 
-def _step_for(terms: int) -> float:
+def step_for(terms: int) -> float:
     """Return the finest step at which this many terms cannot overflow."""
     return 2.0 ** -min(50, 62 - terms.bit_length())
