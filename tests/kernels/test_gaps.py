@@ -136,11 +136,11 @@ def test_metrics_that_share_a_sort_keep_their_bits(use_path, monkeypatch, scores
         y = np.random.default_rng(1).random(len(score)) < share
         use_path("default")
         full = engine.count(Rows(y, score, None))
-        expected = {metric.name: metric.function(full) for metric in OF_ORDER}
         for path, one_in in product(("many buckets", "few buckets"), (20, 10**6)):
             use_path(path)
             monkeypatch.setattr(sizes, "BLOCK_ROWS", 1000)
             monkeypatch.setattr(sizes, "RARE_ONE_IN", one_in)
+            expected = {metric.name: metric.function(full) for metric in OF_ORDER}
             assert tpfp.measure(y, score, names) == expected
             others = [name for name in names if name != "average_precision"]
             assert tpfp.measure(y, score, others) == {name: expected[name] for name in others}

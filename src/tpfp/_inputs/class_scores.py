@@ -8,7 +8,14 @@ import numpy as np
 from tpfp._inputs.batch import Batch, Statistic
 from tpfp._inputs.exact import as_floats
 from tpfp._inputs.messages import argument, spell, warn
-from tpfp._kernels.rows import RowIndex, RowStatistics, Softmax, rowwise, write_log_odds
+from tpfp._kernels.rows import (
+    RowIndex,
+    RowStatistics,
+    Softmax,
+    allocate_columns,
+    rowwise,
+    write_log_odds,
+)
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array, for_kernel
 
@@ -101,7 +108,7 @@ def _one_pass(
     columns: Columns = {name: np.empty(size, np.int64) for name in of_ranks}
     columns |= {name: np.empty(size) for name in of_probabilities}
     if "order" in wanted and logits:
-        columns["order"] = np.empty((scores.classes, size)).T
+        columns["order"] = allocate_columns(scores.classes, size).T
     ends: list[Extremes] = []
     softmax_fields = 3 + ("squared_error" in wanted) if logits and of_probabilities else 0
     finds_top = bool(softmax_fields) or "rank" not in wanted  # one of the two must look for NaN

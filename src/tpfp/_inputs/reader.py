@@ -148,7 +148,7 @@ def plain_area_of(precision: bool, y_true: Any, y_score: Any, sample_weight: Any
     if not (
         type(y_true) is type(y_score) is np.ndarray
         and y_true.ndim == y_score.ndim == 1
-        and 0 < len(y_true) == len(y_score) <= sizes.CACHE_ROWS
+        and 0 < len(y_true) == len(y_score) <= 4 * sizes.CACHE_ROWS
         and y_true.dtype in PLAIN_LABELS
         and y_score.dtype in _FLOATS
     ):

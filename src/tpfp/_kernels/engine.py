@@ -4,6 +4,7 @@ The functions that take `Rows` raise `NanScoreError` if a score is NaN.
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -63,11 +64,20 @@ def average_precision(rows: Rows) -> float:
 
 def unchecked_area(labels: Array, scores: Array, weights: Array | None, precision: bool) -> float:
     """Return an area of a few unchecked rows, or NaN if it is undefined or a value is invalid."""
+    if len(scores) > sizes.CACHE_ROWS:
+        return _unchecked_area_of_block(labels, scores, precision) if weights is None else math.nan
     as_given = weights is None and labels.dtype is _INT64  # the kernel checks these itself
     if (flags := for_kernel(labels) if as_given else flag_ones(labels)) is None:
         return math.nan
     sums = sums_in_cache(flags, scores, weights, precision, _MAX_UNCHECKED_WEIGHT)
     return _mean_precision(sums) if precision else sums[0]
+
+
+def _unchecked_area_of_block(labels: Array, scores: Array, precision: bool) -> float:
+    if scores.flags.aligned and (flags := flag_ones(labels)) is not None:
+        with suppress(NanScoreError):
+            return (average_precision if precision else roc_auc)(Rows(flags, scores, None))
+    return math.nan
 
 
 def _route(rows: Rows, precision: bool | None = None) -> Points | Partition | None:
@@ -88,8 +98,9 @@ def _route(rows: Rows, precision: bool | None = None) -> Points | Partition | No
         if highest != highest or lowest != lowest:  # NaN sorts beyond the infinities
             raise NanScoreError
         return points
-    if not weighted and size <= 3 * sizes.CACHE_ROWS:
-        return None  # a partition pays for itself only once it is shared among threads
+    # A partition pays for itself only among threads, and sooner for the slower sort of 64 bits.
+    if not weighted and size <= (3 if sample.itemsize == 8 else 5) * sizes.CACHE_ROWS:
+        return None
     if precision is not None and size >= sizes.RARE_MIN_ROWS:
         # With 0.1% positives this is twice as fast as a partition.
         return from_gaps.count_against_rarer(rows, precision) or partition(rows, sample)

@@ -7,7 +7,7 @@ from tpfp._kernels.rows.class_scores import (
 )
 from tpfp._kernels.rows.column import sigmoid, sigmoid_losses
 from tpfp._kernels.rows.layout import BFLOAT16, map_columns
-from tpfp._kernels.rows.odds import write_log_odds
+from tpfp._kernels.rows.odds import allocate_columns, write_log_odds
 from tpfp._kernels.rows.row_statistics import RowStatistics
 from tpfp._kernels.rows.rowwise import hinge_losses
 
@@ -17,6 +17,7 @@ __all__ = [
     "RowIndex",
     "RowStatistics",
     "Softmax",
+    "allocate_columns",
     "column",
     "hinge_losses",
     "map_columns",

@@ -11,6 +11,7 @@ import numpy as np
 from tpfp._kernels.elementary import exp, log1p
 from tpfp._kernels.rows.layout import transpose, widened
 from tpfp._kernels.rows.row_statistics import exp_term, step_for, sum_minus_one, to_fixed_point
+from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.intrinsics import prefetch
 from tpfp._runtime.jit import helper, kernel
@@ -21,6 +22,14 @@ _TILE_CELLS = 32_768
 _MIN_TILE = 64
 _MAX_TILE = 512
 _LINE = 8  # floats in a cache line
+_PAGE = 512
+
+
+def allocate_columns(classes: int, rows: int) -> Array:
+    """Touch the pages first: every block writes to all, so each thread would clear them all."""
+    cells = np.empty(classes * rows)
+    threads.stream(lambda at: cells[at][::_PAGE].fill(0), len(cells))
+    return cells.reshape(classes, rows)
 
 
 def write_log_odds(logits: Array, columns: Array, first: int) -> bool:

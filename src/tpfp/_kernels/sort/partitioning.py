@@ -95,13 +95,17 @@ def _sort_keys(bits: Array, flip: int, magnitude: int, spare: Array) -> None:
     sort(bits, spare)
 
 
+@kernel
 def estimate_distinct(sample: Array) -> int:
     """Estimate the distinct scores from those sampled once and twice (the Chao1 estimator)."""
-    ends = np.flatnonzero(sample[1:] != sample[:-1])
-    if len(ends) + 1 == len(sample):  # no score was sampled twice, which is the usual case
-        return len(sample) * (len(sample) + 1) // 2
-    _, once, twice = np.bincount(np.diff(ends, prepend=-1, append=len(sample) - 1), None, 3)[:3]
-    return len(ends) + 1 + int(once * (once - 1) // (2 * twice + 2))
+    seen = once = twice = first = 0
+    for i in range(1, len(sample) + 1):
+        if i == len(sample) or sample[i] != sample[i - 1]:
+            seen += 1
+            once += int(i - first == 1)
+            twice += int(i - first == 2)
+            first = i
+    return seen + once * (once - 1) // (2 * twice + 2)
 
 
 def plan_lows(sample: Array, bounds: Array | None = None) -> Array:
@@ -246,7 +250,7 @@ def partition(rows: Rows, sample: Array) -> Partition:
     buckets = None if splits else plan_buckets(sample)
     lows = plan_lows(sample) if buckets is None else buckets.lows
     # Each thread has scratch for a block, which must stay small beside its share of the rows.
-    block_rows = min(sizes.BLOCK_ROWS, size // (10 * threads.useful_count(size)) + 1)
+    block_rows = min(sizes.BLOCK_ROWS, _worth_a_call(size // (10 * threads.useful_count(size))))
     blocks = threads.blocks(size, block_rows)
     words = np.empty(size, sample.dtype)
     moved = None if weights is None else np.empty(size)
@@ -278,6 +282,11 @@ def partition(rows: Rows, sample: Array) -> Partition:
     tp, fp = running_total(totals[1::2]), running_total(totals[::2])
     starts = np.array([block.start for block in blocks], np.int64)
     return Partition(words, moved, lows, starts, pieces, tp, fp)
+
+
+def _worth_a_call(rows: int) -> int:
+    """After shorter calls, threads mostly wait for each other's Python code."""
+    return max(rows, sizes.CACHE_ROWS * 2 // 3) + 1
 
 
 @kernel
@@ -424,7 +433,8 @@ def _gather(column: Array, parts: Partition, bucket: int, target: Array) -> int:
 def bucket_ranges(work: Array) -> list[tuple[int, int]]:
     """Group neighbouring buckets into tasks of about equal, short work, given the rows in each."""
     rows = int(work.sum())
-    task_rows = min(sizes.BLOCK_ROWS // 4 + 1, rows // (16 * threads.useful_count(rows)) + 1)
+    share = rows // (16 * threads.useful_count(rows))
+    task_rows = min(sizes.BLOCK_ROWS // 4 + 1, _worth_a_call(share))
     cuts = np.flatnonzero(np.diff(work.cumsum() // task_rows)) + 1
     return list(pairwise([0, *cuts.tolist(), len(work)]))
 
