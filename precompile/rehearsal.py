@@ -43,7 +43,7 @@ def of_scores(y, score, weight) -> Iterator[object]:
     """Labels 0 and 1, and a score for each row."""
     rows, weighted = (y, score), {"sample_weight": weight}
     yield tpfp.roc_auc_score(*rows, **weighted), tpfp.average_precision_score(*rows, **weighted)
-    yield tpfp.roc_auc_score(*rows, max_fpr=0.5, **weighted)
+    yield tpfp.roc_auc_score(*rows, max_fpr=0.5, **weighted), tpfp.measure(*rows, "ks", **weighted)
     yield tpfp.log_loss(*rows, **weighted), tpfp.brier_score_loss(*rows, **weighted)
     yield tpfp.auc(*tpfp.roc_curve(*rows, **weighted)[:2])
     yield tpfp.precision_recall_curve(*rows, **weighted), tpfp.det_curve(*rows, **weighted)
