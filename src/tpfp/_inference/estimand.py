@@ -22,7 +22,7 @@ from tpfp._table import Metric, QuerySelection, Selection
 from tpfp._table.confusion import Rate
 
 _SCARCE_ROWS = 30  # outside the largest class; with more, the rows show what such a row does
-_NEARLY_ALL = 0.9
+_HARDLY = 0.1
 
 
 class Mean(NamedTuple):
@@ -302,8 +302,9 @@ class Estimand:
             gaps = self.design.weighed(np.abs(self.means[a].totals - self.means[b].totals))
             codes, groups, _ = self.design.rows
             width = int(self._true_classes.max()) + 1
-            by_class = np.bincount(codes * width + self._true_classes, gaps, groups * width)
-            one_class = nearly_one_class(by_class.reshape(groups, width))
+            cells = codes * width + self._true_classes
+            totals = (np.bincount(cells, x, groups * width) for x in (gaps, self.design.weights))
+            one_class = nearly_one_class(*(own.reshape(groups, width) for own in totals))
             moves = np.where(one_class, self._relabelling(one_class, gaps), moves)
         return np.asarray(moves[a] - moves[b])
 
@@ -344,9 +345,16 @@ class Estimand:
         return np.where(np.isfinite(moves), moves, 0)
 
 
-def nearly_one_class(totals: Array) -> Array:
-    """Take `[group, class]`."""
-    return np.asarray(totals.max(axis=1) > _NEARLY_ALL * totals.sum(axis=1))
+def nearly_one_class(gaps: Array, rows: Array) -> Array:
+    """Tell whether the models hardly differ outside one class, both in all and for each row.
+
+    Both arguments are totals as `[group, class]`.
+    """
+    largest = np.arange(len(gaps)), gaps.argmax(axis=1)
+    other_gaps = gaps.sum(axis=1) - gaps[largest]
+    other_rows = rows.sum(axis=1) - rows[largest]
+    bound = _HARDLY * gaps[largest] * np.minimum(other_rows / rows[largest], 1)
+    return np.asarray((gaps[largest] > 0) & (other_gaps <= bound))
 
 
 def _outside_largest(sizes: Array) -> Array:

@@ -216,7 +216,7 @@ class _Slices(Estimand):
         scarce = np.split(self.is_scarce, np.cumsum([len(own.rows) for _, own in self._parts]))
         for (slicing, sums), flags in zip(self._parts, scarce, strict=False):
             found.append(np.zeros(len(flags)))
-            if self._has_class_losses and (flags | nearly_one_class(sums.gaps)).any():
+            if self._has_class_losses and (flags | nearly_one_class(sums.gaps, sums.rows)).any():
                 own = Estimand(self.data, self.metric, slicing.grouping(), sums.values.T)
                 found[-1] = own.pseudo_difference(a, b)
         return np.concatenate(found)
