@@ -13,6 +13,7 @@ from tests.table.cases import CASES, Case, near, quietly
 da, dd = map(pytest.importorskip, ["dask.array", "dask.dataframe"])
 distributed = pytest.importorskip("distributed")
 from tpfp._streaming import ranges  # noqa: E402
+from tpfp._streaming.passes import TwoPass  # noqa: E402
 from tpfp.integrations import _chunks, _shuffles  # noqa: E402
 from tpfp.integrations import dask as ours  # noqa: E402
 
@@ -81,6 +82,54 @@ def test_no_range_holds_much_more_than_its_share(monkeypatch):
     assert max(sizes) < 1.2 * sum(sizes) / 20
 
 
+@pytest.fixture
+def passes(monkeypatch):
+    """List the passes that were finished."""
+    finished, finish = [], TwoPass.finish
+    monkeypatch.setattr(TwoPass, "finish", lambda *both: finished.append(1) or finish(*both))
+    return finished
+
+
+def rare(n=4000):
+    _, score, weight = sample("rounded", "uniform", n=n)
+    return (np.arange(n) % 97 == 0).astype(int), score + np.arange(n) % 2 * weight, weight
+
+
+def test_a_rare_class_takes_two_passes_and_no_shuffle(passes, monkeypatch):
+    monkeypatch.setattr(ours, "_shuffle", None)
+    y, score, weight = rare()
+    lazy = da.from_array(y, 500), da.from_array(score, 700)
+    assert_exact(lazy, (y, score))
+    assert len(passes) == 4
+    assert ours.roc_auc_score(*lazy, pos_label=0) == tpfp.roc_auc_score(1 - y, score)
+    assert len(passes) == 7
+    names = ["pr_auc", "ks", "recall_at_fpr@0.1"]
+    found = ours.measure(*lazy, names, sample_weight=weight)
+    assert found == pytest.approx(tpfp.measure(y, score, names, sample_weight=weight), rel=1e-12)
+    assert len(passes) == 9
+
+
+def test_rows_that_only_seem_rare_take_the_other_routes(passes):
+    y, score, _ = rare()
+    y[2000:] = np.arange(2000) % 2
+    assert_exact((da.from_array(y, 500), score), (y, score))
+    assert ours.measure(da.from_array(y, 500), score, "ks") == tpfp.measure(y, score, "ks")
+    assert not passes
+    y = rare()[0]
+    names = np.array(["a", "b"])[y]
+    assert ours.roc_auc_score(da.from_array(names, 500), score) == tpfp.roc_auc_score(y, score)
+    y[-1] = 2
+    with pytest.raises(ValueError, match="multiclass"):
+        ours.roc_auc_score(da.from_array(y, 500), score, pos_label=1)
+
+
+def test_scores_that_differ_each_time_are_refused():
+    y, score, _ = rare()
+    noisy = da.from_array(score, 500).map_blocks(lambda s: s + np.random.default_rng().random())
+    with pytest.raises(ValueError, match="rows changed"):
+        ours.roc_auc_score(da.from_array(y, 500), noisy)
+
+
 def test_undefined_and_bad_input():
     y, score = da.ones(6, chunks=2), da.arange(6.0, chunks=3)
     with pytest.warns(tpfp.UndefinedMetricWarning):
@@ -122,6 +171,14 @@ def test_on_worker_processes_after_a_shuffle(client):
     assert ours.confusion(lazy.y, lazy.score > 0.5) == tpfp.confusion(y, score > 0.5)
     low, high = ours.evaluate(lazy.y, lazy.score, max_thresholds=64).roc_auc_bounds()
     assert low < tpfp.roc_auc_score(y, score) < high
+
+
+def test_two_passes_on_worker_processes(client, passes):
+    y, score, _ = rare()
+    lazy = dd.from_pandas(pd.DataFrame({"y": y, "score": score, "user": np.arange(4000) % 89}), 5)
+    lazy = lazy.shuffle("user")
+    assert ours.roc_auc_score(lazy.y, lazy.score) == tpfp.roc_auc_score(y, score)
+    assert len(passes) == 2
 
 
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path, monkeypatch):

@@ -12,13 +12,13 @@ from dask.delayed import delayed
 from tpfp._inputs.grouping import grouping_of, read_key
 from tpfp._inputs.options import Options
 from tpfp._inputs.shapes import Shape, axes_of
-from tpfp.integrations._chunks import aligned_chunks, as_collection, take_rows
+from tpfp.integrations._chunks import Chunks, aligned_chunks, as_collection, take_rows
 
 Arguments: TypeAlias = dict[str, Any]  # of `MetricSet.update`, with the classes last
 
 
-def batches_of(given: dict[str, Any], options: Options) -> list[Any]:
-    """Return the delayed `Arguments` for each stretch of rows."""
+def batches_of(given: dict[str, Any], options: Options) -> Chunks:
+    """Return the delayed `Arguments` for each stretch of rows, and the number of scores."""
     given = {name: _collection(name, c) for name, c in given.items() if c is not None}
     true, scores = _shapes(given["y_true"], given["y_score"])
     form, rows, axis = axes_of(true, "y_score", scores, options)
@@ -37,8 +37,9 @@ def batches_of(given: dict[str, Any], options: Options) -> list[Any]:
             columns[name] = dask.array.broadcast_to(column.reshape(-1, *[1] * len(rows[1:])), rows)
         else:
             columns[name] = column
-    chunks = aligned_chunks(wide, **columns)
-    return [delayed(_batch)(dict(zip(columns, chunk, strict=True)), frames) for chunk in chunks]
+    chunks, size = aligned_chunks(wide, **columns)
+    batches = [delayed(_batch)(dict(zip(columns, chunk, strict=True)), frames) for chunk in chunks]
+    return Chunks(batches, size if axis is None else size * scores[axis])
 
 
 def cut_by_query(batch: Arguments, count: int, at: Sequence[int]) -> list[Arguments]:

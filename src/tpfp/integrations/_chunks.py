@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array
@@ -15,7 +15,12 @@ from tpfp.integrations import _shuffles
 MAX_ROWS = 1 << 21  # a task's scratch memory is some 60 bytes a row
 
 
-def aligned_chunks(wide: Collection[str] = (), /, **columns: Any) -> list[list[Any]]:
+class Chunks(NamedTuple):
+    parts: list[Any]
+    size: int  # the rows in all of them
+
+
+def aligned_chunks(wide: Collection[str] = (), /, **columns: Any) -> Chunks:
     """Return, for each stretch of rows, a delayed piece of every column that is not None.
 
     The arrays named `wide` keep their last axis.
@@ -42,7 +47,7 @@ def aligned_chunks(wide: Collection[str] = (), /, **columns: Any) -> list[list[A
     _shuffles.warn_of_row_order({n: c for n, c in given.items() if n not in shapes}, surveys)
     starts = [[0, *accumulate(found)] for found in lengths]
     edges = sorted({edge for own in starts for edge in own})
-    return [
+    pieces = [
         [
             _piece(own, ends, low, min(low + MAX_ROWS, stop))
             for own, ends in zip(parts, starts, strict=True)
@@ -50,6 +55,7 @@ def aligned_chunks(wide: Collection[str] = (), /, **columns: Any) -> list[list[A
         for start, stop in pairwise(edges)
         for low in range(start, stop, MAX_ROWS)
     ]
+    return Chunks(pieces, edges[-1])
 
 
 def as_collection(name: str, column: Any) -> Any:
