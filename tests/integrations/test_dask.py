@@ -271,7 +271,7 @@ def test_series_with_one_index_in_two_orders_warn():
 @pytest.mark.parametrize("by_query", [False, True])
 def test_measure_takes_every_name(form, by_query, monkeypatch):
     monkeypatch.setattr(ours, "_FAN", 3)
-    cases = [case for case in CASES if case.form == form]
+    cases = [case for case in CASES if case.form == form and (case.takes_query or not by_query)]
     names, (y, z, _) = [case.name for case in cases], cases[0].data(90, seed=1)
     options = {"logits": True, **cases[0].options}
     if by_query:  # every query has rows in every chunk

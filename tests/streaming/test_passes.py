@@ -177,6 +177,15 @@ def test_common_positives_give_way_to_the_negatives(grouped):
         in_passes("average_precision", y, score, options=options, **group)
 
 
+def test_only_the_classes_that_are_asked_for_are_collected():
+    y, score = rows_of("binary")
+    both, options = np.column_stack([1 - score, score]), {"limit": 60}
+    found = in_passes(["average_precision", "ks/1"], y, both, passes=2, options=options).result()
+    assert [*found.values()] == [*tpfp.measure(y, score, ["average_precision", "ks"]).values()]
+    found = in_passes("ks_macro", y, both, passes=3, options={"limit": 120}).result()
+    assert found == tpfp.measure(y, both, ["ks_macro"])
+
+
 def test_the_limit_is_on_distinct_scores_and_is_met_at_once():
     part = TwoPass("average_precision", limit=10).plan.start()
     for _ in range(20):

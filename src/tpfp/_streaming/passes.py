@@ -17,6 +17,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -40,6 +41,7 @@ from tpfp._summaries.pivots import Collected, Pivots, Side, checksums, columns_o
 from tpfp._table import Selection
 
 MAX_PIVOTS = 50_000_000  # each takes 50 to 100 bytes
+NO_ROWS = "There are no rows, or each has a missing value or a weight of zero."
 
 
 class FirstPlan(NamedTuple):
@@ -76,7 +78,9 @@ class FirstPass(MetricSet):
     def _selection_for(self, layout: Layout) -> Selection:
         selection = copy.copy(self._final_selection(layout))
         if not layout.by_query:
-            selection.aggregators = [self._stand_in(a, selection) for a in selection.aggregators]
+            selection.aggregators = [
+                *map(partial(self._stand_in, selection, layout), selection.aggregators)
+            ]
         if not self._plan.grouped:
             return selection
         by_group = Selection(selection.metrics, selection._keep)
@@ -86,14 +90,24 @@ class FirstPass(MetricSet):
     def _final_selection(self, layout: Layout) -> Selection:
         return super()._selection_for(layout)
 
-    def _stand_in(self, aggregator: Aggregator[Any], selection: Selection) -> Aggregator[Any]:
+    def _stand_in(
+        self, selection: Selection, layout: Layout, aggregator: Aggregator[Any]
+    ) -> Aggregator[Any]:
         if not isinstance(aggregator, Thresholds) or aggregator.most is not None:
             return aggregator
-        needs = {m.entry.pivots for m in selection.metrics if m.summary == aggregator}
-        free = needs == {"rarer"} and aggregator not in selection._keep
-        sides = self._plan.sides.get(aggregator)
-        first: Side = "all" if "all" in needs else "positives"
-        return Pivots(aggregator, sides or (first,), self._plan.limit, free and sides is None)
+        if (sides := self._plan.sides.get(aggregator)) is not None:
+            return Pivots(aggregator, sides, self._plan.limit)
+        metrics = [metric for metric in selection.metrics if metric.summary == aggregator]
+        needs = {metric.entry.pivots for metric in metrics}
+        kept = aggregator in selection._keep
+        side: Side = "all" if "all" in needs else "positives"
+        sides = (side,)
+        if layout.width > 1 and not (kept or aggregator.pooled or side == "all"):
+            # Beside a rare class's probability stands a common one's, which few metrics ask for.
+            how = layout.classes, self._options["pos_label"], layout.form, self._options
+            asked = {None if m.average == "per_class" else m.column(*how) for m in metrics}
+            sides = (*(side if asked & {None, at} else "none" for at in range(layout.width)),)
+        return Pivots(aggregator, sides, self._plan.limit, needs == {"rarer"} and not kept)
 
     def _empty_copy(self, **settings: Any) -> Self:
         return type(self)(self._plan)
@@ -245,7 +259,7 @@ class TwoPass:
 
     def _finish_first(self, part: FirstPass) -> None:
         if (stream := part._flushed()) is None or stream.total is None:
-            raise NoRowsError("There are no rows, or each has a missing value or a weight of zero.")
+            raise NoRowsError(NO_ROWS)
         aggregators, totals = stream.selection.aggregators, stream.total
         if isinstance(aggregators[0], ByGroup):
             aggregators, totals = aggregators[0].selection.aggregators, totals[0].summaries
@@ -255,7 +269,7 @@ class TwoPass:
         selection = part._final_selection(layout)
         part.reset()
         if any(column.abandoned for own in found.values() for column in own.columns):
-            sides = {a.thresholds: _rarer(own) for a, own in found.items() if a.may_abandon}
+            sides = {a.thresholds: a.rarer_sides(own) for a, own in found.items() if a.may_abandon}
             self.plan = part._plan._replace(sides=sides)
             return
         gaps = {a.thresholds: self._gaps(a, own, selection) for a, own in found.items()}
@@ -323,10 +337,6 @@ def numbered_among(labels: Array, batch: Batch) -> Grouping:
     if not np.array_equal(known[places], own):
         raise _changed()
     return Grouping(labels, places[batch.groups.codes])
-
-
-def _rarer(found: Collected) -> tuple[Side, ...]:
-    return (*("negatives" if c.negatives < c.positives else "positives" for c in found.columns),)
 
 
 def _changed() -> ValueError:

@@ -19,7 +19,7 @@ from tpfp._summaries.aggregator import Aggregator, count_groups, spread
 from tpfp._summaries.gaps import distinct_by_group, distinct_scores
 from tpfp._summaries.thresholds import Thresholds, classes_of
 
-Side: TypeAlias = Literal["positives", "negatives", "all"]
+Side: TypeAlias = Literal["positives", "negatives", "all", "none"]
 _HASHED_ROWS = 65_536  # at a time, in cache
 
 
@@ -61,12 +61,19 @@ class Pivots(Aggregator[Collected]):
     def side(self, column: int) -> Side:
         return self.sides[column % len(self.sides)]
 
+    def rarer_sides(self, summary: Collected) -> tuple[Side, ...]:
+        """Return the sides for another attempt, now that the classes have been counted."""
+        sides = [*map(self.side, range(len(summary.columns)))]
+        for place, own in enumerate(summary.columns):
+            if sides[place] == "positives" and own.negatives < own.positives:
+                sides[place] = "negatives"
+        return (*sides,)
+
     def of(self, batch: Batch, groups: Grouping | None) -> Collected:
         count, columns = count_groups(groups), []
         for place, (rows, codes) in enumerate(columns_of(self.thresholds, batch, groups)):
             side, flags = self.side(place), rows.positive
-            of_side = flags if side == "positives" else ~flags | (side == "all")
-            kept = np.flatnonzero(of_side)
+            kept = _rows_of(side, flags)
             positives = int(np.count_nonzero(flags))
             sizes_of_classes = positives, len(flags) - positives
             found = rows.scores[kept], None if codes is None else codes[kept]
@@ -100,11 +107,11 @@ class Pivots(Aggregator[Collected]):
             if self.may_abandon and common and own.negatives <= self.limit:
                 columns[place] = _abandoned(own)
         if sum(len(own.scores) for own in columns) > self.limit:
-            whose = "The rows" if self.sides == ("all",) else f"The {self.side(0)}"
+            whose = " or ".join(sorted({*self.sides} - {"none"})).replace("all", "rows")
             raise TooManyPivotsError(
-                f"{whose} have more than {self.limit:,} distinct scores, which is the limit for "
-                + spell("an exact value. Pass {max_thresholds}, such as 1000000, to pool close ")
-                + spell("scores{; evaluate then gives bounds on the exact areas}.")
+                f"The {whose} have more than {self.limit:,} distinct scores, which is the limit "
+                + spell("for an exact value. Pass {max_thresholds}, such as 1000000, to pool ")
+                + spell("close scores{; evaluate then gives bounds on the exact areas}.")
             )
         return columns
 
@@ -143,6 +150,12 @@ def checksums(rows: Rows, codes: Array | None, groups: int) -> Array:
     size = len(rows.scores)
     by_thread = threads.share(add_up, threads.blocks(size, _HASHED_ROWS), size)
     return np.asarray(np.add.reduce(by_thread))
+
+
+def _rows_of(side: Side, positive: Array) -> Array:
+    if side in ("all", "none"):
+        return np.arange(len(positive) if side == "all" else 0)
+    return np.flatnonzero(positive if side == "positives" else ~positive)
 
 
 def _joined(first: Column, second: Column) -> Column:

@@ -1,0 +1,1 @@
+"""The parts of `tpfp.integrations.spark`. Those that run on workers need only Arrow."""
