@@ -88,11 +88,12 @@ bench-history: $(VENV)/.asv-machine
 	@echo "To view the site: $(BIN)/asv preview"
 
 bench-answers: export TPFP_BENCH_MAX_ROWS = 3000
-bench-answers: $(VENV)/.asv-machine wheel
+bench-answers: $(VENV)/.asv-machine $(VENV)/.rivals wheel
 	$(FROM_WHEEL) TPFP_BENCH_BASE=$(WHEEL)/site $(PYTEST) benchmarks --benchmark-disable
 	$(FROM_WHEEL) $(BIN)/python -m benchmarks.side_by_side
 	$(FROM_WHEEL) $(BIN)/python -m benchmarks.coverage
 	$(FROM_WHEEL) $(BIN)/python -m benchmarks.alerts
+	$(FROM_WHEEL) $(BIN)/python -m benchmarks.engines polars
 	$(BIN)/asv run --python=same --quick --dry-run --show-stderr --bench "Calls.*'AUC 256'"
 
 $(BIN)/python:

@@ -72,7 +72,6 @@ def session(port, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setattr(frames, "MERGING_TASKS", 2)
         # Two cores, and two attempts at each task.
         with SparkSession.builder.master("local[2,2]").config(map=settings).getOrCreate() as own:
             yield own
@@ -85,7 +84,9 @@ def frame(session):
     return rows.union(rows.coalesce(1).where("w > 1")).cache()
 
 
-def test_a_task_that_is_retried_counts_once(frame):
+def test_a_task_that_is_retried_counts_once(frame, monkeypatch):
+    monkeypatch.setattr(frames, "_DRIVER_BYTES", 0)  # so the workers merge the counts too
+
     def failing_once(batches):
         from pyspark import TaskContext
 
@@ -143,7 +144,7 @@ def test_huge_groups_among_small_ones(frame, monkeypatch):
 def test_a_saved_validator_chooses_the_better_model(session, tmp_path):
     rows = [(float(y), Vectors.sparse(2, {1: p})) for y, p in zip(Y, P, strict=True)]
     frame = session.createDataFrame(rows, ["label", "features"]).coalesce(1).cache()
-    model = LogisticRegression(maxIter=3)
+    model = LogisticRegression(maxIter=1)
     CrossValidator(
         estimator=Pipeline(stages=[model]),
         estimatorParamMaps=[{model.regParam: 50.0}, {model.regParam: 0.0}],
@@ -165,10 +166,9 @@ import pandas as pd
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession, functions
 from tpfp.integrations import spark
-from tpfp.integrations._spark import frames, groups
+from tpfp.integrations._spark import groups
 
 groups.HUGE_ROWS = 100
-frames.MERGING_TASKS = 1
 session = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
 frame = session.createDataFrame(pd.read_parquet(sys.argv[2])).coalesce(1)
 vectors = frame.withColumn("probability", array_to_vector(functions.array(1 - frame.p, frame.p)))

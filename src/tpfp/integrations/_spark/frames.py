@@ -14,7 +14,8 @@ from tpfp.integrations._spark import tasks
 
 # As float64 they fit the 128 MiB of a message to Spark Connect, and take 1 GB on each task.
 MAX_PIVOTS = 15_000_000
-MERGING_TASKS = 16
+_MERGING_TASKS = 8  # whose pivots together fit the 1 GB that the driver accepts by default
+_DRIVER_BYTES = 1 << 28  # up to here, the driver merges all tasks' counts itself
 
 
 class Rows(NamedTuple):
@@ -47,25 +48,32 @@ class Rows(NamedTuple):
         start: Callable[[], Any],
         update: Callable[[Any, Any], None] = tasks.add_rows,
         whole: Sequence[str] = (),
-        merging: bool = True,
+        merges: Sequence[int] = (_MERGING_TASKS,),
     ) -> Any:
-        """Read the rows into parts that `start` makes, and return them merged."""
+        """Read the rows into parts that `start` makes, and return them merged.
+
+        Before the driver, a stage for each number in `merges` merges them into at most so many.
+        """
         frame = self.gathered(whole) if whole else self.frame
         summarise = partial(tasks.summarise, start, update, self.names, whole)
         outcomes = frame.mapInArrow(summarise, tasks.SCHEMA)
-        if merging:
+        for count in merges:  # by a key, so that Spark may join small partitions
+            outcomes = outcomes.withColumn("key", functions.spark_partition_id() % count)
             merge = partial(tasks.merge_batches, self.names)
-            outcomes = outcomes.repartition(MERGING_TASKS).mapInArrow(merge, tasks.SCHEMA)
+            outcomes = outcomes.repartition("key").mapInArrow(merge, tasks.SCHEMA)
         with spelling(self.names):
             return tasks.merged(row[0] for row in outcomes.collect()).unwrapped() or start()
 
     def read_pass(self, plan: Plan) -> Any:
-        rows = self
-        if isinstance(plan, SecondPlan):  # each task counts at every pivot, so have few
-            count = self.frame.sparkSession.conf.get("spark.sql.shuffle.partitions")
-            rows = self._replace(frame=self.frame.coalesce(int(count)))
         keys = [name for name in ("group", "query") if name in self.frame.columns]
-        return rows.read(plan.start, whole=keys if "query" in keys else ())
+        if not isinstance(plan, SecondPlan):
+            return self.read(plan.start, whole=keys if "query" in keys else ())
+        # Each task counts at every pivot, so there should be no more of them than keep all busy.
+        setting = self.frame.sparkSession.conf.get("spark.sql.shuffle.partitions")
+        count = int(setting) if setting.isdigit() and int(setting) else 200  # some say "auto"
+        size = count * sum(counts.sums.nbytes for counts in plan.start().counts)
+        merges = () if size <= _DRIVER_BYTES else (_MERGING_TASKS, 1)
+        return self._replace(frame=self.frame.coalesce(count)).read(plan.start, merges=merges)
 
 
 def job_for(metrics: Any, **settings: Any) -> TwoPass:

@@ -24,7 +24,7 @@ def measure_groups(rows: Rows, keys: list[str], metrics: list[str], options: Opt
     frame, session = rows.frame, rows.frame.sparkSession
     keyed = reduce(and_, (_is_present(frame, key) for key in keys))
     unkeyed = rows._replace(frame=frame.withColumn("keyed", keyed).drop(*keys))
-    examples = unkeyed.read(partial(Examples, metrics, options), Examples.update, merging=False)
+    examples = unkeyed.read(partial(Examples, metrics, options), Examples.update, merges=())
     if examples.table is None:
         raise NoRowsError(NO_ROWS)
     with spelling(rows.names):
