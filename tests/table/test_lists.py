@@ -129,6 +129,23 @@ def test_a_matrix_with_a_missing_id():
         call()
 
 
+@pytest.mark.parametrize("nan", [np.nan, -np.nan])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "g"])
+def test_a_nan_anywhere_in_a_list_is_named(nan, dtype):
+    scores = np.arange(400, dtype=dtype).reshape(2, 200)
+    scores[1, 7] = nan
+    for query in ([0, 1], [1, 0], np.arange(400).reshape(2, 200) % 3):
+        with pytest.raises(ValueError, match=r"NaN.* row 207"):
+            tpfp.measure(np.eye(2, 200), scores, "hit@1", query=query, task="binary")
+
+
+@pytest.mark.parametrize("step", [2, 50])
+def test_true_may_be_any_byte(step):
+    hits, scores = np.arange(400) % step == 1, np.arange(400.0) % 7
+    mask = (hits * np.uint8(255)).view(bool)
+    assert tpfp.measure(mask, scores, NAMES) == tpfp.measure(hits * 1, scores, NAMES)
+
+
 def test_a_weight_is_that_of_a_query():
     grades, scores, query = [1, 0, 0, 1, 0], [2, 1, 2, 1, 1], [*"aabbc"]
     with pytest.warns(tpfp.UndefinedMetricWarning, match="1 of 3 queries"):

@@ -11,10 +11,11 @@ from tpfp._inputs.exact import rankable
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.options import read_rng
 from tpfp._kernels import engine
-from tpfp._kernels.lists import TopRows, best_rows, rows_by_list
+from tpfp._kernels.lists import rows_by_list
 from tpfp._kernels.resample import bootstrap, rank_models
 from tpfp._kernels.sort import descending_order
 from tpfp._kernels.sums import running_total
+from tpfp._kernels.top_rows import TopRows, best_rows
 from tpfp._kernels.types import Rows
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array

@@ -309,8 +309,7 @@ def _require_binary(name: str, values: Array) -> None:
 def read_grades(true: Array, signed: bool = False) -> Array:
     """Check numbers that have no gaps, and give them a dtype that can be ordered."""
     if true.dtype.kind == "b":
-        as_bytes = true.view(np.uint8)  # True may be any byte
-        return true if as_bytes.max() <= 1 else np.asarray(as_bytes != 0)
+        return true
     least, most = extremes(true)
     if least < 0 and not signed:
         raise ValueError(

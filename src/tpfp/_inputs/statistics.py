@@ -34,7 +34,7 @@ from tpfp._runtime.arrays import Array, for_kernel, layout_of
 
 _PROBES = 4096
 MAX_VALUE = 1e150  # so that no square overflows
-_SORTED = frozenset({"order", "positive"})
+_SORTED = frozenset({"order", "positive", "relevance", "position"})
 _OF_PROBABILITIES = class_scores.OF_PROBABILITIES | {"probabilities", "probability"}
 
 

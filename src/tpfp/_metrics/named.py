@@ -94,7 +94,8 @@ def measure(
         and (value := area.of_plain(y_true, y_score, sample_weight)) >= 0
     ):
         return value
-    finds_nan = selection.sorts or (selection.one_pass.places and sample_weight is query is None)
+    in_kernels = selection.ranks or (selection.one_pass.places and query is None)
+    finds_nan = selection.sorts or (in_kernels and sample_weight is None)
     batch = read(y_true, y_score, sample_weight, query, checked, _SORTED if finds_nan else MEASURE)
     selection = selection.for_rows([batch])
     return one_or_all(metrics, selection.as_floats(selection.measure(batch)))

@@ -10,8 +10,10 @@ from tpfp._inputs.exact import concatenate, rankable
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import spell
 from tpfp._kernels.labels import sum_by
-from tpfp._kernels.lists import best_grades, best_rows, gathered, rows_by_list
+from tpfp._kernels.lists import gathered, rows_by_list
 from tpfp._kernels.sums import running_total
+from tpfp._kernels.top_rows import best_grades, best_rows
+from tpfp._kernels.types import NanScoreError
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import Aggregator, count_groups, spread
 from tpfp._summaries.positions import Positions
@@ -67,7 +69,10 @@ class Lists(Aggregator[Any]):
     def of(self, batch: Batch, groups: Grouping | None) -> Ranking | Positions:
         if batch.form == "classes":
             return self._positions(batch, groups)
-        return self.ranking(batch, groups)
+        try:
+            return self.ranking(batch, groups)
+        except NanScoreError:  # the reader left this check to the kernel
+            raise batch.missing_scores(np.flatnonzero(np.isnan(batch.position))) from None
 
     def ranking(self, batch: Batch, groups: Grouping | None) -> Ranking:
         """`groups` may have a code for each row of a matrix, as `Batch.query` may."""

@@ -15,8 +15,9 @@ from tpfp._inputs.exact import comparable
 from tpfp._kernels import engine
 from tpfp._kernels.counts import add_in_pairs, merge, points_from_steps, remainders, steps_of
 from tpfp._kernels.labels import sum_by
-from tpfp._kernels.lists import best_rows, rows_by_list, totals_before
+from tpfp._kernels.lists import rows_by_list, totals_before
 from tpfp._kernels.sums import running_total
+from tpfp._kernels.top_rows import best_rows
 from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles

@@ -129,6 +129,7 @@ class Selection:
         self.statistics = (*dict.fromkeys(name for own in needs for name in own),)
         # Whether the engine alone reads the scores.
         self.sorts = {*self.statistics} == {"order", "positive"}
+        self.ranks = {*self.statistics} == {"relevance", "position"}
         self.names_classes = any(
             m.average == "per_class" or m.class_name is not None for m in metrics
         )

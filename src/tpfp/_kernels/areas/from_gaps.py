@@ -54,14 +54,9 @@ def count_against_rarer(rows: Rows, precision: bool) -> Points | None:
     if (share if label else 1 - share) * size > 2 * most + size / _PROBES:
         return None
 
-    def find(at: slice) -> Array:
-        numbers = np.empty(most + 1, np.int32)
-        return numbers[: _find_rare(for_kernel(flags[at]), label, numbers)] + int(at.start)
-
-    found = threads.stream(find, size)
-    if not 0 < sum(map(len, found)) <= most:
+    rare = rows_with(flags, label, most + 1)
+    if not 0 < len(rare) <= most:
         return None
-    rare = np.concatenate(found)
     own = scores[rare]
     pivots = gaps.index_pivots(own)
     sample = gaps.score_bits(scores[:: size // _PROBES | 1])
@@ -80,6 +75,17 @@ def count_against_rarer(rows: Rows, precision: bool) -> Points | None:
 
 
 _searched_shares = kernel(searched_shares)
+
+
+def rows_with(values: Array, truth: bool, most: int) -> Array:
+    """Return the few rows whose value has this truth: all of them, or at least `most`."""
+
+    def find(at: slice) -> Array:
+        flags = for_kernel(values[at].astype(np.bool_, copy=False))
+        rows = np.empty(min(most, len(flags)), np.int64)
+        return rows[: _find_rare(flags, truth, rows)] + int(at.start)
+
+    return np.concatenate(threads.stream(find, len(values)))
 
 
 def _most_pivots(rows: Rows) -> int:

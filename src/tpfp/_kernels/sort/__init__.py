@@ -1,14 +1,12 @@
 """Turn scores into integer keys, and order them."""
 
+from tpfp._kernels.sort.grid import GRID_SPARE, cell_of, plan_grid
 from tpfp._kernels.sort.partitioning import (
-    GRID_SPARE,
     Partition,
     bucket_ranges,
-    cell_of,
     estimate_distinct,
     gather_bucket,
     partition,
-    plan_grid,
     sample_keys,
     sort_bucket,
     with_scratch,

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tpfp._kernels.sort.grid import cell_of, plan_grid
 from tpfp._kernels.sort.words import (
     RawRows,
     allocate_payload,
@@ -33,7 +34,6 @@ from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import WORDS, Array, for_kernel
 from tpfp._runtime.intrinsics import (
     LANES,
-    bit_length,
     count_below,
     prefetch,
     sort,
@@ -45,7 +45,6 @@ from tpfp._runtime.jit import helper, kernel
 _SAMPLES_PER_BUCKET = 16
 _MIN_BUCKETS = 128  # scratch memory is a few buckets per thread, so keep them a small share
 _CELLS_PER_BUCKET = 24
-GRID_SPARE = 16  # covers a cell beyond each end of both ranges, and rounding
 # A search tree with LANES branches, for up to 4,096 buckets.
 _LEVELS = 3
 _LEVEL_BITS = 4
@@ -156,43 +155,7 @@ def plan_buckets(sample: Array) -> Buckets:
     return Buckets(lows, planned, cells, tree.ravel(), levels)
 
 
-@helper
-def plan_grid(quantiles: Array, cells: int, grid: Array) -> None:
-    """Cover two or more quantiles with at most `cells + GRID_SPARE` cells, skipping the widest gap.
-
-    Floats near zero take up most keys and hold few rows, so logits have such a gap. Write the
-    shift, then the first and last `key >> shift` of both covered ranges.
-    """
-    gap = widest = 0
-    for i in range(len(quantiles) - 1):
-        width = _half_distance(quantiles[i], quantiles[i + 1])
-        if width > widest:
-            gap = i
-            widest = width
-    half_span = _half_distance(quantiles[0], quantiles[-1]) - widest
-    shift = bit_length(half_span // (cells // 2))
-    limits = np.iinfo(grid.dtype)
-    grid[0] = shift
-    grid[1] = max(quantiles[0] >> shift, limits.min + 1) - 1
-    grid[2] = min(quantiles[gap] >> shift, limits.max - 1) + 1
-    grid[3] = max(grid[2], max(quantiles[gap + 1] >> shift, limits.min + 1) - 1)
-    grid[4] = min(quantiles[-1] >> shift, limits.max - 1) + 1
-
-
 _plan_grid = kernel(plan_grid)
-
-
-@helper
-def _half_distance(low: Any, high: Any) -> int:
-    """The whole distance between two keys may overflow."""
-    return int(high >> 1) - int(low >> 1)
-
-
-@helper
-def cell_of(coarse: Any, first: Any, gap_start: Any, gap_end: Any, last: Any) -> Any:
-    """Return the cell of shifted keys. Keys outside the grid go to the cells at its edges."""
-    below = np.minimum(np.maximum(coarse, first), gap_start) - first
-    return below + (np.minimum(np.maximum(coarse, gap_end), last) - gap_end)
 
 
 @helper
