@@ -65,6 +65,7 @@ def of_scores(y, score, weight) -> Iterator[object]:
 
     yield in_two_passes(rows, weighted), in_two_passes(rows, weighted | {"group": y})
     yield tpfp.by_group(*rows, np.arange(ROWS) % 2, **weighted)
+    yield tpfp.by_group(*rows, np.arange(ROWS, dtype=np.int32))  # as the cells of a pair of keys
     yield tpfp.bands(score)
     yield tpfp.interval(*rows, n_resamples=2, rng=0, **weighted)
     yield tpfp.compare(*rows, score[::-1], n_resamples=2, rng=0, **weighted)
