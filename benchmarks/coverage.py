@@ -179,7 +179,7 @@ GATES = [
 
 
 def gate_rates(gate, trials):
-    """Return how often equal models fail, and how often a loss in one slice is the finding."""
+    """Return how often equal models fail, and how often a loss in one slice is named."""
     rng = np.random.default_rng(0)
     failures, catches = [], []
     for trial in range(trials):
@@ -191,7 +191,8 @@ def gate_rates(gate, trials):
         if trial % 4 == 0:
             broken = (keys[0] == 0) & (keys[depth - 1] == 0)
             found = tpfp.check(y, np.where(broken, worse.T, new.T).T, old, **options)
-            catches.append(["0=0", "0=0 & 1=0"][depth - 1] in found.findings)
+            failed = found.label[found.failed]
+            catches.append(0 in failed if depth == 1 else "0=0 & 1=0" in found.findings)
     return np.mean(failures), np.mean(catches)
 
 

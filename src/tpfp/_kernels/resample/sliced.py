@@ -12,7 +12,7 @@ from tpfp._runtime.arrays import Array
 from tpfp._runtime.intrinsics import prefetch
 from tpfp._runtime.jit import kernel
 
-_AHEAD = 48  # rows
+_AHEAD = 48  # rows; the other model's terms are read in no order, so they are fetched early
 
 
 @kernel
