@@ -130,9 +130,12 @@ def test_every_metric_of_the_order_has_the_same_bits(both_ways, monkeypatch):
         assert ends["low"] <= model["metrics"][name] <= ends["high"] > ends["low"]
 
 
-def test_many_held_rows_are_counted_against_their_positives(tpfp_on, monkeypatch):
-    pq.write_table(table_of(), "p")
-    options = "--json", "--score", "score", "--score", "other", "--cluster", "user"
+@pytest.mark.parametrize(("prevalence", "threshold"), [(0.15, "0.5"), (0, "3"), (0, "1e30")])
+def test_many_held_rows_are_counted_against_their_positives(
+    tpfp_on, monkeypatch, prevalence, threshold
+):
+    pq.write_table(table_of(prevalence=prevalence), "p")
+    options = "--json", "--score=score", "--score=other", "--score=user", "--threshold", threshold
     whole_table = tpfp_on(None, *options)
     monkeypatch.setattr(summaries, "_MANY_ROWS", 0)
     monkeypatch.setattr(summaries.tpfp, "Accumulator", None)

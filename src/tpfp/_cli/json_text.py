@@ -42,19 +42,20 @@ class Records(Mapping[str, dict[str, Any]]):
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.names)}
 
-    def text(self, newline: str) -> str:
-        """Return what `json.dumps` would, in a line that starts with `newline`."""
+    @cached_property
+    def text(self) -> str:
+        """What `json.dumps` would give."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        inner = newline + _INDENT
+        inner = "\n" + _INDENT
         names = json.dumps(self.names, separators=("\n", ""))[1:-1]
         names = pc.split_pattern(pa.array([names], pa.large_string()), "\n").values
         parts = [inner, names, ": ", *self._parts(self.columns, inner), ",", ""]
         parts = [pa.scalar(part, names.type) if type(part) is str else part for part in parts]
         lines = pc.binary_join_element_wise(*parts)
         size = np.frombuffer(lines.buffers()[1], np.int64)[len(lines)]
-        return "{" + str(lines.buffers()[2][: size - 1], "ascii") + newline + "}"
+        return "{" + str(lines.buffers()[2][: size - 1], "ascii") + "\n}"
 
     def _parts(self, columns: dict[str, Any], newline: str) -> Iterator[Any]:
         inner = newline + _INDENT
@@ -93,5 +94,5 @@ def as_json(fields: dict[str, Any]) -> str:
     *befores, last = json.dumps(plain(fields), indent=_INDENT, allow_nan=False).split(f'"{token}"')
     pieces = []
     for before, table in zip(befores, tables, strict=True):
-        pieces += [before, table.text(re.findall("\n *", before)[-1])]
+        pieces += [before, table.text.replace("\n", re.findall("\n *", before)[-1])]
     return "".join([*pieces, last])

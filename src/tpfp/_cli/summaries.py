@@ -17,14 +17,16 @@ from tpfp._cli.messages import InputError, library_messages, quoted, warnings_ab
 from tpfp._cli.options import Request
 from tpfp._inference.defaults import AREAS
 from tpfp._inference.streamed import ExtremeWeightsError, StreamedEstimates
+from tpfp._kernels.types import Rows
 from tpfp._streaming.passes import MAX_PIVOTS
+from tpfp._summaries.gaps import against_positives
 from tpfp._summaries.pivots import TooManyPivotsError
 
 # Up to so many predictions are held, which takes about 1 GB. Intervals need far more for each.
 HELD_ROWS = 25_000_000
 HELD_ROWS_FOR_INTERVALS = 4_000_000
 _NEED_ROWS = "truth", "query", "cluster", "class_scores"
-# Counting against the positives is thrice as quick as the whole table, for so many rows so rare.
+# Counting against the positives is twice as quick as the whole table, for so many rows so rare.
 _MANY_ROWS = 1_000_000
 _RARE_ONE_IN = 4
 _DRAWN_THRESHOLDS = 1_000_000
@@ -282,17 +284,14 @@ def _has_rare_positives(dataset: Dataset) -> bool:
     if dataset.has_no_curves or rows.weights is not None or dataset.rows < _MANY_ROWS:
         return False
     positives = int(np.count_nonzero(dataset.classes.as_counted(rows.labels)))
-    return positives * _RARE_ONE_IN < dataset.rows and positives <= MAX_PIVOTS
+    return positives * _RARE_ONE_IN < dataset.rows
 
 
 def _against_positives(dataset: Dataset, model: str) -> tpfp.ThresholdCounts:
-    true, (scores,), options = measuring.arguments(dataset, [model], ())
-    options.pop("cluster", None)
-    job = StreamedEstimates((), AREAS, keep=["counts"], **options)
-    while not job.done:
-        job.update(true, scores)
-        job.finish()
-    return job.counts()
+    rows = dataset.whole
+    positive = dataset.classes.as_counted(rows.labels)
+    cut = dataset.request.effective_threshold
+    return tpfp.ThresholdCounts(against_positives(Rows(positive, rows.scores[model], None), cut))
 
 
 def _for_basics(dataset: Dataset, model: str, rows: Predictions) -> Arguments:

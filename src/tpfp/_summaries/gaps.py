@@ -149,6 +149,14 @@ class Gaps:
         return [Stack(len(starts) - 1, codes, thresholds, *both) for both in sides]
 
 
+def against_positives(rows: Rows, cut: Any) -> Points:
+    """Make both passes over unweighted rows that are at hand, and so need no checksum."""
+    between = Gaps(rows.scores[rows.positive], None, 1, True, 1, cut)
+    (points,), _ = between.tables(between.count(between.empty(), rows, None))
+    assert isinstance(points, Points)
+    return points
+
+
 class _Sorted:
     """Distinct scores, descending, with an index for each dtype that they are compared in."""
 

@@ -56,7 +56,10 @@ class Vocabulary:
         def place_of(index: int) -> str:
             return cells.place(first_uses()[index])
 
-        spellings = [*map(_spelled, encoded.dictionary.to_pylist())]
+        if pa.types.is_integer(encoded.dictionary.type):  # as `_spelled` would, but at once
+            spellings = encoded.dictionary.cast(pa.string()).fill_null("").to_pylist()
+        else:
+            spellings = [*map(_spelled, encoded.dictionary.to_pylist())]
         found = np.array(self._learn_all(spellings, place_of), np.int32)
         known.add(encoded.dictionary, found)
         codes[unseen] = found.take(indices)
@@ -96,7 +99,8 @@ class Vocabulary:
         return "".join(self.names).isdecimal() and max(map(len, self.names)) <= 18
 
     def _learn_all(self, spellings: list[str], place_of: Callable[[int], str]) -> list[int]:
-        names = [*map(_normalized, spellings)]
+        is_plain = (text := "".join(spellings)).isascii() and text.isalnum()
+        names = spellings if is_plain else [*map(_normalized, spellings)]
         new = [name for name in dict.fromkeys(names) if name and name not in self._by_key]
         self._by_key.update(zip(new, count(len(self.names))))
         self.names += new
