@@ -120,3 +120,26 @@ def test_a_leaderboard_allows_for_picking_the_best():
     assert alarms <= stats.binom.isf(0.01, 60, 0.05)
     board = tpfp.leaderboard(None, scores | {0: scores[0] - 1}, metric="mean")
     assert board.p_value[-1] < 0.05
+
+
+@pytest.mark.parametrize("metric", ["mse", "rmse"])
+@pytest.mark.parametrize("named", [{}, {"method": "bootstrap", "n_resamples": 50, "rng": 0}])
+def test_the_units_of_a_continuous_target_change_no_verdict(metric, named):
+    usual, tiny = (
+        tpfp.check(AMOUNT * unit, FAR * unit, CLOSE * unit, metrics=metric, **named)
+        for unit in (1, 1e-14)
+    )
+    assert not tiny.passed
+    assert tiny.p_value == pytest.approx(usual.p_value, rel=1e-6, abs=0)
+    assert tiny.high / tiny.old == pytest.approx(usual.high / usual.old)
+
+
+def test_the_ends_of_an_interval_print_apart():
+    values = 1e5 + AMOUNT
+    estimate = tpfp.interval(None, values, metric="mean")
+    ends = f"{estimate.low:.7g}", f"{estimate.high:.7g}"
+    assert repr(estimate).endswith("low={}, high={})".format(*ends))
+    groups = tpfp.by_group(None, values, 0 * Y, metrics="mean", level=0.95)
+    assert tuple(repr(groups).split()[-2:]) == ends
+    board = tpfp.leaderboard(None, {"only": values}, metric="mean")
+    assert tuple(repr(board).split()[-4:-2]) == ends

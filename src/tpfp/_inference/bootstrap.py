@@ -11,7 +11,6 @@ from tpfp._inference.confidence import (
     ErrorMoments,
     SamplingDistribution,
     ScoreTest,
-    without_rounding,
 )
 from tpfp._inference.estimand import Estimand
 from tpfp._inference.options import default_resamples
@@ -54,10 +53,10 @@ class Bootstrap(SamplingDistribution):
             )
 
     def draws(self, model: int, minus: int | None = None) -> Array:
-        own = self.resampled[model]
-        return (
-            without_rounding(own - self.resampled[minus]) if minus is not None else np.asarray(own)
-        )
+        own: Array = self.resampled[model]
+        if minus is None:
+            return own
+        return self.estimand.without_rounding((own - self.resampled[minus]).T).T
 
     def moments(self, model: int, minus: int | None = None) -> ErrorMoments:
         """Few resamples leave the variance uncertain, as few units do (Lam, 2022)."""
@@ -81,7 +80,8 @@ class Bootstrap(SamplingDistribution):
 
     def bias(self, model: int) -> Array:
         gains = self.draws(model) - self.values[model][:, None]
-        return without_rounding(np.nansum(gains, axis=1) / (~np.isnan(gains)).sum(axis=1))
+        means = np.nansum(gains, axis=1) / (~np.isnan(gains)).sum(axis=1)
+        return self.estimand.without_rounding(means)
 
 
 class PercentileBootstrap(Bootstrap):

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from tpfp._inference.data import PairedData, read_data
+from tpfp._inference.estimand import magnitude
 from tpfp._inference.margins import Margin, in_units
 from tpfp._inference.methods import MarginTests, test_margins
 from tpfp._inference.options import Settings
@@ -17,9 +18,9 @@ from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import encode
 from tpfp._results.gate import COVERAGE, directions
 from tpfp._runtime.arrays import Array
-from tpfp._table import Metric, Selection, select
+from tpfp._table import Metric, Selection, find_metric, select
 
-STORAGE_NOISE = 1e-7  # what writing the same scores as float32 or as text may move a metric by
+_STORAGE_NOISE = 1e-7
 
 
 class Checks(NamedTuple):
@@ -49,6 +50,13 @@ class Checks(NamedTuple):
         return np.asarray(directions(self.metric) * (self.new - self.old))
 
     @property
+    def noise(self) -> Array:
+        """What writing the same scores as float32 or as text may move each value by."""
+        names = {*self.metric.tolist()} - {COVERAGE}
+        continuous = np.isin(self.metric, [n for n in names if not find_metric(n).uses_classes])
+        return _STORAGE_NOISE * np.where(continuous, magnitude(np.array([self.new, self.old])), 1)
+
+    @property
     def lost(self) -> Array:
         """Whether only the old model has a value."""
         return np.asarray(np.isnan(self.new) & ~np.isnan(self.old))
@@ -57,7 +65,7 @@ class Checks(NamedTuple):
     def p_loss(self) -> Array:
         """NaN where there is nothing to test."""
         gain = self.gain
-        settled = [np.isnan(gain) & ~self.lost, np.abs(gain) < STORAGE_NOISE, gain == -math.inf]
+        settled = [np.isnan(gain) & ~self.lost, np.abs(gain) <= self.noise, gain == -math.inf]
         return np.select(settled, [math.nan, 1, 0], MarginTests(*self.tests.T).p_loss)
 
 

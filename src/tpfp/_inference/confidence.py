@@ -15,7 +15,6 @@ import numpy as np
 
 from tpfp._inference.estimand import Estimand
 from tpfp._runtime.arrays import Array
-from tpfp._table.search import ROUNDING
 
 UP = 1
 DOWN = -1
@@ -97,9 +96,9 @@ class SamplingDistribution(ABC):
                 as_share = moments.variance * (1 / (most - least - room) - 1 / room)
                 as_share[~np.isfinite(as_share)] = 0
                 tail = tail._replace(slope=np.maximum(tail.slope, as_share))
-            ends.append(values + side * tail.reach(self.z))
+            ends.append(values + side * estimand.without_rounding(tail.reach(self.z)))
         low, high = np.clip(ends, least, most)
-        return ConfidenceInterval(low, high, _std_error(moments))
+        return ConfidenceInterval(low, high, _std_error(estimand, moments))
 
     def difference(self, a: int, b: int) -> Difference:
         return ScoreTest(self, a, b)
@@ -129,14 +128,15 @@ class ScoreTest(Difference):
         self.method = distribution.method
         self.z = distribution.z
         self.width = np.ptp(estimand.metric.entry.range)
-        self.value = without_rounding(values[a] - values[b])
+        self.estimand = estimand
+        self.value = estimand.without_rounding(values[a] - values[b])
         self.rows = estimand.size.rows
         if estimand.is_sum and estimand.class_sizes is not None:
             self.rows = estimand.class_sizes.rows.sum(axis=1)
         self.most_degrees = distribution.degrees()
-        pseudo = without_rounding(estimand.pseudo_difference(a, b))
+        pseudo = estimand.without_rounding(estimand.pseudo_difference(a, b))
         moments = distribution.moments(a, b)
-        alike = (self.value == 0) & (pseudo == 0) & ~(_std_error(moments) > 0)
+        alike = (self.value == 0) & (pseudo == 0) & ~(_std_error(estimand, moments) > 0)
         self.moments = ErrorMoments(*np.where(alike, [[0], [0], [1]], moments))
         swapped = np.where(self.value == 0, 0, -self.value / self.rows)
         most = np.where(alike, 1, self.most_degrees)
@@ -146,9 +146,10 @@ class ScoreTest(Difference):
         }
 
     def interval(self) -> ConfidenceInterval:
-        ends = [self.value + side * self.tails[side].reach(self.z) for side in (DOWN, UP)]
+        reaches = np.array([side * self.tails[side].reach(self.z) for side in (DOWN, UP)])
+        ends = self.value + self.estimand.without_rounding(reaches)
         low, high = np.clip(ends, -self.width, self.width)
-        return ConfidenceInterval(low, high, _std_error(self.moments))
+        return ConfidenceInterval(low, high, _std_error(self.estimand, self.moments))
 
     def p_beyond(self, bound: Any, side: int) -> Array:
         gap = side * (self.value - bound)
@@ -186,11 +187,12 @@ class _Tail(NamedTuple):
         """Return the distance whose `score` is `z`."""
         squared = normal_as_t(z, self.degrees) ** 2
         half = squared * self.slope / 2
-        return without_rounding(half + np.sqrt(half**2 + squared * self.variance))
+        return np.asarray(half + np.sqrt(half**2 + squared * self.variance))
 
 
-def _std_error(moments: ErrorMoments) -> Array:
-    return np.where(np.isnan(moments.degrees), math.nan, without_rounding(moments.variance**0.5))
+def _std_error(estimand: Estimand, moments: ErrorMoments) -> Array:
+    std_error = estimand.without_rounding(moments.variance**0.5)
+    return np.where(np.isnan(moments.degrees), math.nan, std_error)
 
 
 def critical(level: float) -> float:
@@ -222,10 +224,6 @@ def standardized(gaps: Array, std_error: Array) -> Array:
 def two_sided(gaps: Array, std_error: Array) -> Array:
     """Return the p-value of the normal test."""
     return 2 * normal_below(-np.abs(standardized(gaps, std_error)))
-
-
-def without_rounding(differences: Array) -> Array:
-    return np.where(np.abs(differences) < ROUNDING, 0, differences)
 
 
 def holm(p_values: Array) -> Array:

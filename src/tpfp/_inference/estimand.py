@@ -20,6 +20,7 @@ from tpfp._summaries.aggregator import in_means
 from tpfp._summaries.thresholds import classes_of
 from tpfp._table import Metric, QuerySelection, Selection
 from tpfp._table.confusion import Rate
+from tpfp._table.search import ROUNDING
 
 _SCARCE_ROWS = 30  # outside the largest class; with more, the rows show what such a row does
 _HARDLY = 0.1
@@ -96,6 +97,11 @@ class Estimand:
     def values(self) -> Array:
         """`[model, group]`; NaN where the metric is undefined."""
         return np.array([self._selection.measure(one, self.groups)[0] for one in self.batches])
+
+    def without_rounding(self, differences: Array) -> Array:
+        """Zero what only rounding made. The groups are along the last axis."""
+        least = ROUNDING if self.metric.uses_classes else ROUNDING * magnitude(self.values)
+        return np.where(np.abs(differences) < least, 0, differences)
 
     @property
     def unit(self) -> str:
@@ -343,6 +349,11 @@ class Estimand:
             found = Selection([self.metric]).measure(part, groups, False)[0]
             moves[model, chosen] = (found - self.values[model])[chosen]
         return np.where(np.isfinite(moves), moves, 0)
+
+
+def magnitude(values: Array) -> Array:
+    """Return the scale of a continuous target's `values[model, group]`, which may be tiny."""
+    return np.asarray(np.fmin(np.fmax.reduce(np.abs(values)), 1))
 
 
 def nearly_one_class(gaps: Array, rows: Array) -> Array:

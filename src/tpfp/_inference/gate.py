@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from tpfp._inference import defaults
 from tpfp._inference.checks import (
-    STORAGE_NOISE,
     Checks,
     Tester,
     of_coverage,
@@ -164,7 +163,7 @@ def _judge(
     gain = checks.gain
     undefined = np.isnan(gain)
     lost = checks.lost
-    same = np.abs(difference) < STORAGE_NOISE
+    same = np.abs(difference) <= checks.noise
 
     of_loss = holm(checks.p_loss)
     settled = [undefined, same, gain == math.inf]
@@ -176,7 +175,7 @@ def _judge(
 
     least_gain = np.where(gain == math.inf, gain, np.where(signs > 0, tests.low, -tests.high))
     better = (of_gain < 1 - level) & (least_gain > 0)
-    cleared = (least_gain >= -checks.margins) | (same & ~(tests.std_error > STORAGE_NOISE))
+    cleared = (least_gain >= -checks.margins) | (same & ~(tests.std_error > checks.noise))
     ranks = np.select([undefined, worse, ~tested, better, cleared], [1, 0, 2, 4, 3], 2)
     verdict = np.array(_VERDICTS)[ranks]
     failed = worse | (overall & (undefined | (strict & (verdict == "unclear"))))

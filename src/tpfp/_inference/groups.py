@@ -25,7 +25,7 @@ from tpfp._inputs.options import check_choice
 from tpfp._inputs.statistics import derive
 from tpfp._kernels.groups import GroupAreas
 from tpfp._kernels.labels import sum_by
-from tpfp._results.base import Record, format_table
+from tpfp._results.base import Record, format_table, with_ends_apart
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Thresholds
 from tpfp._table import find_metric, select
@@ -132,7 +132,10 @@ class Groups(Record):
 
     def __repr__(self) -> str:
         title = f"Groups(groups={len(self)}, n_undefined={self.n_undefined})"
-        return format_table(title, self.to_dict())
+        columns = self.to_dict()
+        for metric in self.metrics if self.level is not None else ():
+            columns = with_ends_apart(columns, *_columns_of(metric))
+        return format_table(title, columns)
 
     def _column(self, metric: str | None, outcome: str) -> Array:
         metric = self.metrics[0] if metric is None else metric

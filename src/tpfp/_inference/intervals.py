@@ -17,7 +17,7 @@ from tpfp._inference.estimand import Estimand
 from tpfp._inference.options import InferenceOptions, read_settings, shows_inference_options
 from tpfp._inputs.messages import ONE_CLASS, warn_if_nan
 from tpfp._inputs.options import read_level
-from tpfp._results.base import Record, one_row
+from tpfp._results.base import Record, digits_apart, one_row
 from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._runtime.arrays import Array
 from tpfp._table import select
@@ -72,7 +72,7 @@ class Estimate(Record):
         return Comparison(self.value, other.value, gap, *ends, p_value, self.level, "independent")
 
     def __repr__(self) -> str:
-        return f"Estimate(value={self.value:.4g}, low={self.low:.4g}, high={self.high:.4g})"
+        return f"Estimate(value={_with_ends(self.value, self.low, self.high)})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,10 +109,13 @@ class Comparison(Record):
         return one_row(self._state())
 
     def __repr__(self) -> str:
-        return (
-            f"Comparison(difference={self.difference:.4g}, low={self.low:.4g}, "
-            f"high={self.high:.4g}, p_value={self.p_value:.3g})"
-        )
+        difference = _with_ends(self.difference, self.low, self.high)
+        return f"Comparison(difference={difference}, p_value={self.p_value:.3g})"
+
+
+def _with_ends(value: float, low: float, high: float) -> str:
+    digits = digits_apart(low, high)
+    return f"{value:.{digits}g}, low={low:.{digits}g}, high={high:.{digits}g}"
 
 
 @shows_inference_options

@@ -20,7 +20,7 @@ from tpfp._inference.data import (
 )
 from tpfp._inference.estimand import Estimand
 from tpfp._inference.options import InferenceOptions, read_settings, shows_inference_options
-from tpfp._results.base import Record, format_table
+from tpfp._results.base import Record, format_table, with_ends_apart
 from tpfp._runtime.arrays import Array
 from tpfp._table import Metric, select
 from tpfp._table.registry import single_metric
@@ -68,7 +68,7 @@ class Leaderboard(Record):
 
     def __repr__(self) -> str:
         title = f"Leaderboard(metric={self.metric!r}, method={self.method!r}, level={self.level})"
-        return format_table(title, self.to_dict(), most=30)
+        return format_table(title, with_ends_apart(self.to_dict(), "value", "low", "high"), most=30)
 
 
 @shows_inference_options

@@ -11,6 +11,7 @@ from tpfp._runtime.arrays import Array, read_only
 from tpfp._summaries.stored import refusing_damage, require
 
 _LONGEST_CELL = 40
+_MOST_LINES = 30
 _MOST_DIGITS = 13
 
 
@@ -111,6 +112,15 @@ def digits_apart(first: float, second: float, least: int = 4) -> int:
     """Return how many significant digits tell two numbers apart, unless only rounding does."""
     enough = (n for n in range(least, _MOST_DIGITS) if f"{first:.{n}g}" != f"{second:.{n}g}")
     return next(enough, least)
+
+
+def with_ends_apart(columns: dict[str, Any], value: str, low: str, high: str) -> dict[str, Any]:
+    """Give a table's first values and intervals more digits, where four leave the ends equal."""
+    rows = []
+    for row in zip(*(columns[name][:_MOST_LINES] for name in (value, low, high)), strict=True):
+        digits = digits_apart(*row[1:])
+        rows.append(row if digits == 4 else [f"{number:.{digits}g}" for number in row])
+    return columns | dict(zip((value, low, high), zip(*rows, strict=True), strict=True))
 
 
 def _cell(value: Any) -> str:
