@@ -50,6 +50,7 @@ def with_rows(name):
         "interval": ([], {"metric": "recall", "max_fpr": 0.5, "n_resamples": 9}),
         "measure": ([["roc_auc", "f1", "log_loss"]], {}),
         "metric_at_thresholds": ([tpfp.f1_score], {}),
+        "track": ([[0, 0, 0, 1, 1, 1]], {}),
     }.get(name, ([], {}))
     rows = {"y_pred": PREDICTED, "y2": PREDICTED, "scores": {"a": SCORE, "b": 1 - SCORE}}
     return partial(function, Y, rows.get(second, SCORE), *arguments, **options)

@@ -147,8 +147,8 @@ def test_metric_at_thresholds(name, options, weight):
 
 
 def test_our_functions_take_one_pass_and_others_get_the_rows(monkeypatch):
-    y, scores, passes, count = [0, 1, 1, 0], [4, 3, 3, 1], [], engine.count
-    monkeypatch.setattr(engine, "count", lambda rows: passes.append(rows) or count(rows))
+    y, scores, passes, route = [0, 1, 1, 0], [4, 3, 3, 1], [], engine._route
+    monkeypatch.setattr(engine, "_route", lambda *given: passes.append(given) or route(*given))
     values, _ = tpfp.metric_at_thresholds(y, scores, partial(tpfp.fbeta_score, beta=0))
     assert (values.tolist(), len(passes)) == ([0, 2 / 3, 0.5], 1)
     values, thresholds = tpfp.metric_at_thresholds(y, scores, lambda true, called: true @ called)

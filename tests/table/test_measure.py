@@ -30,8 +30,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::tpfp.UndefinedMetricWarning")
 
 
 def test_several_names_sort_once(monkeypatch):
-    count, calls = engine.count, []
-    monkeypatch.setattr(engine, "count", lambda rows: calls.append(rows) or count(rows))
+    route, calls = engine._route, []  # where every ordering of the rows begins
+    monkeypatch.setattr(engine, "_route", lambda *given: calls.append(given) or route(*given))
     tpfp.measure(
         Y, P, ["roc_auc", "average_precision_weighted", "ks", "partial_auc@0.2", "f1_macro"]
     )

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tpfp._inputs.exact import shown
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import distinct, encode
 from tpfp._inputs.messages import argument
@@ -111,7 +112,7 @@ def read_depth(depth: Any, keys: int) -> int:
     if isinstance(depth, bool) or not isinstance(depth, int | np.integer):
         raise TypeError(f"depth must be 1 or 2; got a {type(depth).__name__}.")
     if depth not in (1, 2):
-        raise ValueError(f"depth must be 1 or 2; got {depth}.")
+        raise ValueError(f"depth must be 1 or 2; got {shown(depth)}.")
     if depth == 2 and keys < 2:
         raise ValueError(
             f"depth is 2, which checks pairs of keys, but there "
