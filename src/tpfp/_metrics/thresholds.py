@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -15,7 +16,6 @@ from tpfp._inputs.options import DEFAULTS
 from tpfp._inputs.reader import read
 from tpfp._inputs.statistics import derive
 from tpfp._kernels.labels import extremes, flag_one_of_two
-from tpfp._metrics import classification, matches, matrices, probabilistic, ranking
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles
 from tpfp._summaries import Outcomes
@@ -74,10 +74,16 @@ def metric_at_thresholds(
         raise TypeError(f"metric_params must be a dict of keywords; got {shown(metric_params)}.")
     batch = derive(read(y_true, y_score, sample_weight, None, DEFAULTS, _COLUMNS), ["order"])
     metric = partial(metric_func, **metric_params or {})  # unwraps a partial that it is given
-    ours = any(metric.func is own for own in _OF_COUNTS) and not metric.args
+    ours = _public_name(metric.func) in _OF_COUNTS and not metric.args
     if ours and "sample_weight" not in metric.keywords and (found := _two_labels(batch.target)):
         return _from_counts(metric, batch, *found)
     return _from_rows(metric, batch)
+
+
+def _public_name(function: Callable[..., Any]) -> str | None:
+    """Return the name of one of our own functions. Another's, or a wrapper of ours, has none."""
+    name = getattr(function, "__name__", "")
+    return name if getattr(sys.modules["tpfp"], name, None) is function else None
 
 
 def _from_rows(metric: partial[Any], batch: Batch) -> tuple[Array, Array]:
@@ -118,10 +124,12 @@ def _from_counts(
     def of_four_cells(at: int) -> Any:
         counts = np.concatenate(outcomes_at(slice(at + 1, at + 2)))
         value = metric(true[counts > 0], called[counts > 0], sample_weight=counts[counts > 0])
-        are_counts = metric.func is matrices.multilabel_confusion_matrix
+        are_counts = metric.func.__name__ == "multilabel_confusion_matrix"
         return value.astype(counts.dtype) if are_counts else value
 
-    formula = _formula(metric.func, **metric.keywords) if labels.tolist() == [0, 1] else None
+    formula = (
+        _formula(metric.func.__name__, **metric.keywords) if labels.tolist() == [0, 1] else None
+    )
     if formula is None:
         return np.asarray([*map(of_four_cells, range(size))]), points.thresholds
     first = np.asarray(of_four_cells(0))
@@ -137,11 +145,11 @@ def _from_counts(
     return values, points.thresholds
 
 
-def _formula(function: Callable[..., Any], /, **options: Any) -> Formula | None:
+def _formula(function: str, /, **options: Any) -> Formula | None:
     """Return the function with these options as one of all thresholds, if there is such a form."""
-    if function is matrices.confusion_matrix and not options:
+    if function == "confusion_matrix" and not options:
         return lambda o: np.stack([o.tn, o.fp, o.fn, o.tp], 1).reshape(-1, 2, 2)
-    if function is classification.fbeta_score and "beta" in options:
+    if function == "fbeta_score" and "beta" in options:
         metric = fbeta_metric(options.pop("beta"))
     elif function in _NAMES:
         metric = find_metric(_NAMES[function])
@@ -159,30 +167,30 @@ def _formula(function: Callable[..., Any], /, **options: Any) -> Formula | None:
     return of_ones if options.get("pos_label", 1) == 1 else lambda o: of_ones(o.mirrored())
 
 
-_NAMES: dict[Callable[..., Any], str] = {
-    classification.precision_score: "precision",
-    classification.recall_score: "recall",
-    classification.f1_score: "f1",
-    classification.jaccard_score: "iou",
-    matches.accuracy_score: "accuracy",
-    matches.error_rate: "error_rate",
-    matches.zero_one_loss: "error_rate",
-    matches.hamming_loss: "error_rate",
-    matrices.balanced_accuracy_score: "balanced_accuracy",
-    matrices.matthews_corrcoef: "mcc",
-    matrices.cohen_kappa_score: "kappa",
+_NAMES = {
+    "precision_score": "precision",
+    "recall_score": "recall",
+    "f1_score": "f1",
+    "jaccard_score": "iou",
+    "accuracy_score": "accuracy",
+    "error_rate": "error_rate",
+    "zero_one_loss": "error_rate",
+    "hamming_loss": "error_rate",
+    "balanced_accuracy_score": "balanced_accuracy",
+    "matthews_corrcoef": "mcc",
+    "cohen_kappa_score": "kappa",
 }
 
 # These depend on the rows only through the confusion matrix.
 _OF_COUNTS = [
     *_NAMES,
-    matrices.confusion_matrix,
-    classification.fbeta_score,
-    classification.precision_recall_fscore_support,
-    matrices.class_likelihood_ratios,
-    matrices.multilabel_confusion_matrix,
-    ranking.roc_auc_score,
-    ranking.average_precision_score,
-    probabilistic.brier_score_loss,
-    probabilistic.log_loss,
+    "confusion_matrix",
+    "fbeta_score",
+    "precision_recall_fscore_support",
+    "class_likelihood_ratios",
+    "multilabel_confusion_matrix",
+    "roc_auc_score",
+    "average_precision_score",
+    "brier_score_loss",
+    "log_loss",
 ]
