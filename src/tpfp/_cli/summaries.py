@@ -1,5 +1,7 @@
 """Measure a report's models: from the rows if they are held, and otherwise pass by pass."""
 
+import ctypes
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -225,6 +227,7 @@ class FromPasses(FromRows):
         unfinished = []
         while jobs:
             job = jobs.pop(0)
+            _return_freed_memory()
             self._step(job.model, job.estimates.finish)
             if not job.estimates.done:
                 unfinished.append(job)
@@ -277,6 +280,13 @@ class _Tally:
     def result(self) -> tuple[dict[str, tpfp.ThresholdCounts], dict[str, tpfp.ConfusionMatrix]]:
         counts = {name: one.result() for name, one in self._of_scores.items()}
         return counts, {name: one.result() for name, one in self._of_preds.items()}
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps the memory of small arrays, such as groups' tables, and large ones get more."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # musl
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _has_rare_positives(dataset: Dataset) -> bool:

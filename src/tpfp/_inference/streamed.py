@@ -213,7 +213,7 @@ class StreamedEstimates:
     def _of_order(self, estimand: Estimand) -> Callable[[], SamplingDistribution]:
         def steps() -> Iterator[Steps]:
             squares = passes.squares.get(kind)
-            return steps_in(passes.summary(kind), squares and squares[0])
+            return steps_in(passes.summary(kind), squares[0] if squares else None)
 
         def finish() -> SamplingDistribution:
             if (method := methods.choose(estimand)) == "delong":
