@@ -40,11 +40,11 @@ def on_spark():
     builder = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
     builder = builder.config("spark.ui.showConsoleProgress", "false")
     ours = Evaluator(metric="pr_auc", scoreCol="score")
-    theirs = BinaryClassificationEvaluator(rawPredictionCol="score", metricName="areaUnderPR")
     with tempfile.TemporaryDirectory() as folder, builder.getOrCreate() as session:
         table = pa.table({"label": y, "score": score})
         pq.write_table(table, f"{folder}/rows.parquet", row_group_size=len(y) // 10)
         frame = session.read.parquet(folder)
+        theirs = BinaryClassificationEvaluator(rawPredictionCol="score", metricName="areaUnderPR")
         exact, binned = ours.evaluate(frame), theirs.evaluate(frame)
         assert exact == tpfp.measure(y, score, "pr_auc")
         print(f"The PR AUC is {exact:.4f}; MLlib's default gives {binned:.4f}")

@@ -56,9 +56,9 @@ def measure(
 
     The options are those of `tpfp.MetricSet`. A metric of the scores' order reads the rows twice if
     a class is rare. Otherwise it gathers every distinct score on one worker, unless
-    `max_thresholds` bounds them. With `query`, the rows are first
-    moved between workers, so that each query lies whole on one; `whole_queries=True` says that
-    the chunks hold whole queries as they are.
+    `max_thresholds` bounds them. With `query`, the rows are first moved between workers, so that
+    each query lies whole on one; `whole_queries=True` says that the chunks hold whole queries as
+    they are.
     """
     empty = MetricSet(metrics, **options)
     if empty._settings["keep"]:
@@ -173,10 +173,13 @@ def _in_two_passes(chunks: Chunks, metrics: Any, **settings: Any) -> TwoPass | N
 
 def _read(plan: Plan, batch: dict[str, Any]) -> Any:
     part = plan.start()
-    with suppress(*(ValueError, TypeError) * isinstance(plan, FirstPlan)):
+    try:
         part.update(**batch)
-        return part
-    return None
+    except (ValueError, TypeError):
+        if isinstance(plan, FirstPlan):
+            return None
+        raise  # the rows have changed
+    return part
 
 
 def _joined(first: Any, second: Any) -> Any:
