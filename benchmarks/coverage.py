@@ -28,13 +28,14 @@ from benchmarks.simulated import (
 from benchmarks.suite.measure import QUICK
 
 TRIALS = 40 if QUICK else 1000
+GATE_TRIALS = TRIALS * 3 // 10
 POPULATION_ROWS = 200_000 if QUICK else 2_000_000
 ALPHA = 0.05
 MOST_WARNINGS = 0.01  # on plain data
 # These depend on the number of rows, so their truth is the mean over samples.
-BY_SIZE = {"ece", "miscalibration", "ndcg", "precision@50"}
-# These are resampled or have many rows, and get a quarter of the trials.
-SLOW = {"pr_auc", "ks", "eer", "gini", "partial_auc@0.2", "miscalibration", "ndcg", "precision@50"}
+BY_SIZE = {"ece", "ndcg", "precision@50"}
+# These are resampled or have many rows, and get a fifth of the trials.
+SLOW = {"pr_auc", "ks", "eer", "ndcg", "precision@50"}
 
 
 class Data(NamedTuple):
@@ -50,8 +51,10 @@ AREAS = "roc_auc average_precision"
 USUAL = f"{AREAS} log_loss precision f1"
 POINTS = "recall_at_fpr@0.1 fpr_at_recall@0.95 precision_at_recall@0.9"
 DATA = [
-    Data("1,000 rows", Population(1000), f"{USUAL} accuracy mcc ece calibration_ratio"),
-    Data("500 rows", Population(500, loss=0.35), f"pr_auc ks eer gini {POINTS}"),
+    Data("1,000 rows", Population(1000), f"{USUAL} accuracy mcc gini calibration_ratio"),
+    Data("1,000 rows", Population(1000, loss=0.6), "ece"),
+    Data("300 rows", Population(300, loss=0.4), f"pr_auc ks eer {POINTS}"),
+    Data("300 rows, weak model", Population(300, signal=0.3, loss=2), "ks", plain=False),
     Data("1,000 rows, resampled", Population(1000), f"{AREAS} f1", named=RESAMPLED),
     Data("25,000 rows", Population(25_000, loss=0.05), f"pr_auc eer {POINTS}"),
     Data("60 rows", Population(60, loss=0.8), USUAL, plain=False),
@@ -106,7 +109,7 @@ def error_rates(data, metric):
     slow = metric in SLOW or metric in POINTS.split() or data.named
     rng = np.random.default_rng(0)
     estimates, equal, unequal = [], [], []
-    for trial in range(TRIALS // 4 if slow else TRIALS):
+    for trial in range(TRIALS // 5 if slow else TRIALS):
         y, a, b, worse, options = data.population.sample(rng)
         options |= {"metric": metric, **(data.named or {})}
         estimates.append(with_warning(tpfp.interval, y, a, **options))
@@ -134,10 +137,8 @@ def too_often(rate, trials):
 
 
 def interval_lines(wanted):
-    yield (
-        f"{'data':24}{'metric':25}{'method':10}misses  false alarms   warns   power  z-test",
-        False,
-    )
+    rates = "misses  false alarms   warns   power  z-test"
+    yield f"{'data':24}{'metric':25}{'method':10}{rates}", False
     for data in DATA:
         for metric in data.metrics.split():
             if not wanted(title := f"{data.title:24}{metric:25}"):
@@ -161,14 +162,14 @@ class Gate(NamedTuple):
 
 
 GATES = [
-    Gate("gate, 20 slices", Population(5000, 0.1, loss=1), 20, 0.5),
-    Gate("gate, 1% positive", Population(10_000, 0.01, 2.5, loss=1), 20, 0.2),
-    Gate("gate, weights, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 5, 0.2),
-    Gate("gate, precision, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 5, 0.05, "precision"),
-    Gate("gate, 10 clusters", Population(5000, 0.3, loss=1, clusters=10), 10, 0.5),
-    Gate("gate, uneven clusters", Population(5000, 0.3, loss=1, clusters=100, zipf=True), 5, 0.5),
-    Gate("gate, 5 classes", Classes(2000, loss=1), 10, 0.5, "recall_per_class"),
-    Gate("gate, continuous", Amounts(2000, loss=0.4), 20, 0.5, "rmse"),
+    Gate("gate, 20 slices", Population(5000, 0.1, loss=1), 20, 0.9),
+    Gate("gate, 1% positive", Population(10_000, 0.01, 2.5, loss=1), 20, 0.85),
+    Gate("gate, weights, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 5, 0.7),
+    Gate("gate, precision, sigma 2", Population(10_000, 0.3, loss=1, skew=2), 5, 0.5, "precision"),
+    Gate("gate, 10 clusters", Population(5000, 0.3, loss=1, clusters=10), 10, 0.65),
+    Gate("gate, uneven clusters", Population(5000, 0.3, loss=1, clusters=100, zipf=True), 5, 0.7),
+    Gate("gate, 5 classes", Classes(2000, loss=1), 10, 0.9, "recall_per_class"),
+    Gate("gate, continuous", Amounts(2000, loss=0.4), 20, 0.6, "rmse"),
     Gate("pairs, 4 keys", Population(10_000, 0.1, loss=1), 5, 0.5, keys=4),
     Gate("pairs, 1% positive", Population(20_000, 0.01, 2.5, loss=1), 4, 0.2, keys=4),
     Gate("pairs, small slices", Population(15_000, 0.1, 2.5, loss=1), 10, 0.2, keys=3),
@@ -212,10 +213,9 @@ def board_rates(models, trials):
 
 def verdict_lines(wanted):
     yield f"\n{'verdict':30}false alarms   power", False
-    trials = TRIALS // 2
-    lines = [(gate.title, gate_rates, gate, gate.least_power) for gate in GATES]
-    lines += [(f"leaderboard, {models} models", board_rates, models, 0.5) for models in (3, 20)]
-    for title, simulate, case, least_power in lines:
+    lines = [(g.title, gate_rates, g, GATE_TRIALS, g.least_power) for g in GATES]
+    lines += [(f"leaderboard, {k} models", board_rates, k, TRIALS, 0.9) for k in (3, 20)]
+    for title, simulate, case, trials, least_power in lines:
         if wanted(title):
             with warnings.catch_warnings(action="ignore", category=tpfp.UndefinedMetricWarning):
                 false_alarms, power = simulate(case, trials)

@@ -48,7 +48,7 @@ class Population:
             luck = rng.normal(0, 0.5, (2, self.clusters))[:, cluster]
             first, second = (first.T + targets.T * luck[0]).T, (second.T + targets.T * luck[1]).T
         a, b = (self.signal * targets + shared + own for own in (first, second))
-        worse = b - self.loss * self.signal * targets
+        worse = b - self.loss * self.signal * (targets - 0.5)
         return Sample(y, *map(self.output, (a, b, worse)), options | self.options())
 
     def labels(self, rng, cluster):
@@ -94,6 +94,7 @@ class Tags(Population):
 class Queries(Population):
     def labels(self, rng, cluster):
         y = rng.binomial(3, 0.1, self.rows)
+        y[::QUERY_ROWS] = 1  # or some queries would have no value
         return y, y
 
     def options(self):
