@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 RANGE ?= --max-count=5 HEAD
 BENCH ?= Calls|Start
 PYTEST := $(BIN)/pytest -q --numprocesses auto --dist worksteal
@@ -12,7 +12,7 @@ COMPILING := tests/runtime/% tests/kernels/test_words.py
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 
-.PHONY: demo test test-wheel wheel lint docs integrations browser rivals bench bench-limits \
+.PHONY: demo test test-wheel test-platforms wheel dist lint docs integrations browser rivals bench bench-limits \
 	bench-check bench-coverage bench-history bench-answers
 
 demo: $(VENV)/.demo
@@ -30,7 +30,17 @@ test-wheel: $(VENV)/.test wheel
 	@! ls $(WHEEL)/lacking/tpfp 2> /dev/null || ! echo "Add these to precompile/rehearsal.py."
 	$(PYTEST) tests/install.py
 
+test-platforms: $(VENV)/.platforms
+	BIN=$(abspath $(BIN)) .ci/platforms $(ONLY)
+
 wheel: $(WHEEL)/site
+
+# What a release uploads. The wheel is built from the sdist, which shows that this is whole.
+dist: $(VENV)/.dist
+	rm -rf dist
+	$(BIN)/python -m build
+	$(BIN)/twine check --strict dist/*
+	$(BIN)/python tests/released.py dist/*.whl
 
 # Built from a git URL, of a snapshot of the working tree, so that one build tests that route too.
 $(WHEEL)/site: SNAPSHOT := git --git-dir=$(WHEEL)/snapshot.git --work-tree=.
@@ -103,7 +113,7 @@ $(VENV)/.asv-machine: $(VENV)/.bench
 	$(BIN)/asv machine --yes > /dev/null
 	touch $@
 
-$(addprefix $(VENV)/.,demo test lint docs bench integrations rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
+$(addprefix $(VENV)/.,demo test lint docs dist platforms bench integrations rivals): $(VENV)/.%: pyproject.toml requirements/%.txt | $(BIN)/python
 	TPFP_PRECOMPILE=0 $(BIN)/python -m pip install --quiet --no-compile --editable '.[cli]' \
 		--requirement requirements/$*.txt
 	touch $@

@@ -5,27 +5,19 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.tags import sys_tags
+from packaging.utils import parse_wheel_filename
 
+from tests.released import MAIN_JOB
 from tpfp._runtime import targets
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILT = ROOT / "build" / "wheel"  # from a git URL, by `make wheel`
-MAIN_JOB = """
-import pathlib, sys, numpy as np, tpfp
-package = pathlib.Path(tpfp.__file__).parent
-assert package.is_relative_to(sys.prefix) and (package / "py.typed").exists()
-y, score = np.tile([1, 1, 0, 1, 0, 0], 50_000), np.tile([5, 8, 3, 7, 6, 2], 50_000)
-score = score + np.linspace(0, 0.5, len(y))
-assert tpfp.roc_auc_score(y, score) == tpfp.evaluate(y, score).roc_auc() == 8 / 9
-assert tpfp.f1_score(y, score > 4) == 6 / 7
-assert "numba" not in sys.modules
-"""
 FLOAT_SUMS = """
 import numpy as np, tpfp
 rng = np.random.default_rng(0)
@@ -79,10 +71,11 @@ def test_an_install_does_the_main_job_without_numba_or_a_home(run, tmp_path):
     assert run(command, "--version").stdout.count("\n") == 1
 
 
-def test_the_wheel_is_tagged_for_its_platform():
+def test_the_wheel_has_a_tag_that_an_index_and_an_installer_take():
     (wheel,) = BUILT.glob("*.whl")
-    platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-    assert wheel.name.endswith(f"-py3-none-{platform}.whl")
+    (tag,) = parse_wheel_filename(wheel.name)[3]
+    assert tag in sys_tags()
+    assert tag.platform.startswith(("manylinux", "macosx", "win"))
 
 
 def test_every_dtype_and_size_is_precompiled(run):
@@ -108,7 +101,7 @@ def test_every_target_and_the_jit_give_the_same_bits(run):
 @pytest.mark.parametrize("change", ["source", "kernels"])
 def test_precompiled_code_is_not_run_after_a_change(run, tmp_path, change):
     package = shutil.copytree(BUILT / "site" / "tpfp", tmp_path / "tpfp")
-    for path in package.rglob("pairs.py" if change == "source" else "*.kernel"):
+    for path in package.rglob("tallies.py" if change == "source" else "*.kernel"):
         path.write_bytes(path.read_bytes() + b"\n")
     assert run(sys.executable, "-c", SMALL_JOB, NUMBA_CACHE_DIR="new").stdout == f"{2 / 3} 1.0\n"
     assert [*(tmp_path / "new").rglob("sum_two_*.kernel")]

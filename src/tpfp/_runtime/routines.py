@@ -14,7 +14,7 @@ from typing import Any
 from llvmlite import ir
 
 from tpfp._runtime import linker, loader
-from tpfp._runtime.simd import INDEX, VectorBuilder, compress_lanes, constants, sort_vectors
+from tpfp._runtime.simd import INDEX, VectorBuilder, constants, sort_vectors
 from tpfp._runtime.targets import Target
 
 _NAMES = "sort", "split", "sweep"
@@ -45,11 +45,11 @@ def exported(target: Target) -> Iterator[tuple[str, int, str]]:
 
 
 def source(target: Target) -> str:
-    """Return the LLVM text. Of the target, only its name and its width of vector matter."""
+    """Return the LLVM text. Of the target, only its name and its vectors matter."""
     module = ir.Module()
     definitions = {"sort": define_sort, "split": define_split, "sweep": define_sweep}
     for name, bits, symbol in exported(target):
-        definitions[name](module, symbol, function_types(bits)[name], target.vector_bytes)
+        definitions[name](module, symbol, function_types(bits)[name], target)
     return str(module)
 
 
@@ -57,13 +57,13 @@ def object_file(target: Target) -> bytes:
     return linker.library(source(target), {symbol for *_, symbol in exported(target)}, target)
 
 
-def define_split(module: Any, name: str, kind: Any, vector_bytes: int) -> Any:
+def define_split(module: Any, name: str, kind: Any, target: Target) -> Any:
     """Define `intrinsics.split`, as `(keys, size, pivot, values, target)`."""
-    builder = VectorBuilder(module, name, kind)
+    builder = VectorBuilder(module, name, kind, target)
     element = kind.args[0].pointee
-    lanes = compress_lanes(element, vector_bytes)
+    lanes = builder.compress_lanes(element)
     builder.function.attributes.add("alwaysinline")  # the sort's keys are its values
-    keys, size, pivot, values, target = builder.function.args
+    keys, size, pivot, values, output = builder.function.args
     front, back = builder.variable(INDEX(0)), builder.variable(size)
 
     def move(index: Any, lanes: int, rest: Any = None) -> None:
@@ -76,9 +76,9 @@ def define_split(module: Any, name: str, kind: Any, vector_bytes: int) -> Any:
             not_high = builder.or_(low, builder.not_(counts))
             low = builder.and_(low, counts)
         vector = builder.read(values, index, lanes)
-        builder.write(builder.compress(vector, low), target, builder.load(front))
+        builder.write(builder.compress(vector, low), output, builder.load(front))
         builder.advance(back, INDEX(-lanes))
-        builder.write(builder.compress(vector, not_high), target, builder.load(back))
+        builder.write(builder.compress(vector, not_high), output, builder.load(back))
         builder.advance(front, builder.count(low))
         builder.advance(back, builder.count(not_high))
 
@@ -95,24 +95,24 @@ def define_split(module: Any, name: str, kind: Any, vector_bytes: int) -> Any:
     return builder.function
 
 
-def define_sort(module: Any, name: str, kind: Any, vector_bytes: int) -> None:
+def define_sort(module: Any, name: str, kind: Any, target: Target) -> None:
     """Define `intrinsics.sort`, as `(values, size, spare)`."""
-    recursion = _define_recursion(module, f"{name}_part", kind.args[0].pointee, vector_bytes)
-    builder = VectorBuilder(module, name, kind)
+    recursion = _define_recursion(module, f"{name}_part", kind.args[0].pointee, target)
+    builder = VectorBuilder(module, name, kind, target)
     values, size, spare = builder.function.args
     builder.call(recursion, [values, size, spare, values, _FLAG(0)])
     builder.ret(size)
 
 
-def _define_recursion(module: Any, name: str, element: Any, vector_bytes: int) -> Any:
+def _define_recursion(module: Any, name: str, element: Any, target: Target) -> Any:
     """Sort `source` into `destination`, which is either `source` or `other`."""
     array = element.as_pointer()
-    lanes = 8 * vector_bytes // element.width
+    lanes = 8 * target.vector_bytes // element.width
     splitting = ir.FunctionType(INDEX, [array, INDEX, element, array, array])
-    split = define_split(module, f"{name}_split", splitting, vector_bytes)
-    base_case = _define_base_case(module, f"{name}_short", element, lanes)
+    split = define_split(module, f"{name}_split", splitting, target)
+    base_case = _define_base_case(module, f"{name}_short", element, target)
     builder = VectorBuilder(
-        module, name, ir.FunctionType(_VOID, [array, INDEX, array, array, _FLAG])
+        module, name, ir.FunctionType(_VOID, [array, INDEX, array, array, _FLAG]), target
     )
     source, size, other, destination, halve = builder.function.args
     with builder.if_then(builder.less(size, INDEX(_NETWORKS[-1] * lanes + 1))):
@@ -155,11 +155,12 @@ def _extremes(builder: VectorBuilder, values: Any, size: Any) -> tuple[Any, Any]
     return builder.load(least), builder.load(most)
 
 
-def _define_base_case(module: Any, name: str, element: Any, lanes: int) -> Any:
+def _define_base_case(module: Any, name: str, element: Any, target: Target) -> Any:
     """Sort `source` into `destination` by the smallest network that fits, within `size`."""
     array = element.as_pointer()
+    lanes = 8 * target.vector_bytes // element.width
     highest = (1 << element.width - 1) - 1
-    builder = VectorBuilder(module, name, ir.FunctionType(_VOID, [array, INDEX, array]))
+    builder = VectorBuilder(module, name, ir.FunctionType(_VOID, [array, INDEX, array]), target)
     builder.function.attributes.add("noinline")
     source, size, destination = builder.function.args
     padding = constants(element, [highest] * lanes)
@@ -199,9 +200,9 @@ def _define_base_case(module: Any, name: str, element: Any, lanes: int) -> Any:
     return builder.function
 
 
-def define_sweep(module: Any, name: str, kind: Any, vector_bytes: int) -> None:
+def define_sweep(module: Any, name: str, kind: Any, target: Target) -> None:
     """Define `intrinsics.sweep`, as `(words, size, tp_before, fp_before, tp, capacity, fp)`."""
-    builder = VectorBuilder(module, name, kind)
+    builder = VectorBuilder(module, name, kind, target)
     element = kind.args[0].pointee
     words, size, tp_before, fp_before, tp, capacity, fp = builder.function.args
     row, point, positives = map(builder.variable, (INDEX(0), INDEX(0), tp_before))
@@ -240,7 +241,8 @@ def define_sweep(module: Any, name: str, kind: Any, vector_bytes: int) -> None:
             builder.advance(row, INDEX(lanes))
         builder.store(builder.extract_element(builder.load(before), INDEX(0)), positives)
 
-    count_while(compress_lanes(INDEX, vector_bytes), ahead=1)
+    if (lanes := builder.compress_lanes(INDEX)) > 2:  # two are no quicker than one
+        count_while(lanes, ahead=1)
     count_while(1, ahead=1)
     count_while(1, ahead=0)
     builder.ret(builder.load(point))

@@ -6,16 +6,24 @@ from typing import Any
 
 from llvmlite import ir
 
+from tpfp._runtime.targets import Target
+
 INDEX = ir.IntType(64)
 LANE = ir.IntType(32)
-_AVX512_BYTES = 64
 _AVX2_BYTES = 32
+_BYTES = ir.VectorType(ir.IntType(8), 16)
+# By a vector's bytes: the instruction that reorders its parts, and what those are.
+_PERMUTES = {
+    64: ("llvm.x86.avx512.permvar.di.512", ir.VectorType(INDEX, 8)),
+    32: ("llvm.x86.avx2.permd", ir.VectorType(LANE, 8)),
+}
 
 
 class VectorBuilder(ir.IRBuilder):  # type: ignore[misc]
     """Writes one function. Integers are signed, and no address need be aligned."""
 
-    def __init__(self, module: Any, name: str, kind: Any) -> None:
+    def __init__(self, module: Any, name: str, kind: Any, target: Target) -> None:
+        self.target = target
         function = ir.Function(module, kind, name)
         function.attributes.add("nounwind")
         super().__init__(function.append_basic_block())
@@ -76,6 +84,11 @@ class VectorBuilder(ir.IRBuilder):  # type: ignore[misc]
     def count(self, flags: Any) -> Any:
         return self.ctpop(self._as_number(flags))
 
+    def compress_lanes(self, element: Any) -> int:
+        """Return how many lanes `compress` can take. Portable code moves one value at a time."""
+        shuffles = self.target.vector_bytes >= _AVX2_BYTES or self.target.byte_shuffle
+        return 8 * self.target.vector_bytes // int(element.width) if shuffles else 1
+
     def compress(self, vector: Any, flags: Any) -> Any:
         """Put the flagged lanes first, in their order, and the others after them in any order."""
         lanes = vector.type.count
@@ -88,27 +101,26 @@ class VectorBuilder(ir.IRBuilder):  # type: ignore[misc]
             return self._intrinsic(
                 name, vector, self.shuffle(others, others, range(16)[::-1]), flags
             )
-        wide = lanes * bits == 8 * _AVX512_BYTES
-        parts = ir.VectorType(INDEX if wide else LANE, 8)
-        order = self.zext(self.get(self._orders(lanes), self._as_number(flags)), parts)
-        name = "llvm.x86.avx512.permvar.di.512" if wide else "llvm.x86.avx2.permd"
+        name, parts = _PERMUTES.get(lanes * bits // 8, (self.target.byte_shuffle, _BYTES))
+        order = self.get(self._orders(lanes, parts.count), self._as_number(flags))
+        order = self.zext(order, parts)
         return self.bitcast(self._intrinsic(name, self.bitcast(vector, parts), order), vector.type)
 
-    def _orders(self, lanes: int) -> Any:
-        """Return a table, by flags, of the order in which to take a vector's eighths."""
-        name = f"orders_{lanes}"
-        row = ir.VectorType(ir.IntType(8), 8)
+    def _orders(self, lanes: int, parts: int) -> Any:
+        """Return a table, by flags, of the order in which to take a vector's equal parts."""
+        name = f"orders_{lanes}_{parts}"
+        row = ir.VectorType(ir.IntType(8), parts)
         if name not in self.module.globals:
             data = bytearray(
-                eighth
+                part
                 for flags in range(1 << lanes)
-                for eighth in sorted(range(8), key=lambda e: ~flags >> (e * lanes // 8) & 1)
+                for part in sorted(range(parts), key=lambda p: ~flags >> (p * lanes // parts) & 1)
             )
             kind = ir.ArrayType(row.element, len(data))
             table = ir.GlobalVariable(self.module, kind, name)
             table.initializer = kind(data)
             table.global_constant = True
-            table.align = 8
+            table.align = parts
         return self.bitcast(self.module.globals[name], row.as_pointer())
 
     def _as_number(self, flags: Any) -> Any:
@@ -122,11 +134,6 @@ class VectorBuilder(ir.IRBuilder):  # type: ignore[misc]
 
 def constants(element: Any, values: Sequence[int]) -> Any:
     return ir.VectorType(element, len(values))([*map(element, values)])
-
-
-def compress_lanes(element: Any, vector_bytes: int) -> int:
-    """Return how many lanes `compress` can take. Portable code moves one value at a time."""
-    return 8 * vector_bytes // int(element.width) if vector_bytes >= _AVX2_BYTES else 1
 
 
 def sort_vectors(builder: VectorBuilder, vectors: list[Any]) -> list[Any]:

@@ -14,9 +14,11 @@ class Target(NamedTuple):
     needs: str = ""  # the instruction sets that the processor must have
     tuning: str = ""
     model: str = ""  # a processor whose costs guide the optimiser, but not the instructions
+    byte_shuffle: str = ""  # LLVM's name for it, where vectors have 16 bytes
 
 
-_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
+_V2 = "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3"
+_V3 = f"{_V2} avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave"
 _V4 = f"{_V3} avx512bw avx512cd avx512dq avx512f avx512vl"
 _RECENT = llvm.llvm_version_info >= (17,)
 # Gathers are slower than plain loads on AMD, and on Intel since the Downfall microcode.
@@ -29,7 +31,13 @@ if TRIPLE.startswith("x86_64"):
         Target("x86-64-v4", 64, _V4, f"-prefer-256-bit,{_NO_GATHER}".strip(","), _UNROLLING),
         Target("x86-64-v3", 32, _V3, _NO_GATHER),
     ]
-    ALL = [*SHIPPED, Target("x86-64", 16)]
+    ALL = [
+        *SHIPPED,
+        Target("x86-64-v2", 16, _V2, byte_shuffle="llvm.x86.ssse3.pshuf.b.128"),
+        Target("x86-64", 16),
+    ]
+elif TRIPLE.startswith(("aarch64-", "arm64-")):
+    ALL = SHIPPED = [Target("generic", 16, byte_shuffle="llvm.aarch64.neon.tbl1.v16i8")]
 else:
     ALL = SHIPPED = [Target("generic", 16)]
 
