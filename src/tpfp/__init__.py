@@ -68,7 +68,7 @@ from tpfp._streaming.accumulators import (
 )
 from tpfp._streaming.metric_set import MetricSet
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Accumulator",

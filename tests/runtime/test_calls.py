@@ -10,7 +10,7 @@ import pytest
 
 from tests.runtime.processes import run
 from tpfp._runtime import targets
-from tpfp._runtime.intrinsics import vector_bytes
+from tpfp._runtime.intrinsics import shuffle_bytes
 from tpfp._runtime.jit import Kernel, kernel
 
 
@@ -113,7 +113,7 @@ def test_an_error_in_a_kernel_is_raised():
 def test_an_intrinsic_can_depend_on_the_target(monkeypatch):
     for target in targets.runnable():
         monkeypatch.setattr(targets, "chosen", lambda target=target: target)
-        assert Kernel(lambda: vector_bytes())() == target.vector_bytes
+        assert Kernel(lambda: shuffle_bytes())() == target.shuffle_bytes
 
 
 def test_numba_keeps_its_settings():

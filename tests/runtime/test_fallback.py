@@ -26,7 +26,7 @@ PROGRAM = """
 import sys, types, numba.extending, llvmlite.binding as llvm
 from numba.core import cpu
 from tpfp._runtime import linker, loader
-from tpfp._runtime.intrinsics import bit_length, count_below, prefetch, vector_bytes
+from tpfp._runtime.intrinsics import bit_length, count_below, prefetch, shuffle_bytes
 from tpfp._runtime.jit import helper, kernel
 (options,) = (base for base in cpu.CPUTargetOptions.__mro__ if "_nrt" in vars(base))
 numba.njit(lambda: 0)()  # Numba finishes its own imports
@@ -39,7 +39,7 @@ def below(values, limit):
 
 @kernel
 def example(values, limit):
-    return below(values, limit), bit_length(limit), vector_bytes() >= 16
+    return below(values, limit), bit_length(limit), shuffle_bytes() >= 8
 
 print(example(np.arange(20), 9), isinstance(example.run, types.BuiltinFunctionType))
 """

@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba import extending, types
 
 from tpfp._runtime import intrinsics, linker, loader, routines, targets
-from tpfp._runtime.intrinsics import LANES, bit_length, count_below, prefetch, vector_bytes
+from tpfp._runtime.intrinsics import LANES, bit_length, count_below, prefetch, shuffle_bytes
 from tpfp._runtime.jit import Signature, example_of, load_routines, type_of, unregistered_helpers
 from tpfp._runtime.linker import INT32, INT64, POINTER, EntryPoint, ReturnType
 from tpfp._runtime.targets import Target
@@ -105,7 +105,7 @@ def _probe(values: Any, grid: Any, nothing: None, mixed: tuple[bool, int, float]
     """Use every type of argument and result, and every inlined intrinsic."""
     intrinsics.prefetch(values, 1)
     below = intrinsics.count_below(values[1:], 2, mixed[1]) + intrinsics.bit_length(grid.size)
-    return mixed[0], below, grid[1, 2] * mixed[2], intrinsics.vector_bytes()
+    return mixed[0], below, grid[1, 2] * mixed[2], intrinsics.shuffle_bytes()
 
 
 @cache
@@ -120,7 +120,7 @@ def makes_object_files() -> bool:
             _publish_routines(target)
             (code,) = _object_files(_probe, signature, {target: "tpfp_probe"})
             probe = loader.load(code, "tpfp_probe", signature, lambda *args: None)
-            if probe(*args) == (True, 9, 8.0, target.vector_bytes):
+            if probe(*args) == (True, 9, 8.0, target.shuffle_bytes):
                 return True
     _withdraw_intrinsics()
     for function in intrinsics.ALL:
@@ -171,15 +171,15 @@ def _bit_length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.sub(value.type(64), builder.ctlz(value, ir.IntType(1)(0)))
 
 
-def _define_vector_bytes(module: Any, target: Target) -> Any:
-    function = ir.Function(module, ir.FunctionType(INT64, []), "tpfp_vector_bytes")
-    ir.IRBuilder(function.append_basic_block()).ret(INT64(target.vector_bytes))
+def _define_shuffle_bytes(module: Any, target: Target) -> Any:
+    function = ir.Function(module, ir.FunctionType(INT64, []), "tpfp_shuffle_bytes")
+    ir.IRBuilder(function.append_basic_block()).ret(INT64(target.shuffle_bytes))
     return function
 
 
-def _vector_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    if (function := builder.module.globals.get("tpfp_vector_bytes")) is None:
-        function = _define_vector_bytes(builder.module, targets.ALL[-1])
+def _shuffle_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    if (function := builder.module.globals.get("tpfp_shuffle_bytes")) is None:
+        function = _define_shuffle_bytes(builder.module, targets.ALL[-1])
         function.linkage = "weak"  # not inlined, so that `_target_functions` can replace it
     return builder.call(function, [])
 
@@ -237,7 +237,7 @@ def _if_contiguous(result: Any, *arrays: Any) -> Any:
 def _target_functions(target: Target) -> Any:
     """Return the functions that differ by target, which Numba must therefore not inline."""
     module = ir.Module()
-    _define_vector_bytes(module, target)
+    _define_shuffle_bytes(module, target)
     for name, bits, symbol in routines.exported(target):
         kind = routines.function_types(bits)[name]
         function = ir.Function(module, kind, f"tpfp_{name}{bits}")
@@ -269,7 +269,7 @@ def _define_intrinsics() -> None:
     _define(intrinsics.sort, lambda values, spare: _if_contiguous(types.none, values, spare), _sort)
     _define(intrinsics.split, lambda a, pivot, b, c: _if_contiguous(types.int64, a, b, c), _split)
     _define(intrinsics.sweep, lambda a, tp, fp, b, c: _if_contiguous(types.int64, a, b, c), _sweep)
-    _define(vector_bytes, lambda: types.int64, _vector_bytes)
+    _define(shuffle_bytes, lambda: types.int64, _shuffle_bytes)
 
 
 def _withdraw_intrinsics() -> None:

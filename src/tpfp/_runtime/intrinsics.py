@@ -66,9 +66,9 @@ def sweep(words: Array, tp_before: Any, fp_before: Any, tp: Array, fp: Array) ->
     return point
 
 
-def vector_bytes() -> int:
-    """Return the width of the target's vectors, as a constant. No result may depend on it."""
-    return 16
+def shuffle_bytes() -> int:
+    """Return how many bytes `split` moves at once, as a constant. No result may depend on it."""
+    return 8
 
 
-ALL = sort, split, sweep, count_below, prefetch, bit_length, vector_bytes
+ALL = sort, split, sweep, count_below, prefetch, bit_length, shuffle_bytes

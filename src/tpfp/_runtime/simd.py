@@ -10,7 +10,6 @@ from tpfp._runtime.targets import Target
 
 INDEX = ir.IntType(64)
 LANE = ir.IntType(32)
-_AVX2_BYTES = 32
 _BYTES = ir.VectorType(ir.IntType(8), 16)
 # By a vector's bytes: the instruction that reorders its parts, and what those are.
 _PERMUTES = {
@@ -86,8 +85,8 @@ class VectorBuilder(ir.IRBuilder):  # type: ignore[misc]
 
     def compress_lanes(self, element: Any) -> int:
         """Return how many lanes `compress` can take. Portable code moves one value at a time."""
-        shuffles = self.target.vector_bytes >= _AVX2_BYTES or self.target.byte_shuffle
-        return 8 * self.target.vector_bytes // int(element.width) if shuffles else 1
+        width = self.target.vector_bytes
+        return 8 * width // int(element.width) if self.target.shuffle_bytes == width else 1
 
     def compress(self, vector: Any, flags: Any) -> Any:
         """Put the flagged lanes first, in their order, and the others after them in any order."""

@@ -8,7 +8,8 @@ BATCH_ROWS = 8192
 CACHE_ROWS = 65_536
 # Rows a bucket aims for: two copies and their counts should fit a core's own cache.
 BUCKET_ROWS = 16_384
-# Unweighted rows are partitioned by vectors where one holds this many words, and else one by one.
+# Unweighted rows are partitioned by vectors where a shuffle moves this many 64-bit words, or half
+# as many 32-bit words. Otherwise they are moved one by one.
 SPLIT_LANES = 8
 # More buckets than this and the scatter's write positions fall out of cache.
 MAX_BUCKETS = 1024

@@ -16,6 +16,11 @@ class Target(NamedTuple):
     model: str = ""  # a processor whose costs guide the optimiser, but not the instructions
     byte_shuffle: str = ""  # LLVM's name for it, where vectors have 16 bytes
 
+    @property
+    def shuffle_bytes(self) -> int:
+        """The bytes that one instruction can reorder, or those of one word if none can."""
+        return self.vector_bytes if self.vector_bytes > 16 or self.byte_shuffle else 8
+
 
 _V2 = "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3"
 _V3 = f"{_V2} avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave"

@@ -36,9 +36,9 @@ from tpfp._runtime.intrinsics import (
     LANES,
     count_below,
     prefetch,
+    shuffle_bytes,
     sort,
     split,
-    vector_bytes,
 )
 from tpfp._runtime.jit import helper, kernel
 
@@ -209,7 +209,8 @@ def partition(rows: Rows, sample: Array) -> Partition:
     """Encode the rows and group each block by bucket, in one pass over the input."""
     size = len(rows.scores)
     weights = rows.weights
-    splits = weights is None and _vector_bytes() >= sizes.SPLIT_LANES * sample.itemsize
+    lanes = _shuffle_bytes() // sample.itemsize
+    splits = weights is None and lanes * (8 // sample.itemsize) >= sizes.SPLIT_LANES
     buckets = None if splits else plan_buckets(sample)
     lows = plan_lows(sample) if buckets is None else buckets.lows
     # Each thread has scratch for a block, which must stay small beside its share of the rows.
@@ -253,9 +254,9 @@ def _worth_a_call(rows: int) -> int:
 
 
 @kernel
-def _vector_bytes() -> int:
-    """Return the width of the vectors that kernels are compiled for."""
-    return vector_bytes()
+def _shuffle_bytes() -> int:
+    """Return the width of a shuffle on the target that kernels are compiled for."""
+    return shuffle_bytes()
 
 
 @kernel
