@@ -20,7 +20,8 @@ from tpfp._cli.io.header import LABEL_NAMES, MODEL_NAMES
 from tpfp._cli.io.source import LINE_LIMIT
 
 ROOT = Path(__file__).resolve().parents[2]
-MANUAL = "".join((ROOT / name).read_text() for name in ("README.md", "docs/cli.md", "docs/gate.md"))
+PAGES = "README.md", "docs/cli.md", "docs/gate.md", "docs/tracking.md"
+MANUAL = "".join((ROOT / name).read_text() for name in PAGES)
 EXAMPLES = re.findall(r"^\$ tpfp (.*)\n((?:(?!\$ |```).*\n)*)", MANUAL, re.MULTILINE)
 COMMAND = sys.executable, "-m", "tpfp"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

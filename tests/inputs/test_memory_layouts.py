@@ -36,6 +36,7 @@ def streamed(y, scores, names, **options):
 @pytest.mark.parametrize("extras", [(), ("sample_weight",), ("query",)])
 def test_every_metric(lay, measure, form, extras):
     cases = [case for case in CASES if case.form == form and not (case.graded and extras)]
+    cases = [case for case in cases if case.takes_query or "query" not in extras]
     names, (y, z, _) = [case.name for case in cases], cases[0].data(90)
     columns = {"sample_weight": 1 + np.arange(90) / 8, "query": np.arange(90) % 6}
 

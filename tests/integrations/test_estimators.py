@@ -155,9 +155,12 @@ def test_a_misnamed_metric_fails_before_training():
         scorer("auc")
 
 
-@pytest.mark.parametrize("name", ["dask", "lightgbm", "sklearn", "torch", "xgboost"])
+@pytest.mark.parametrize(
+    "name", ["dask", "lightgbm", "polars", "sklearn", "spark", "torch", "xgboost"]
+)
 def test_a_missing_library_names_its_extra(name):
-    code = f"import sys; sys.modules[{name!r}] = None; import tpfp.integrations.{name}"
+    absent = dict.fromkeys([name, f"py{name}", f"{name}metrics"])
+    code = f"import sys; sys.modules.update({absent}); import tpfp.integrations.{name}"
     assert (
         f"tpfp[{name}]"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

@@ -19,12 +19,19 @@ Y = RANDOM.integers(0, 2, 400)
 SCORE = (RANDOM.normal(size=400) + Y).round(2)
 WEIGHT = RANDOM.integers(1, 9, 400).astype(float)
 GROUP = np.arange(400) % 4
+LOGITS = RANDOM.normal(size=(400, 4))
 
 
 def pooled_area():
     metrics = tpfp.MetricSet("roc_auc", max_thresholds=16)
     metrics.update(Y, SCORE)
     return metrics.result()["roc_auc"]
+
+
+def rare_areas():
+    y = np.arange(400)[:, None] % 100 == np.arange(4)
+    with patch.dict(vars(sizes), RARE_MIN_ROWS=0, RARE_ONE_IN=1):
+        return tpfp.roc_auc_score(y[:, 0], LOGITS[:, 0]), tpfp.roc_auc_score(y, LOGITS)
 
 
 JOBS = [
@@ -35,6 +42,10 @@ JOBS = [
     lambda: tpfp.measure(Y, SCORE, "ndcg@9", query=GROUP),
     lambda: tpfp.measure(Y, SCORE, "roc_auc", query=GROUP),
     pooled_area,
+    lambda: [*tpfp.measure(Y, SCORE, ["roc_auc", "ks"]).values()],
+    lambda: tpfp.check(Y, SCORE, WEIGHT, metrics="mean", by=GROUP).low,
+    rare_areas,
+    lambda: tpfp.measure(GROUP, LOGITS, "roc_auc", logits=True),
 ]
 
 

@@ -53,7 +53,7 @@ def history(history: History, *, metric: str | None = None, ax: Axes | None = No
 
     Examples
     --------
-    >>> import tpfp
+    >>> import numpy as np, tpfp
     >>> from matplotlib.figure import Figure
     >>> days = tpfp.track([0, 1] * 50, [0, 1] * 50, np.arange(100) // 20, metrics="accuracy")
     >>> history(days, ax=Figure().subplots()).get_ylabel()
