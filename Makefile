@@ -9,6 +9,9 @@ WHEEL := $(CURDIR)/build/wheel
 FROM_WHEEL := PYTHONPATH=$(WHEEL)/site
 # These tests make kernels of their own, which no wheel has.
 COMPILING := tests/runtime/% tests/kernels/test_words.py
+TESTS := $(wildcard tests/test_*.py tests/*/test_*.py)
+# The wheel gets the tests that `make test` may have skipped, or with ALL=1 the others too.
+WHEEL_TESTS = $(if $(ALL),$(TESTS),$(shell grep -lE 'importorskip|skipif' $(TESTS)))
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 
@@ -25,8 +28,7 @@ test: $(VENV)/.test
 test-wheel: $(VENV)/.test wheel
 	rm -rf $(WHEEL)/lacking
 	$(FROM_WHEEL) NUMBA_CACHE_DIR=$(WHEEL)/lacking $(PYTEST) $(WHEEL)/site/tpfp README.md docs \
-		$(filter-out $(COMPILING),$(wildcard tests/test_*.py tests/*/test_*.py)) \
-		tests/runtime/test_process.py
+		$(filter-out $(COMPILING),$(WHEEL_TESTS)) tests/runtime/test_process.py
 	@! ls $(WHEEL)/lacking/tpfp 2> /dev/null || ! echo "Add these to precompile/rehearsal.py."
 	$(PYTEST) tests/install.py
 

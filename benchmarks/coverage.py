@@ -54,7 +54,8 @@ DATA = [
     Data("1,000 rows", Population(1000), f"{USUAL} accuracy mcc gini calibration_ratio"),
     Data("1,000 rows", Population(1000, loss=0.6), "ece"),
     Data("300 rows", Population(300, loss=0.4), f"pr_auc ks eer {POINTS}"),
-    Data("300 rows, weak model", Population(300, signal=0.3, loss=2), "ks", plain=False),
+    # A weak model has little to lose, so the other one is better.
+    Data("300 rows, weak model", Population(300, signal=0.3, loss=-2), "ks", plain=False),
     Data("1,000 rows, resampled", Population(1000), f"{AREAS} f1", named=RESAMPLED),
     Data("25,000 rows", Population(25_000, loss=0.05), f"pr_auc eer {POINTS}"),
     Data("60 rows", Population(60, loss=0.8), USUAL, plain=False),
