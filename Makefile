@@ -11,7 +11,8 @@ FROM_WHEEL := PYTHONPATH=$(WHEEL)/site
 COMPILING := tests/runtime/% tests/kernels/test_words.py
 TESTS := $(wildcard tests/test_*.py tests/*/test_*.py)
 # The wheel gets the tests that `make test` may have skipped, or with ALL=1 the others too.
-WHEEL_TESTS = $(if $(ALL),$(TESTS),$(shell grep -lE 'importorskip|skipif' $(TESTS)))
+OPTIONAL = $(sort $(wildcard tests/integrations/test_*.py) $(shell grep -lE 'importorskip|skipif' $(TESTS)))
+WHEEL_TESTS = $(if $(ALL),$(TESTS),$(OPTIONAL))
 # Compiled kernels are keyed by their source, so all commits can share one folder.
 ASV_CACHE := NUMBA_CACHE_DIR=$(CURDIR)/.asv/kernels
 

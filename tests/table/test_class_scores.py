@@ -1,5 +1,6 @@
 """The one pass over class scores, in every dtype and layout, against plain arithmetic."""
 
+import itertools
 import math
 
 import numpy as np
@@ -71,6 +72,23 @@ def test_a_long_even_tail_is_not_rounded_away(dtype, error, tail):
     z = np.r_[0.0, 0.0, np.full(100_000, tail)].astype(dtype)
     expected = math.log(2 + 100_000 * math.exp(tail))
     assert tpfp.measure([0], z[None], "log_loss", logits=True) == pytest.approx(expected, rel=error)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("runner_up", [8.0, 9.0])
+def test_the_two_best_may_lie_anywhere_in_a_long_row(dtype, runner_up):
+    pairs = np.array([*itertools.permutations([0, 255, 2047, 2048, 4096, 19_999], 2)])
+    z = np.random.default_rng(0).normal(size=(len(pairs), 20_000)).astype(dtype)
+    np.put_along_axis(z, pairs, [9.0, runner_up], axis=1)
+    y, names = pairs[:, 1], ["predicted", "log_loss"]
+    found = statistics_of(y, z, names)
+    assert found["predicted"].tolist() == z.argmax(axis=1).tolist()
+    expected = np.log(np.exp(z.astype(float)).sum(axis=1)) - runner_up
+    assert found["log_loss"] == pytest.approx(expected, rel=1e-6)
+    assert_same(found, statistics_of(y, np.asfortranarray(z), names))
+    z[3, 10_000] = -np.nan
+    with pytest.raises(ValueError, match="at row 3"):
+        statistics_of(y, z, names)
 
 
 @pytest.mark.parametrize("classes", [5, 70])

@@ -134,7 +134,9 @@ def _one_pass(
         return met_nan
 
     # A block is read several times, so it must stay in cache, unless it is read in smaller tiles.
-    in_tiles = (scores.has_planes and wanted <= OF_RANKS) or (logits and wanted == {"order"})
+    in_tiles = scores.has_planes and wanted <= OF_RANKS
+    if logits:
+        in_tiles |= wanted == {"order"} or (scores.has_long_rows and "order" not in wanted)
     cells = sizes.BLOCK_ROWS * (4 if in_tiles else 1)
     met_nan = any(scores.each_block(fill, rows, cells))
     if "order" in wanted and not logits:

@@ -57,10 +57,6 @@ class _Column:
         # An end that the dtype cannot hold must not turn into another label.
         self.usable = not self.ends_only or self.bounds[:2].tolist() == [*allowed[:2]]
 
-    def put(self, given: Array, row: int) -> bool:
-        flat = (given.astype(self.values.dtype) if self.widens else given).ravel()
-        return copy_within.run(flat, self.bounds, self.ends_only, self.values, row * self.width)
-
     def first(self, rows: int) -> Array:
         return self.values[: rows * self.width].astype(self.dtype, copy=False)
 
@@ -95,6 +91,7 @@ class StagingBuffer:
             self._columns.append(
                 _Column(given[2].dtype, _Range(0, _MAX_WEIGHT), None, 1, self.capacity)
             )
+        self._places = [*enumerate(self._columns)]
 
     @classmethod
     def of(
@@ -122,7 +119,9 @@ class StagingBuffer:
 
     def rows_in(self, given: tuple[Array, ...]) -> int:
         """Return the rows of a batch that is laid out as the buffer is; otherwise 0."""
-        shapes = tuple([values.shape for values in given])
+        shapes: tuple[Shape, ...] = given[0].shape, given[1].shape
+        if len(given) > 2:
+            shapes += (given[2].shape,)
         if shapes != self._shapes:
             if not (rows := self._count_rows(*shapes)):
                 return 0
@@ -134,8 +133,11 @@ class StagingBuffer:
     def append(self, given: tuple[Array, ...], rows: int) -> bool:
         """Take all the rows, which must fit, or take none and return False."""
         size = self.size
-        for place, column in enumerate(self._columns):
-            if not column.put(given[place], size):
+        for place, column in self._places:
+            values = column.values
+            flat = (given[place].astype(values.dtype) if column.widens else given[place]).ravel()
+            start = size * column.width
+            if not copy_within.run(flat, column.bounds, column.ends_only, values, start):
                 return False
         if self._sums_to_one:
             scores = self._columns[1].values.reshape(-1, self._width)[size : size + rows]

@@ -15,9 +15,13 @@ from tpfp._kernels.elementary import exp
 from tpfp._kernels.rows.layout import transposed, widened
 from tpfp._kernels.sort import float_bits
 from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.intrinsics import prefetch
 from tpfp._runtime.jit import helper, kernel
 
 _TILE = 8192  # rows whose running values stay in cache; fewer would cut prefetching short
+_SEARCH_BLOCK = 2048
+_EXP_BLOCK = 256  # a longer burst of prefetches would stall
+_CACHE_LINE = 64
 _LONG_ROW = 64  # a shorter one is read up to four times as fast after transposing
 
 
@@ -100,17 +104,24 @@ def _two_best(row: Array) -> tuple[Any, Any, bool]:
     """Return the top class, the best score of the others, and whether there is a NaN."""
     least = best = second = _key(row.dtype.type(-np.inf))
     has_nan = False
-    for j in range(len(row)):
-        best = max(best, _key(row[j]))
-        has_nan |= row[j] != row[j]
-    argmax = np.uint32(len(row) - 1)
+    first = 0  # of the block with the top class, which alone is read again
+    for start in range(0, len(row), _SEARCH_BLOCK):
+        block = row[start : start + _SEARCH_BLOCK]
+        top = least
+        for j in range(len(block)):
+            top = max(top, _key(block[j]))
+            has_nan |= block[j] != block[j]
+        first = start if top > best else first
+        best, second = max(best, top), max(second, min(best, top))
+    block = row[first : first + _SEARCH_BLOCK]
+    argmax = np.uint32(len(block) - 1)
     ties = np.int32(0)
-    for j in range(len(row)):
-        is_best = _key(row[j]) == best
+    for j in range(len(block)):
+        is_best = _key(block[j]) == best
         argmax = min(argmax, np.uint32(np.uint32(j) | np.uint32(np.int32(is_best) - 1)))
         ties = np.int32(ties + is_best)
-        second = max(second, least if is_best else _key(row[j]))
-    return argmax, _score(best if ties > 1 else second), has_nan
+        second = max(second, least if is_best else _key(block[j]))
+    return first + argmax, _score(best if ties > 1 else second), has_nan
 
 
 @helper
@@ -153,8 +164,12 @@ def _along_rows(matrix: Array, truth: Array, step: float, out: RowStatistics, te
             out.rank[i] = _rank_in(row, truth[i])
         if len(softmax):
             softmax[0, i], softmax[1, i] = _gap(row[argmax], true_score), _gap(row[argmax], second)
-            for j in range(len(row)):  # not fused with the int64 sums, which would halve the lanes
-                terms[j] = exp_term(row[j], second)
+            for start in range(0, len(row), _EXP_BLOCK):
+                block, own = row[start : start + _EXP_BLOCK], terms[start:]
+                for j in range(0, len(block), _CACHE_LINE // row.itemsize):
+                    prefetch(block, len(row) + j)  # the next row arrives during the arithmetic
+                for j in range(len(block)):  # fusing the int64 sums would halve the lanes
+                    own[j] = exp_term(block[j], second)
         for field in range(2, len(softmax)):
             coarse = fine = 0
             for j in range(len(row)):

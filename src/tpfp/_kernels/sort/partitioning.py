@@ -53,6 +53,7 @@ _RARE = 12  # if under 1 row in this many needs a search, branch for just those
 
 _BLOCKS_AHEAD = 2
 _PREFETCH_ROWS = 512
+_WRITE_AHEAD = 16  # the processor cannot foresee writes to hundreds of buckets
 
 
 class Buckets(NamedTuple):
@@ -350,11 +351,14 @@ def _scatter_block(
         position = cursors[bucket]
         cursors[bucket] = position + 1
         words[position] = staged[i]
+        prefetch(words, position + _WRITE_AHEAD)
         if weights is not None:
             staged[i] = position
     if weights is not None:  # a separate loop halves the open write positions
         for i in range(len(bits)):
-            moved_weights[np.uint32(staged[i])] = weights[i]  # type: ignore[index]
+            position = np.uint32(staged[i])
+            moved_weights[position] = weights[i]  # type: ignore[index]
+            prefetch(moved_weights, position + _WRITE_AHEAD // 2)  # type: ignore[arg-type]
     return bool(greatest <= infinity)
 
 
