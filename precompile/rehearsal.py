@@ -29,7 +29,7 @@ LARGE = {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2}
 RARE = {"RARE_MIN_ROWS": 0, "RARE_ONE_IN": 1}
 SIZES = [
     {},
-    {"PAIR_ROWS": 0, "MAX_CELLS": 0},
+    {"PAIR_ROWS": 0, "MAX_CELLS": 0, "STREAM_ROWS": 8},
     LARGE | {"MAX_SLOTS": 1024},
     LARGE | {"SPLIT_LANES": 1},
     LARGE | {"SPLIT_LANES": 99},

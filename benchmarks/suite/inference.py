@@ -57,14 +57,12 @@ def _groups_over_auc(rows, groups):
 
 
 def _slowest_interval_over_scikit_learn():
-    """Average precision's default is 2,000 resamples, and misses this limit; "delta" meets it."""
     import tpfp
 
     y, score, _ = Workload(M).data()
     table, times = tpfp.list_metrics(), {}
     for name in {*table["name"][table["summary"] != "lists"].tolist()} - {"accuracy@5"}:
-        method = "delta" if name == "average_precision" else None
-        call = partial(tpfp.interval, y, score, metric=name, method=method, rng=0)
+        call = partial(tpfp.interval, y, score, metric=name)
         assert np.isclose(call().value, tpfp.measure(y, score, name), rtol=1e-9, atol=1e-12)
         times[call] = measure.best_time(call)
     return measure.ratio_of_times(

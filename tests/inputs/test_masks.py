@@ -47,6 +47,17 @@ def test_padding_is_found_however_rare(ask, name, least):
         ask(y, np.maximum(y, 0), name)
 
 
+@pytest.mark.parametrize("name", ["accuracy", "f1", "f1_per_class", ["error_rate", "mcc"]])
+@pytest.mark.parametrize("dtype", ["i8", "i4", "f4"])
+def test_the_pass_that_counts_finds_one_padded_row(name, dtype):
+    y = (np.arange(600_000) % 2).astype(dtype)
+    predicted = y.astype("i8")
+    tpfp.measure(y, predicted, name)
+    y[-2] = predicted[-2] = -100
+    with pytest.raises(ValueError, match="ignore_index=-100"):
+        tpfp.measure(y, predicted, name)
+
+
 def test_a_map_of_bytes_is_not_told_to_average_its_values():
     with pytest.raises(ValueError, match="pass threshold"):
         tpfp.measure(MASK, (SCORES * 255).astype(np.uint8), "dice", task="binary")

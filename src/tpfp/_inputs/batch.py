@@ -58,6 +58,7 @@ class Convention(NamedTuple):
     keeps_unscored: bool = False  # rows that lack only a score stay, and `scored` flags the others
     keeps_unlabelled: bool = False  # rows that lack a label borrow one; see `has_label`
     sorts: bool = False  # the kernels that read the scores find NaN, and skip zero weights
+    defers_padding: bool = False  # the caller runs `refuse_padded_rows` once the rows are counted
     many_classes: bool = False  # a stream has had labels above 255, so these rows are no mask
     numbered: bool = False  # columns are the classes 0, 1, 2 and so on, unless something names them
     flattens: bool = False  # y_true is None, and each cell of a matrix of scores became a row
@@ -91,6 +92,7 @@ class Batch:
     in_unit_range: bool = False  # the scores were checked to lie in [0, 1]
     epsilon: float = 0.0  # how far the log loss keeps probabilities from 0 and 1
     dropped_rows: int = 0  # how many the reader left out
+    least_label: Any = None  # no true label is lower; set by a pass that saw them all anyway
 
     # Class scores stay where they lie, as they can be gigabytes. They replace `scores`.
     class_scores: ClassAxis = field(init=False)

@@ -62,6 +62,8 @@ def needs_unit_range(statistics: Collection[Statistic], options: Options) -> boo
 def _refuse_nan(batch: Batch) -> None:
     """Make the check that the reader left to a kernel, as no kernel will make it now."""
     if batch.has("scores") and batch.form == "column":
+        if batch.scores.dtype.kind in "biu":
+            return
         missing = checked(Column(batch.name, batch.scores, None)).missing
         if missing is not None:
             raise batch.missing_scores(np.flatnonzero(missing))
@@ -176,6 +178,10 @@ def _predictions(batch: Batch) -> None:
         _refuse_markers(batch, any_third=True)
     if batch.holds_labels and batch.form == "column":
         batch.actual, batch.predicted = _comparable_labels(batch)
+        if len(batch) > sizes.CACHE_ROWS and not (
+            batch.convention.tabular or batch.convention.defers_padding
+        ):
+            refuse_padded_rows(batch)
         return
     if batch.holds_labels:
         actual = derive(batch, ["positive"]).positive
@@ -204,16 +210,30 @@ def _predictions_alone(batch: Batch) -> None:
         batch.actual = batch.predicted = at_or_above(scores, _threshold(batch))
 
 
+def _may_be_miscoded(batch: Batch) -> bool:
+    numbers = batch.target.dtype.kind in "biuf" and batch.scores.dtype.kind in "biuf"
+    return numbers and batch.classes is None
+
+
+def refuse_padded_rows(batch: Batch) -> None:
+    """Look at every true label beside predicted ones, as one padded row is too many."""
+    compared = batch.holds_labels and batch.form == "column" and batch.has("actual")
+    if not (compared and _may_be_miscoded(batch) and batch.target.dtype.kind in "if"):
+        return
+    if (least := batch.least_label) is None:
+        least = min(threads.stream(lambda at: batch.target[at].min(), len(batch)))
+    if least <= PADDING and PADDING in batch.target:
+        refuse_padding([PADDING], None)
+
+
 def _refuse_miscoding(batch: Batch) -> None:
     """Look for padding, and for masks of which one is coded 0/255 and the other 0/1."""
-    both = batch.target, batch.scores
-    if batch.classes is not None or any(labels.dtype.kind not in "biuf" for labels in both):
+    if not _may_be_miscoded(batch):
         return
+    both = batch.target, batch.scores
     # Two more passes would triple the time, so long columns of wide labels are sampled first.
     step = len(batch) // _PROBES | 1 if len(batch) > sizes.CACHE_ROWS else 1  # odd, unlike widths
     least, most = extremes(batch.target[:: step if batch.target.itemsize > 1 else 1])
-    if step > 1 and batch.target.dtype.kind in "if":  # but one padded row is too many
-        least = min(threads.stream(lambda at: batch.target[at].min(), len(batch)))
     if least <= PADDING and PADDING in batch.target:
         refuse_padding([PADDING], None)
     if most <= 1:
@@ -309,6 +329,11 @@ def _response(batch: Batch) -> None:
 
 def _finite(name: str, numbers: Array) -> Array:
     require_numbers(name, numbers)
+    if numbers.dtype.char in "eg":  # NumPy compares these one at a time
+        with np.errstate(over="ignore"):
+            floats = numbers.astype(np.float64)
+        if max(map(abs, extremes(floats))) <= MAX_VALUE:
+            return floats
     least, most = extremes(numbers if numbers.dtype.kind != "b" else numbers[:1])
     if max(most, -least) > MAX_VALUE:
         raise ValueError(

@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 from tpfp._inputs.batch import Convention
 from tpfp._inputs.options import DEFAULTS, Options, read_options, shows_options
 from tpfp._inputs.reader import MEASURE, read
+from tpfp._inputs.statistics import refuse_padded_rows
+from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 from tpfp._table import ENTRIES, select
 
-_SORTED = Convention(sorts=True)
+_SORTED = Convention(sorts=True, defers_padding=True)
 
 
 @overload
@@ -98,7 +100,12 @@ def measure(
     finds_nan = selection.sorts or (in_kernels and sample_weight is None)
     batch = read(y_true, y_score, sample_weight, query, checked, _SORTED if finds_nan else MEASURE)
     selection = selection.for_rows([batch])
-    return one_or_all(metrics, selection.as_floats(selection.measure(batch)))
+    try:
+        values = selection.measure(batch)
+    finally:  # padding may also be why a metric refused the classes
+        if finds_nan and len(batch) > sizes.CACHE_ROWS:
+            refuse_padded_rows(batch)
+    return one_or_all(metrics, selection.as_floats(values))
 
 
 def one_or_all(metrics: str | Iterable[str], values: dict[str, float]) -> float | dict[str, float]:

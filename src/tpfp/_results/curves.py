@@ -12,7 +12,7 @@ from tpfp._inputs.exact import comparable
 from tpfp._inputs.messages import NO_POSITIVES, warn_if_nan
 from tpfp._kernels.counts import copy_into, pr_rates, remainders, roc_rates, steps_of
 from tpfp._kernels.types import Points
-from tpfp._runtime import threads
+from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
 
 _INFINITY = np.array([np.inf])
@@ -97,7 +97,8 @@ def _thin(points: Points, needed: Callable[[Array, Array], Array]) -> Points:
         steps = steps_of(points, at.start + 1, at.stop + 2)
         return np.flatnonzero(needed(*steps)) + int(at.start + 2)
 
-    kept = np.concatenate([[0, 1], *threads.stream(choose, size - 2), [size]])
+    chosen = threads.each(choose, threads.blocks(size - 2, sizes.CACHE_ROWS + 1), size)
+    kept = np.concatenate([[0, 1], *chosen, [size]])
     columns = (points.thresholds, kept[1:] - 1), (points.tp, kept), (points.fp, kept)
     thresholds, tp, fp = threads.each(lambda pair: pair[0].take(pair[1]), columns, len(kept))
     return Points(thresholds, tp, fp)

@@ -74,6 +74,7 @@ class Confusion(_OfPredictions[ByClass]):
             return ByClass(batch.classes, None, batch.form, _by_label(batch, groups), batch.options)
         if groups is None:
             cells, codes = count_cells(batch.actual, batch.predicted, batch.weights), None
+            batch.least_label = cells.labels[0]
         else:
             cells, codes = _cells_in_groups(batch.actual, batch.predicted, batch.weights, groups)
         return self._of_cells(batch, cells, codes, groups)

@@ -200,7 +200,8 @@ class Variances(Aggregator[Moments]):
         weights = None if batch.weights is None else batch.weights / batch.weights.max()
         origin = np.nan_to_num(_mean_of(totals_of(Terms(batch.response), weights, groups)))
         centred = batch.response - (origin if groups is None else origin[groups.codes])
-        terms = centred, np.square(centred), np.square(batch.value - batch.response)
+        errors = batch.value - batch.response
+        terms = centred, np.square(centred), np.square(errors, out=errors)
         totals = [totals_of(Terms(values), batch.weights, groups) for values in terms]
         return Moments(origin, totals[0].weight[:, 0], *(own.total[:, 0] for own in totals))
 

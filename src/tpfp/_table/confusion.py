@@ -13,9 +13,9 @@ from tpfp._inputs.batch import Batch, Statistic
 from tpfp._inputs.labels import IGNORED
 from tpfp._inputs.messages import ONE_CLASS
 from tpfp._inputs.options import read_count, read_number
-from tpfp._kernels.labels import sum_by
+from tpfp._kernels.labels import flag_equal, sum_by
 from tpfp._kernels.sums import running_total
-from tpfp._runtime import sizes, threads
+from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Cells, Confusion, DenseMatrix, Outcomes, Square, Sums, Terms, Totals
 from tpfp._summaries.confusion import outcomes_by_row
@@ -83,8 +83,7 @@ def _right(batch: Batch) -> Terms:
         return Terms(((actual == predicted) | (actual == IGNORED)).all(axis=1))
     if len(batch) <= sizes.STREAM_ROWS:
         return Terms(actual == predicted)
-    hits = np.empty(len(batch), np.bool_)
-    threads.stream(lambda at: np.equal(actual[at], predicted[at], out=hits[at]), len(hits))
+    hits, batch.least_label = flag_equal(actual, predicted)
     return Terms(hits)
 
 

@@ -14,6 +14,7 @@ from tpfp._kernels.labels.encoding import (
 )
 from tpfp._kernels.labels.tallies import (
     LabelRangeError,
+    flag_equal,
     row_blocks,
     sum_by,
     tally,
@@ -27,6 +28,7 @@ __all__ = [
     "LabelRangeError",
     "copy_within",
     "extremes",
+    "flag_equal",
     "flag_one_of_two",
     "flag_ones",
     "has_nan",

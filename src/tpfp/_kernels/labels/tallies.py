@@ -22,6 +22,26 @@ def _blocks(at: slice, true: Array, predicted: Array) -> tuple[Array, Array]:
     return for_kernel(left), for_kernel(right)
 
 
+def flag_equal(true: Array, predicted: Array) -> tuple[Array, int | None]:
+    """Return `true == predicted` and, where it costs nothing, the least true label."""
+    flags = np.empty(len(true), np.bool_)
+    if not true.dtype == predicted.dtype == np.int64:
+        threads.stream(lambda at: np.equal(true[at], predicted[at], out=flags[at]), len(true))
+        return flags, None
+    return flags, min(
+        threads.stream(lambda at: _flag_equal(*_blocks(at, true, predicted), flags[at]), len(true))
+    )
+
+
+@kernel
+def _flag_equal(true: Array, predicted: Array, flags: Array) -> int:
+    least: int = true[0]
+    for i in range(len(true)):
+        flags[i] = true[i] == predicted[i]
+        least = min(least, true[i])
+    return least
+
+
 def tally_two(true: Array, predicted: Array) -> Array | None:
     """Return the 2 x 2 table of the labels 0 and 1, or None if some label is neither.
 
