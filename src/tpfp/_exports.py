@@ -54,13 +54,14 @@ def never_compiled(function: Function) -> Function:
     The compiler would take our NumPy code for tensor operations.
     """
     disabled: list[Function] = []
+    modules = sys.modules
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        if "torch._dynamo" not in sys.modules or not _may_be_compiling():
-            return function(*arguments, **options)
+        if "torch._dynamo" not in modules or not _may_be_compiling():
+            return function(*arguments, **options) if options else function(*arguments)
         if not disabled:
-            disabled.append(sys.modules["torch"].compiler.disable(function))
+            disabled.append(modules["torch"].compiler.disable(function))
         return disabled[0](*arguments, **options)
 
     return cast(Function, call)

@@ -158,9 +158,28 @@ def test_dense_buckets_are_tallied_exactly(use_path, start, scale):
     assert tpfp.roc_auc_score(y, score, sample_weight=weight) == close(expected)
 
 
+@pytest.mark.parametrize("slots", [2, 254, 256, 2050, 5000])
+def test_a_weighted_histogram_of_any_number_of_tiles(slots):
+    rng, lows = np.random.default_rng(slots), np.array([0, slots // 2])
+    offsets, weights = rng.integers(0, slots, 600), rng.random(600)
+    parts = Partition(np.zeros(0, np.int32), None, lows, *[None] * 4)
+    words, y = word_of(0, False, parts.words) + offsets, offsets % 2 == 1
+    auc = float(oracle.roc_auc(y, -(offsets // 2), weights))
+    found = from_buckets.weigh_dense(parts, 0, words, weights, np.full(8000, np.nan))
+    assert found == close([weights[y].sum(), weights[~y].sum(), auc, 1 - auc])
+
+
+@pytest.mark.parametrize("few", [1, 3, 40, 2000])
+def test_a_batch_merges_into_a_long_table(few):
+    rng = np.random.default_rng(few)
+    y, score = rng.integers(0, 2, 2000 + few), rng.integers(0, 3000, 2000 + few) / 7
+    parts = (tpfp.evaluate(y[at], score[at]) for at in (slice(2000), slice(2000, None)))
+    assert next(parts) + next(parts) == tpfp.evaluate(y, score)
+
+
 def test_a_long_tie_is_not_tallied_plainly():
     lows, words = np.array([0, 1000]), np.zeros(20_000, np.int32)
-    parts, scratch = Partition(words, None, lows, *[None] * 4), np.empty(4000)
+    parts, scratch = Partition(words, None, lows, *[None] * 4), np.empty(8000)
     first, weights = word_of(0, False, words), np.full(len(words), 0.1)
     spread = from_buckets.weigh_dense(
         parts, 0, first + np.arange(len(words)) % 2000, weights, scratch

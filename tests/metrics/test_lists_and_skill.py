@@ -157,3 +157,12 @@ def test_our_functions_take_one_pass_and_others_get_the_rows(monkeypatch):
         tpfp.metric_at_thresholds(y, scores, tpfp.f1_score, metric_params={"average": "mean"})
     with pytest.raises(TypeError, match="must be a function"):
         tpfp.metric_at_thresholds(y, scores, "f1")
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_hinge_loss_refuses_nan_in_any_class(column):
+    scores = np.array([[np.inf, -np.inf, 0], [1, 2, 3], [3, 2, 1]])
+    assert tpfp.hinge_loss([0, 1, 2], scores) == pytest.approx(5 / 3)
+    scores[1, column] = np.nan
+    with pytest.raises(ValueError, match=r"pred_decision has 1 missing value.*row 1"):
+        tpfp.hinge_loss([0, 1, 2], scores)

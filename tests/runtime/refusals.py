@@ -84,7 +84,7 @@ def refused(kernel, job, path):
     with (
         patch.object(kernel, "run", Kernel(kernel.function).run),
         patch.object(cache, "load", return_value=None),
-        patch.object(compiler, "_object_files", side_effect=linker.NotSelfContainedError) as link,
+        patch.object(compiler, "_lower", side_effect=linker.NotSelfContainedError) as link,
     ):
         found = answer(job, path)
     assert {call.args[0] for call in link.call_args_list} == {kernel.function}

@@ -44,7 +44,7 @@ KINDS = {
     ),
     "targets": (["mae", "r2"], {}, lambda r, n: r.normal(1e4, 1, (2, n))),
 }
-FAULTS = [np.nan, np.inf, -1, 1.5, 2, 0.05, 255, -100, 9, 1e200]
+FAULTS = [np.nan, np.inf, -1, 1.5, 2, 0.05, 255, 257, -100, 9, 1e200]
 
 
 def outcome(action):
@@ -103,3 +103,26 @@ def test_classes_on_the_second_axis_are_not_read_as_the_last():
     for at in range(0, 8, 2):
         metrics.update(y[at : at + 2], scores[at : at + 2])
     assert metrics.result() == {"accuracy": (scores.argmax(axis=1) == y).mean()}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_tensors_in_any_memory_are_staged_as_arrays_are(kind):
+    torch = pytest.importorskip("torch")
+    names, options, draw = KINDS[kind]
+    forms = [
+        lambda t: t,
+        lambda t: torch.cat([t, t])[len(t) :],
+        lambda t: torch.stack([t, t], -1)[..., 0],
+        lambda t: t.clone().requires_grad_() if t.is_floating_point() else t,
+        lambda t: torch.complex(t, -t).conj().imag if t.is_floating_point() else t,
+        lambda t: t.numpy(),
+    ]
+    of_arrays, of_tensors = (tpfp.MetricSet(names, **options) for _ in range(2))
+    rng = np.random.default_rng(0)
+    for rows in (30, 30, 1, 1, 7):
+        for form in forms:
+            batch = draw(rng, rows)
+            of_arrays.update(*batch)
+            of_tensors.update(*(form(torch.from_numpy(column)) for column in batch))
+    assert of_tensors._state.staging.size
+    assert of_tensors.result() == pytest.approx(of_arrays.result(), rel=1e-12)

@@ -104,5 +104,7 @@ def test_a_staged_batch_is_checked_as_the_first_was():
         metrics.update(y, np.where(y, p, np.nan))
     with pytest.raises(ValueError, match="labels"):
         metrics.update(y * 2, p)
+    with pytest.raises(ValueError, match="labels"):
+        metrics.update(y * 257, p)  # whose low byte is 1
     metrics.update(y, p)
     assert metrics.result() == pytest.approx(of_all([first, (y, p)], NAMES))

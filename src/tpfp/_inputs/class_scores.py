@@ -157,7 +157,7 @@ def _fill_from_logits(block: Columns, softmax: Softmax) -> None:
 
 def _fill_from_probabilities(block: Columns, true: Array, scores: Array, clip: float) -> Extremes:
     given = rowwise.computable(as_floats(scores))
-    ends = rowwise.range_and_sum_of_block(given)
+    ends = rowwise.range_and_sum(given)
     if "confidence" in block:
         top = block["predicted"] if "predicted" in block else given.argmax(axis=1)
         block["confidence"][:] = given[np.arange(len(given)), top]

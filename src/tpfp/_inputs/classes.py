@@ -30,6 +30,7 @@ from tpfp._inputs.labels import (
 from tpfp._inputs.messages import argument, listed, warn
 from tpfp._kernels.labels import extremes
 from tpfp._kernels.rows import ClassAxis
+from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, read_only
 
 
@@ -205,6 +206,8 @@ def _are_indices(labels: Array, count: int) -> bool:
     if is_text(labels):
         return False
     if labels.dtype == np.int64:  # as unsigned, a negative label is the highest
-        return bool((unsigned := labels.view(np.uint64)).item(unsigned.argmax()) < count)
+        unsigned = labels.view(np.uint64)
+        highest = threads.stream(lambda at: unsigned[at].item(unsigned[at].argmax()), len(labels))
+        return bool(max(highest) < count)
     least, most = extremes(labels)
     return bool(least >= 0 and most < count)

@@ -178,7 +178,7 @@ def _predictions(batch: Batch) -> None:
         _refuse_markers(batch, any_third=True)
     if batch.holds_labels and batch.form == "column":
         batch.actual, batch.predicted = _comparable_labels(batch)
-        if len(batch) > sizes.CACHE_ROWS and not (
+        if batch.size > sizes.CACHE_ROWS and not (
             batch.convention.tabular or batch.convention.defers_padding
         ):
             refuse_padded_rows(batch)
@@ -230,22 +230,28 @@ def _refuse_miscoding(batch: Batch) -> None:
     """Look for padding, and for masks of which one is coded 0/255 and the other 0/1."""
     if not _may_be_miscoded(batch):
         return
-    both = batch.target, batch.scores
-    # Two more passes would triple the time, so long columns of wide labels are sampled first.
-    step = len(batch) // _PROBES | 1 if len(batch) > sizes.CACHE_ROWS else 1  # odd, unlike widths
-    least, most = extremes(batch.target[:: step if batch.target.itemsize > 1 else 1])
+    least, most = extremes(_sampled(batch.target))
     if least <= PADDING and PADDING in batch.target:
         refuse_padding([PADDING], None)
     if most <= 1:
-        most = extremes(batch.scores[:: step if batch.scores.itemsize > 1 else 1])[1]
+        most = extremes(_sampled(batch.scores))[1]
     if most == VOID and not batch.convention.many_classes:
-        true, predicted = ({*distinct(labels).tolist()} - {0} for labels in both)
+        true, predicted = (
+            {*distinct(labels).tolist()} - {0} for labels in (batch.target, batch.scores)
+        )
         if (true, predicted) in (({VOID}, {1}), ({1}, {VOID})):
             raise ValueError(
                 f"{argument('y_true')} is coded 0 and {max(true):g}, but {batch.name} 0 and "
                 f"{max(predicted):g}. If both mark the foreground, compare each with 0 first; if "
                 f"{VOID} marks rows that do not count, pass ignore_index={VOID}."
             )
+
+
+def _sampled(labels: Array) -> Array:
+    """Two more passes would triple the time, so long columns of wide labels are sampled first."""
+    if len(labels) <= sizes.CACHE_ROWS or labels.itemsize == 1:
+        return labels
+    return labels[:: len(labels) // _PROBES | 1]  # an odd step, unlike an image's width
 
 
 def _comparable_labels(batch: Batch) -> tuple[Array, Array]:
@@ -329,17 +335,14 @@ def _response(batch: Batch) -> None:
 
 def _finite(name: str, numbers: Array) -> Array:
     require_numbers(name, numbers)
-    if numbers.dtype.char in "eg":  # NumPy compares these one at a time
+    floats = numbers
+    if numbers.dtype.kind == "f":  # NumPy compares float16 and longdouble one at a time
         with np.errstate(over="ignore"):
-            floats = numbers.astype(np.float64)
-        if max(map(abs, extremes(floats))) <= MAX_VALUE:
-            return floats
-    least, most = extremes(numbers if numbers.dtype.kind != "b" else numbers[:1])
-    if max(most, -least) > MAX_VALUE:
-        raise ValueError(
-            f"{name} holds {shown(max(least, most, key=abs))}, but values must be within 1e150."
-        )
-    return numbers.astype(np.float64, copy=False)
+            floats = numbers.astype(np.float64, copy=False)
+    if numbers.dtype.kind in "fO" and max(map(abs, extremes(floats))) > MAX_VALUE:
+        outlier = max(extremes(numbers), key=abs)
+        raise ValueError(f"{name} holds {shown(outlier)}, but values must be within 1e150.")
+    return floats.astype(np.float64, copy=False)
 
 
 def _in_blocks(batch: Batch, function: Callable[[Array, Array], Array]) -> Array:

@@ -17,8 +17,11 @@ MEMORY = 1000  # periods that a look reaches back, so that time grows only with 
 FEWEST_PERIODS = 4
 FEWEST_UNITS = 10  # on each side of a split
 _SKEW = 0.2  # one period is far from normal, so its variance counts this much more
+_TAILS = 1.75  # and its own effect more still, as that may have heavy tails
 _MOST_PERSISTENCE = 0.9
 _BLIND = 15  # periods, which can hide nearly any correlation
+_SHORT = 13  # periods, which can hide this share of the variance as the periods' own
+_MOST_HIDDEN = 0.2
 _LARGEST_STEP = 3.0  # standard deviations; a larger one is a change, and not noise
 _TINY = 1e-24  # a variance that only rounding explains
 
@@ -138,17 +141,22 @@ def _residuals(
 
 
 @helper
-def _persistence(
-    between: float, sampling: float, correlation: float, count: int
-) -> tuple[float, float]:
-    """Return the share of the variance that surely is the periods' own, and how that carries over.
+def _effects(between: float, sampling: float, count: int) -> float:
+    """Return the share of the variance that surely is the periods' own."""
+    return max(1 - (1 + 2 / math.sqrt(count)) * sampling / (between + sampling + _TINY), 0.0)
+
+
+@helper
+def _persistence(effects: float, correlation: float, count: int) -> tuple[float, float]:
+    """Return the share of the variance that carries over, and its correlation between periods.
 
     Residuals understate a correlation (Marriott and Pope, 1954), and a few hardly show it. So it is
-    taken at the high end of what they allow.
+    taken at the high end of what they allow. Its low end is evidence of effects too.
     """
     error = 1 / math.sqrt(count)
-    effects = max(1 - (1 + 2 * error) * sampling / (between + sampling + _TINY), 0.0)
-    most = correlation + (2 + 4 * max(correlation, 0.0)) / count + error + (_BLIND / count) ** 2
+    effects = min(max(effects, (correlation + 2 / count - error) / _MOST_PERSISTENCE), 1.0)
+    seen = max(correlation, 0.0)
+    most = correlation + (2 + 4 * seen) / count + error * (1 + 2 * seen) + (_BLIND / count) ** 2
     return effects, min(max(most, 0.0) / (effects + _TINY), _MOST_PERSISTENCE)
 
 
@@ -201,16 +209,18 @@ def _first_change(
         dispersion = squares / (count - 2)
         estimated = max(between + (squares - (count - 2)) / sums[count, 0], 0.0)
         sampling = unit * count / sums[count, 3]
-        effects, persistence = _persistence(estimated, sampling, correlation, count)
+        effects = _effects(estimated, sampling, count)
+        # In a short series, a run of periods can hide effects that carry over. One period cannot.
+        hidden = min((_SHORT / count) ** 4, _MOST_HIDDEN) if count - best > 1 else 0.0
+        carried, persistence = _persistence(max(effects, hidden), correlation, count)
         variance = 0.0
         for periods, size, plain, excess in (
             (best, sums[best, 3], early, early_excess),
             (count - best, sums[count, 3] - sums[best, 3], late, late_excess),
         ):
-            spread = plain * dispersion * _inflation(periods, effects, persistence)
-            variance += (max(spread, unit / size) + excess) * (
-                1 + (_SKEW + 1.5 * effects) / periods
-            )
+            spread = plain * dispersion * _inflation(periods, carried, persistence)
+            tails = (_SKEW + effects * (_TAILS + _TAILS / periods)) / periods
+            variance += (max(spread, unit / size) + excess) * (1 + tails)
         std_error = math.sqrt(variance + _TINY)
         gap = abs(after - before) - margin - share * abs(origin + before)
         t = (gap - bias * abs(late_error - early_error)) / std_error

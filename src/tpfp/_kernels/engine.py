@@ -67,7 +67,7 @@ def unchecked_area(labels: Array, scores: Array, weights: Array | None, precisio
     if len(scores) > sizes.CACHE_ROWS:
         return _unchecked_area_of_block(labels, scores, precision) if weights is None else math.nan
     as_given = weights is None and labels.dtype is _INT64  # the kernel checks these itself
-    if (flags := for_kernel(labels) if as_given else flag_ones(labels)) is None:
+    if (flags := np.ascontiguousarray(labels) if as_given else flag_ones(labels)) is None:
         return math.nan
     sums = sums_in_cache(flags, scores, weights, precision, _MAX_UNCHECKED_WEIGHT)
     return _mean_precision(sums) if precision else sums[0]

@@ -222,7 +222,7 @@ def _measure_steps(
         result.negatives[group] = fp[-1]
         if total == 0 or fp[-1] == 0:
             continue
-        result.roc_auc[group] = concordance_of_steps(of_positives, of_negatives, 0)[2]
+        result.roc_auc[group] = concordance_of_steps(of_positives, of_negatives)[2]
         coarse, fine = precision_sum(tp, fp, precision_unit(total))
         if weighted:
             mean = _weighted_mean_precision(coarse, fine, total)

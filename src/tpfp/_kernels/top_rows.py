@@ -65,11 +65,12 @@ def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = Fa
             kept, _, unordered = own_counts.T
             at = slice(None) if unordered.all() else np.flatnonzero(unordered.repeat(kept))
             rows[at] = _sorted_together(block, rows[at], kept[unordered > 0])
-        return rows + int(own_starts[0])
+        return rows + int(own_starts[0]) if own_starts[0] else rows
 
     block_rows = max(sizes.CACHE_ROWS + 1, min(sizes.BLOCK_ROWS, size // _MIN_BLOCKS))
     cuts = {0, *starts.searchsorted(np.arange(0, size, block_rows)).tolist(), len(counts)}
-    rows = np.concatenate(threads.each(select, pairwise(sorted(cuts)), size))
+    parts = threads.each(select, pairwise(sorted(cuts)), size)
+    rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
     kept, eligible, _ = counts.T.copy()
     return TopRows(rows, running_total(kept), eligible)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tpfp._inputs.alignment import headings_of
-from tpfp._inputs.batch import Batch, Convention, outside_unit_range
+from tpfp._inputs.batch import Batch, Convention, Statistic, outside_unit_range
 from tpfp._inputs.classes import sorted_labels
 from tpfp._inputs.exact import rankable
 from tpfp._inputs.labels import PositiveRule, read_label_list, require_two
@@ -17,12 +17,14 @@ from tpfp._inputs.messages import warn, warn_undefined
 from tpfp._inputs.options import DEFAULTS, check_flag, read_count
 from tpfp._inputs.reader import read
 from tpfp._inputs.statistics import derive
-from tpfp._kernels.labels import extremes
+from tpfp._kernels.labels import extremes, has_nan
 from tpfp._kernels.rows import hinge_losses, rowwise
 from tpfp._metrics.probabilistic import second_of_two
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Terms
 from tpfp._summaries.sums import totals_of, weighted_mean
+
+_NEEDS: tuple[Statistic, ...] = ("positive", "order")
 
 
 def top_k_accuracy_score(
@@ -57,7 +59,7 @@ def top_k_accuracy_score(
     k = read_count("k", k, least=1)
     check_flag("normalize", normalize)
     classes = None if labels is None else sorted_labels(labels, headings_of(y_score))
-    batch = _read("y_score", y_true, y_score, sample_weight, classes)
+    batch = derive(_read("y_score", y_true, y_score, sample_weight, classes), _NEEDS)
     count = batch.class_scores.classes if batch.form == "classes" else 2
     if k >= count:
         warn_undefined(f"With {count} classes, every row is in the top {k}, whatever its scores.")
@@ -108,7 +110,13 @@ def hinge_loss(
     classes = None if labels is None else np.sort(read_label_list(labels))
     rule = _greater_of_two if labels is None else None
     batch = _read("pred_decision", y_true, pred_decision, sample_weight, classes, rule)
-    return weighted_mean(hinge_losses(batch.positive, batch.order), batch.weights)
+    if batch.form == "classes" and batch.row_numbers is None:  # the kernel finds any NaN itself
+        losses = hinge_losses(batch.positive, batch.class_scores.matrix(slice(0, len(batch))))
+        if has_nan(losses):
+            raise batch.missing_scores(np.flatnonzero(np.isnan(losses)))
+    else:
+        losses = hinge_losses(derive(batch, _NEEDS).positive, batch.order)
+    return weighted_mean(losses, batch.weights)
 
 
 def _read(
@@ -128,8 +136,7 @@ def _read(
         positive_rule=positive_rule or partial(second_of_two, name, classes),
         sum_rule=lambda *_: None,
     )
-    batch = read(y_true, scores, weights, None, DEFAULTS | {"labels": classes}, convention)
-    return derive(batch, ["positive", "order"])
+    return read(y_true, scores, weights, None, DEFAULTS | {"labels": classes}, convention)
 
 
 def _greater_of_two(present: list[object], _: object) -> object:

@@ -103,7 +103,7 @@ def measure(
     try:
         values = selection.measure(batch)
     finally:  # padding may also be why a metric refused the classes
-        if finds_nan and len(batch) > sizes.CACHE_ROWS:
+        if finds_nan and batch.size > sizes.CACHE_ROWS:
             refuse_padded_rows(batch)
     return one_or_all(metrics, selection.as_floats(values))
 

@@ -95,12 +95,22 @@ def _thin(points: Points, needed: Callable[[Array, Array], Array]) -> Points:
 
     def choose(at: slice) -> Array:
         steps = steps_of(points, at.start + 1, at.stop + 2)
-        return np.flatnonzero(needed(*steps)) + int(at.start + 2)
+        return np.flatnonzero(needed(*steps)) + int(at.start + 1)
 
-    chosen = threads.each(choose, threads.blocks(size - 2, sizes.CACHE_ROWS + 1), size)
-    kept = np.concatenate([[0, 1], *chosen, [size]])
-    columns = (points.thresholds, kept[1:] - 1), (points.tp, kept), (points.fp, kept)
-    thresholds, tp, fp = threads.each(lambda pair: pair[0].take(pair[1]), columns, len(kept))
+    blocks = threads.blocks(size - 2, sizes.CACHE_ROWS + 1)
+    chosen = [np.arange(1), *threads.each(choose, blocks, size), np.array([size - 1])]
+    ends = np.cumsum([*map(len, chosen)]).tolist()
+    thresholds = np.empty(ends[-1], points.thresholds.dtype)
+    tp, fp = (np.empty(ends[-1] + 1, counts.dtype) for counts in (points.tp, points.fp))
+    tp[0] = fp[0] = 0
+    pairs = (points.thresholds, thresholds), (points.tp[1:], tp[1:]), (points.fp[1:], fp[1:])
+
+    def copy(part: int) -> None:
+        at = slice(ends[part] - len(chosen[part]), ends[part])
+        for column, kept in pairs:
+            column.take(chosen[part], out=kept[at], mode="clip")  # "raise" would buffer
+
+    threads.each(copy, range(len(chosen)), size)
     return Points(thresholds, tp, fp)
 
 

@@ -4,10 +4,10 @@ The usual way takes only LLVM text from Numba, and makes a self-contained object
 relies on internals, so a probe tries them first. If it fails, kernels are plain `numba.njit`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
@@ -22,7 +22,6 @@ from tpfp._runtime.linker import INT32, INT64, POINTER, EntryPoint, ReturnType
 from tpfp._runtime.targets import Target
 
 Function: TypeAlias = Callable[..., Any]
-Symbols: TypeAlias = dict[Target, str]
 
 # No `parallel`: its thread pools die after fork or under several Python threads.
 # No `fastmath`: it assumes NaN away and reorders compensated sums.
@@ -33,32 +32,41 @@ _BARE = _PLAIN | {"_nrt": False, "no_cfunc_wrapper": True}
 _intrinsics_in_use = True
 
 
+class Lowered(NamedTuple):
+    """A kernel as Numba leaves it: LLVM text that suits any target."""
+
+    name: str
+    signature: Signature
+    text: str
+    result: ReturnType
+
+    def object_file(self, target: Target, symbol: str) -> bytes:
+        entry_point = EntryPoint(self.name, symbol, self.signature, self.result)
+        modules = entry_point.module, _target_functions(target)
+        return linker.object_file(self.text, map(str, modules), symbol, target)
+
+
 def try_object_file(function: Function, signature: Signature, symbol: str) -> bytes | None:
     """Compile for this processor, or return None if only `plain` can run the kernel."""
     if makes_object_files():
         with suppress(linker.NotSelfContainedError):
-            return object_files(function, signature, {targets.chosen(): symbol})[0]
+            return lower(function, signature).object_file(targets.chosen(), symbol)
     return None
 
 
-def object_files(function: Function, signature: Signature, symbols: Symbols) -> list[bytes]:
-    """Compile for each target, exporting the symbol given. Numba's share is done only once."""
+def lower(function: Function, signature: Signature) -> Lowered:
     _register_helpers()
-    return [*_object_files(function, signature, symbols)]
+    return _lower(function, signature)
 
 
-def _object_files(function: Function, signature: Signature, symbols: Symbols) -> Iterable[bytes]:
+def _lower(function: Function, signature: Signature) -> Lowered:
     # This call also initialises Numba's own back end.
     compiled = numba.njit(function, no_cpython_wrapper=True, **_BARE)
     arg_types = tuple(numba.typeof(example_of(arg_type)) for arg_type in signature)
     with _unoptimised():
         compiled.compile(arg_types)
-    text = compiled.inspect_llvm(arg_types)
     result = _return_type(compiled.nopython_signatures[0].return_type)
-    for target, symbol in symbols.items():
-        entry_point = EntryPoint(function.__name__, symbol, signature, result)
-        modules = entry_point.module, _target_functions(target)
-        yield linker.object_file(text, map(str, modules), symbol, target)
+    return Lowered(function.__name__, signature, compiled.inspect_llvm(arg_types), result)
 
 
 @contextmanager
@@ -118,7 +126,7 @@ def makes_object_files() -> bool:
         _define_intrinsics()
         if loader.works():
             _publish_routines(target)
-            (code,) = _object_files(_probe, signature, {target: "tpfp_probe"})
+            code = _lower(_probe, signature).object_file(target, "tpfp_probe")
             probe = loader.load(code, "tpfp_probe", signature, lambda *args: None)
             if probe(*args) == (True, 9, 8.0, target.shuffle_bytes):
                 return True

@@ -10,6 +10,7 @@ import numpy as np
 from tpfp._runtime.arrays import Array
 
 LANES = 16
+CACHE_LINE = 64  # bytes
 
 
 def count_below(values: Array, start: Any, limit: Any) -> int:

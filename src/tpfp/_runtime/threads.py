@@ -42,7 +42,8 @@ def thread_count() -> int:
 
 def blocks(rows: int, most: int) -> list[slice]:
     """Cut `rows` into nearly equal slices of at most `most` rows."""
-    count = -(-rows // most)
+    if (count := -(-rows // most)) == 1:
+        return [slice(0, rows)]
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
 
@@ -100,6 +101,8 @@ def share(
 
 def each(function: Callable[[T], R], tasks: Iterable[T], rows: int) -> list[R]:
     """Apply `function` to every task on the threads; results come in the tasks' order."""
+    if rows < 2 * sizes.THREAD_ROWS:
+        return [*map(function, tasks)]
     done = share(lambda own: {i: function(task) for i, task in own}, [*enumerate(tasks)], rows)
     results = {i: result for part in done for i, result in part.items()}
     return [results[i] for i in range(len(results))]
@@ -107,9 +110,9 @@ def each(function: Callable[[T], R], tasks: Iterable[T], rows: int) -> list[R]:
 
 def stream(function: Callable[[slice], R], rows: int) -> list[R]:
     """Apply `function` to each block of a pass that only streams through memory."""
-    if rows <= sizes.STREAM_ROWS:
+    if rows <= sizes.STREAM_ROWS // 2:
         return [function(slice(0, rows))]
-    return each(function, blocks(rows, sizes.STREAM_ROWS), rows)
+    return each(function, blocks(rows, min(sizes.STREAM_ROWS, -(-rows // 2))), rows)
 
 
 def available_cpus() -> int:

@@ -95,35 +95,37 @@ class Accumulating:
 
     def _clear(self) -> None:
         self._state = _State()
+        self._updates = 0  # for messages about a batch that is checked later
 
     def _stage(self, y_true: Any, y_score: Any, sample_weight: Any) -> bool:
-        """Take a small, plain batch into the staging buffer, or return False."""
+        """Get a staging buffer ready for a small, plain batch and take it, or return False."""
         stream, staging = self._state
-        given: tuple[Any, ...] = unwrapped(y_true), unwrapped(y_score)
-        if stream is None or not type(given[0]) is type(given[1]) is np.ndarray:
+        given = unwrapped(y_true), unwrapped(y_score), unwrapped(sample_weight)
+        arrays = given[: 2 if sample_weight is None else 3]
+        if stream is None or {*map(type, arrays)} != {np.ndarray}:
             return False
-        dtypes: tuple[Any, ...] = given[0].dtype, given[1].dtype
-        if sample_weight is not None:
-            if type(weights := unwrapped(sample_weight)) is not np.ndarray:
+        if staging is None or staging.dtypes != tuple([values.dtype for values in arrays]):
+            if (fresh := StagingBuffer.of(stream, self._options, self._CONVENTION, arrays)) is None:
                 return False
-            given += (weights,)
-            dtypes += (weights.dtype,)
-        if staging is not None and staging.dtypes == dtypes:
-            if not (rows := staging.rows_in(given)):
-                return False
-            if staging.size + rows > staging.capacity:
-                stream, staging = self._with_staged(stream, staging), staging.emptied()
-                self._state = _State(stream, staging)
-            return staging.append(given, rows)
-        if (fresh := StagingBuffer.of(stream, self._options, self._CONVENTION, given)) is None:
+            stream, staging = self._with_staged(stream, staging), fresh
+            self._state = _State(stream, staging)
+        if not (rows := staging.expect(arrays)):
             return False
-        self._state = _State(self._with_staged(stream, staging), fresh)
-        return bool(rows := fresh.rows_in(given)) and fresh.append(given, rows)
+        if staging.size + rows > staging.capacity:
+            stream, staging = self._with_staged(stream, staging), staging.emptied()
+            self._state = _State(stream, staging)
+        return staging.append(*given)
 
-    def _update(self, y_true: Any, y_score: Any, sample_weight: Any) -> None:
+    def _update(self, y_true: Any, y_score: Any, sample_weight: Any, query: Any = None) -> None:
         with self._lock:
-            if not self._stage(y_true, y_score, sample_weight):
-                self._read(y_true, y_score, sample_weight, None)
+            self._updates += 1
+            if query is None:
+                staging = self._state.staging
+                if staging is not None and staging.append(y_true, y_score, sample_weight):
+                    return
+                if self._stage(y_true, y_score, sample_weight):
+                    return
+            self._read(y_true, y_score, sample_weight, query)
 
     def _read(self, y_true: Any, y_score: Any, sample_weight: Any, query: Any) -> None:
         if not (is_empty(y_true) and is_empty(y_score)):  # which may be of any shape
@@ -136,7 +138,9 @@ class Accumulating:
             added, staging = self._with_staged(added, staging), None  # its range has grown
         self._state = _State(added, staging)
 
-    def _with_rows(self, stream: Stream | None, read_batch: _Reader) -> Stream | None:
+    def _with_rows(
+        self, stream: Stream | None, read_batch: _Reader, **conventions: Any
+    ) -> Stream | None:
         seen = [] if stream is None else stream.seen
 
         def positive_label(present: list[Any], pos_label: Any) -> Any:
@@ -148,6 +152,7 @@ class Accumulating:
             positive_rule=positive_label,
             headings=None if stream is None else stream.layout.headings,
             many_classes=stream is not None and stream.many_classes,
+            **conventions,
         )
         try:
             batch = read_batch(self._options_for(stream and stream.layout), convention)
@@ -174,26 +179,33 @@ class Accumulating:
         return self._options | {"labels": layout.names}
 
     def _seen_with(self, seen: list[Any], present: list[Any]) -> list[Any]:
+        if seen and present == seen:
+            return seen
         joined, pos_label = join_labels(seen, present), self._options["pos_label"]
         named_or_evident(joined, pos_label)
         crowded_out = pos_label not in joined and (pos_label in present or pos_label in seen)
         return [*joined, pos_label] if crowded_out else joined
 
-    def _with_staged(self, stream: Stream, staging: StagingBuffer | None) -> Stream:
+    def _with_staged(
+        self, stream: Stream, staging: StagingBuffer | None, unchanging: bool = False
+    ) -> Stream:
         if staging is None or not staging.size:
             return stream
+        true, scores, weights = staging.arrays()
+        # With `sorts`, the reader does not look for NaN again.
+        sorts = weights is None and staging.form == "column" and stream.selection.sorts
 
         def read_staged(options: Options, convention: Convention) -> Batch:
-            return read(*staging.arrays(), None, options | {"class_axis": None}, convention)
+            return read(true, scores, weights, None, options | {"class_axis": None}, convention)
 
-        return self._with_rows(stream, read_staged) or stream
+        return self._with_rows(stream, read_staged, sorts=sorts, unchanging=unchanging) or stream
 
     def _flushed(self) -> Stream | None:
         """Return the stream with all rows so far in its total."""
         with self._lock:
             stream, staging = self._state
             if stream is not None:
-                stream = self._with_staged(stream, staging).flushed()
+                stream = self._with_staged(stream, staging, unchanging=True).flushed()
                 self._state = _State(stream, staging and staging.emptied())
             return stream
 

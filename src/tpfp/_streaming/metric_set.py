@@ -112,14 +112,7 @@ class MetricSet(Accumulating):
             If the batch is bad or unlike earlier ones. It then changes nothing. On an accelerator,
             the call that fetches a bad batch raises, and names the update and the row.
         """
-        with self._lock:
-            self._updates += 1
-            if query is None and self._stage(y_true, y_score, sample_weight):
-                return
-            if not (
-                device.is_remote(y_score) and self._defer(y_true, y_score, sample_weight, query)
-            ):
-                self._read(y_true, y_score, sample_weight, query)
+        self._update(y_true, y_score, sample_weight, query)
 
     def result(self) -> dict[str, float]:
         """Return each metric of all rows so far, by its name. More can be added afterwards.
@@ -227,7 +220,10 @@ class MetricSet(Accumulating):
         if not hasattr(self, "_selection"):  # a collection resets once for each of its metrics
             self._selection = self._select(by_query=False)
         self._queue = device.Queue()
-        self._updates = 0
+
+    def _read(self, y_true: Any, y_score: Any, sample_weight: Any, query: Any) -> None:
+        if not (device.is_remote(y_score) and self._defer(y_true, y_score, sample_weight, query)):
+            super()._read(y_true, y_score, sample_weight, query)
 
     def _defer(self, *given: Any) -> bool:
         stream = self._state.stream

@@ -4,12 +4,12 @@ That is ten times as fast. The checks accept only rows that the reader cannot re
 """
 
 import math
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tpfp._inputs.batch import Convention
+from tpfp._inputs.containers import borrower, unwrapped
 from tpfp._inputs.labels import VOID
 from tpfp._inputs.options import Options
 from tpfp._inputs.shapes import Shape, axes_of
@@ -23,7 +23,7 @@ from tpfp._summaries import DenseMatrix
 
 _MAX_WEIGHT = 1e100  # too light to make any total overflow
 _MAX_SUM_ERROR = 0.009  # of a row of probabilities; the reader warns from 0.01
-_FEWEST_BATCHES = 4  # a buffer of class scores holds this many, or copying gains nothing
+_FEWEST_BATCHES = 4  # a buffer holds this many, or copying gains nothing
 _OF_PREDICTIONS = {"actual", "predicted"}
 
 
@@ -46,19 +46,32 @@ class _Column:
         self, dtype: np.dtype[Any], allowed: _Range, ignored: Any, width: int, rows: int
     ) -> None:
         self.dtype = dtype
+        self.borrow = borrower(dtype)
         self.width = width
         self.ends_only = allowed.ends_only
-        self.values = np.empty(rows * width, STAGED[dtype])
-        self.widens = self.values.dtype != dtype
-        low, high = (_nearest(end, self.values.dtype) for end in allowed[:2])
+        self.widens = (wide := STAGED[dtype]) != dtype
+        low, high = (_nearest(end, wide) for end in allowed[:2])
         if not (isinstance(ignored, int | float) and _nearest(ignored, dtype) == ignored):
             ignored = low
-        self.bounds = np.array((low, high, ignored), self.values.dtype)
+        self.bounds = np.array((low, high, ignored), wide)
         # An end that the dtype cannot hold must not turn into another label.
         self.usable = not self.ends_only or self.bounds[:2].tolist() == [*allowed[:2]]
+        # Two small labels take a byte each, which keeps the buffer in cache.
+        in_bytes = self.ends_only and wide.kind == "i" and max(-low, high, abs(ignored)) < 128
+        self.values = np.empty(rows * width, np.int8 if in_bytes else wide)
+        self.read_as = self.values.dtype if in_bytes else dtype
+
+    def flat(self, given: Any, shape: Shape, rows: int) -> Array | None:
+        """Return a batch as the kernel takes it, or None if it has another shape or dtype."""
+        if (flat := self.borrow(given, shape, rows * self.width)) is None:
+            given = unwrapped(given)
+            if type(given) is not np.ndarray or given.shape != shape or given.dtype != self.dtype:
+                return None
+            flat = given.ravel()
+        return flat.astype(self.bounds.dtype) if self.widens else flat
 
     def first(self, rows: int) -> Array:
-        return self.values[: rows * self.width].astype(self.dtype, copy=False)
+        return self.values[: rows * self.width].astype(self.read_as, copy=False)
 
 
 class StagingBuffer:
@@ -78,8 +91,7 @@ class StagingBuffer:
         self.dtypes = tuple(values.dtype for values in given)
         self._options = options
         self._forms = convention.forms
-        self._shapes: tuple[Shape, ...] = ()
-        self._rows = 0  # of a batch in those shapes
+        self._expected: tuple[int, tuple[Shape, ...]] = 0, ()  # a batch's rows, and its shapes
         self._width = width = max(stream.layout.width, 1)
         self._sums_to_one = self.form == "classes" and ranges[1] == _UNIT
         per_row = width if self.form == "labels" else 1
@@ -91,7 +103,7 @@ class StagingBuffer:
             self._columns.append(
                 _Column(given[2].dtype, _Range(0, _MAX_WEIGHT), None, 1, self.capacity)
             )
-        self._places = [*enumerate(self._columns)]
+        self._kernel_dtypes = None if any(c.widens for c in self._columns) else self.dtypes
 
     @classmethod
     def of(
@@ -99,7 +111,7 @@ class StagingBuffer:
     ) -> "StagingBuffer | None":
         """Return an empty buffer for labels, scores and any weights of these dtypes, or None."""
         width = stream.layout.width
-        most = _capacity(width) * max(width, 1) // (_FEWEST_BATCHES if width else 1)
+        most = _capacity(width) * max(width, 1) // _FEWEST_BATCHES
         plain = all(values.dtype in PLAIN_LABELS for values in given)
         if not (plain and 0 < given[1].size <= most) or stream.layout.by_query:
             return None
@@ -113,35 +125,49 @@ class StagingBuffer:
 
     def emptied(self) -> "StagingBuffer":
         """Return an empty buffer in the same memory. This one holds its rows until that is used."""
-        empty = copy(self)
-        empty.size = 0
+        empty = object.__new__(StagingBuffer)
+        empty.__dict__ = vars(self) | {"size": 0}
         return empty
 
-    def rows_in(self, given: tuple[Array, ...]) -> int:
-        """Return the rows of a batch that is laid out as the buffer is; otherwise 0."""
-        shapes: tuple[Shape, ...] = given[0].shape, given[1].shape
-        if len(given) > 2:
-            shapes += (given[2].shape,)
-        if shapes != self._shapes:
+    def expect(self, given: tuple[Array, ...]) -> int:
+        """Get ready for batches of these shapes. Return their rows, or 0 if they do not suit."""
+        shapes = tuple([values.shape for values in given])
+        if shapes != self._expected[1]:
             if not (rows := self._count_rows(*shapes)):
                 return 0
-            self._shapes = ()  # so that an interruption leaves no stale pair
-            self._rows = rows
-            self._shapes = shapes
-        return self._rows
+            self._expected = rows, shapes
+        return self._expected[0]
 
-    def append(self, given: tuple[Array, ...], rows: int) -> bool:
-        """Take all the rows, which must fit, or take none and return False."""
-        size = self.size
-        for place, column in self._places:
-            values = column.values
-            flat = (given[place].astype(values.dtype) if column.widens else given[place]).ravel()
-            start = size * column.width
-            if not copy_within.run(flat, column.bounds, column.ends_only, values, start):
+    def append(self, true: Any, scores: Any, weights: Any) -> bool:
+        """Take all the rows of an expected batch, or take none and return False."""
+        size, columns = self.size, self._columns
+        rows, shapes = self._expected
+        if size + rows > self.capacity or len(shapes) != (2 if weights is None else 3):
+            return False
+        first, second = columns[0], columns[1]
+        if (
+            type(true) is type(scores) is np.ndarray
+            and (true.shape, scores.shape) == shapes
+            and (true.dtype, scores.dtype) == self._kernel_dtypes
+        ):
+            true, scores = true.ravel(), scores.ravel()
+        else:
+            true, scores = first.flat(true, shapes[0], rows), second.flat(scores, shapes[1], rows)
+            if true is None or scores is None:
+                return False
+        copy = copy_within.run  # a method of `_Column` would take a tenth of an update
+        if not (
+            copy(true, first.bounds, first.ends_only, first.values, size * first.width)
+            and copy(scores, second.bounds, second.ends_only, second.values, size * second.width)
+        ):
+            return False
+        if weights is not None:
+            flat = columns[2].flat(weights, shapes[2], rows)
+            if flat is None or not copy(flat, columns[2].bounds, False, columns[2].values, size):
                 return False
         if self._sums_to_one:
-            scores = self._columns[1].values.reshape(-1, self._width)[size : size + rows]
-            if abs(rowwise.furthest_sum_of_block(scores) - 1) > _MAX_SUM_ERROR:
+            copied = second.values.reshape(-1, self._width)[size : size + rows]
+            if abs(rowwise.range_and_sum(copied)[2] - 1) > _MAX_SUM_ERROR:
                 return False
         self.size = size + rows
         return True
@@ -167,7 +193,7 @@ class StagingBuffer:
 
 
 def _capacity(width: int) -> int:
-    return min(sizes.CACHE_ROWS, sizes.BLOCK_ROWS // max(width, 1))
+    return min(4 * sizes.CACHE_ROWS, sizes.BLOCK_ROWS // max(width, 1))
 
 
 def _nearest(number: float, dtype: np.dtype[Any]) -> float:

@@ -139,7 +139,7 @@ class Stream(NamedTuple):
     def with_batch(
         self, batch: Batch, seen: list[Any], summaries: list[Any] | None = None
     ) -> "Stream":
-        """Add a batch that the selection has prepared, or summarised. No array of it is kept."""
+        """Add a batch that the selection has prepared, or summarised. No user's array is kept."""
         selection, total = self.selection, self.total
         layout = self.layout.joined(Layout.of(batch), "predicted" in selection.statistics)
         width = max(layout.width, 1) if layout.form == "labels" or batch.has("order") else 1
@@ -159,7 +159,8 @@ class Stream(NamedTuple):
         if buffered >= capacity:
             capacity = max(aggregator.buffer_size(batch) for aggregator in selection.aggregators)
         deferred = buffered < capacity and weight < _SAFE_WEIGHT
-        pending = _Pending(batch.only(selection.statistics, copy=deferred), self.pending)
+        copy = deferred and not batch.convention.unchanging
+        pending = _Pending(batch.only(selection.statistics, copy), self.pending)
         stream = Stream(
             selection,
             layout,
@@ -185,27 +186,23 @@ class Stream(NamedTuple):
         """Add everything that is pending to the total."""
         if self.pending is None:
             return self
-        alike: dict[Any, list[Batch]] = defaultdict(list)
-        parts = []
-        for part in self._parts():
-            if isinstance(part, Batch):
-                alike[part.dtypes()].append(part)
-            else:
-                parts.append(part)
-        parts += [self.selection.summarise(Batch.concat(batches)) for batches in alike.values()]
-        added = add_in_pairs(self.selection.add, parts)
+        part, earlier = self.pending
+        if earlier is None and isinstance(part, Batch):
+            added = self.selection.summarise(part)
+        else:
+            added = add_in_pairs(self.selection.add, self._pending_summaries())
         return self.with_total(
             added if self.total is None else self.selection.add(self.total, added)
         )
 
     def with_total(self, summaries: list[Any]) -> "Stream":
         """Return a stream of these summaries, with nothing pending."""
-        pairs = zip(self.selection.aggregators, summaries, strict=True)
-        weight = max(aggregator.weight(summary) for aggregator, summary in pairs)
-        capacity = max(self._size(summaries), sizes.CACHE_ROWS)
-        return self._replace(
-            total=summaries, weight=weight, pending=None, buffered=0, capacity=capacity
-        )
+        weight, size = 0.0, 0
+        for place, aggregator in enumerate(self.selection.aggregators):
+            weight = max(weight, aggregator.weight(summaries[place]))
+            size += aggregator.size(summaries[place])
+        capacity = max(size, sizes.CACHE_ROWS)
+        return Stream(*self[:3], summaries, weight, None, 0, capacity, *self[-2:])
 
     def _with_summaries(self, summaries: list[Any]) -> "Stream":
         if self.total is not None:
@@ -219,6 +216,17 @@ class Stream(NamedTuple):
             self.total is not None and buffered < self.capacity and self.weight < _SAFE_WEIGHT
         )
         return stream if deferred else stream.flushed()
+
+    def _pending_summaries(self) -> list[list[Any]]:
+        """Summarise the batches of equal dtypes together."""
+        alike: dict[Any, list[Batch]] = defaultdict(list)
+        parts = []
+        for part in self._parts():
+            if isinstance(part, Batch):
+                alike[part.dtypes()].append(part)
+            else:
+                parts.append(part)
+        return parts + [self.selection.summarise(Batch.concat(own)) for own in alike.values()]
 
     def _size(self, summaries: list[Any]) -> int:
         pairs = zip(self.selection.aggregators, summaries, strict=True)

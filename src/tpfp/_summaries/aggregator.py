@@ -173,14 +173,17 @@ def require_alike(first: Any, second: Any, same_classes: bool) -> None:
     """Refuse to add two summaries by class unless their rows were read in one way."""
     if (first.form, first.pos_label) != (second.form, second.pos_label):
         raise ValueError("These rows are of another kind than earlier ones. Pass all in one form.")
-    if same_classes and not np.array_equal(first.labels, second.labels):
+    differ = first.labels is not second.labels and same_classes
+    if differ and not np.array_equal(first.labels, second.labels):
         ours, theirs = listed(first.labels.tolist()), listed(second.labels.tolist())
         raise ValueError(f"The scores are for the classes {theirs}, but earlier ones for {ours}.")
 
 
 def require_addable(first: Array, second: Array) -> None:
     """Refuse to add counts, given their parts, whose total would overflow."""
-    exact = first.dtype.kind == second.dtype.kind == "i"
-    limit = (1 << 63) - 1 if exact else MAX_WEIGHT
-    if first.sum().item() + second.sum().item() > limit:
+    require_total(first.sum().item() + second.sum().item())
+
+
+def require_total(total: float) -> None:
+    if total > (limit := (1 << 63) - 1 if isinstance(total, int) else MAX_WEIGHT):
         raise ValueError(f"The counts would add up to more than {limit:.3g}.")

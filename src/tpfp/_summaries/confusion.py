@@ -23,6 +23,7 @@ from tpfp._summaries.aggregator import (
     in_means,
     require_addable,
     require_alike,
+    require_total,
     spread,
 )
 from tpfp._summaries.cells import (
@@ -100,7 +101,7 @@ class Confusion(_OfPredictions[ByClass]):
 
     def add(self, first: ByClass, second: ByClass) -> ByClass:
         require_alike(first, second, same_classes=first.form != "column")
-        require_addable(*(np.array(self.weight(summary)) for summary in (first, second)))
+        require_total(self.weight(first) + self.weight(second))
         if not np.array_equal(first.labels, second.labels):
             labels, places = encode(concatenate([first.labels, second.labels]))
             ours, theirs = np.split(places, [len(first.labels)])

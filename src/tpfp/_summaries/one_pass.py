@@ -33,10 +33,9 @@ class ColumnSums(NamedTuple):
 
 def is_plain_column(batch: Batch) -> bool:
     """Tell whether the rows have one float each, and all count."""
-    scores = getattr(batch, "scores", None)
-    if batch.form != "column" or scores is None or scores.dtype.char not in "efd":
+    if batch.holds_labels or batch.weightless or batch.query is not None:
         return False
-    return batch.query is None and not (batch.holds_labels or batch.weightless)
+    return batch.form == "column" and batch.has("scores") and batch.scores.dtype.char in "efd"
 
 
 def column_sums(

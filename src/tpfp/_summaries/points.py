@@ -21,7 +21,7 @@ from tpfp._kernels.top_rows import best_rows
 from tpfp._kernels.types import Points, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, compiles
-from tpfp._summaries.aggregator import require_addable
+from tpfp._summaries.aggregator import require_total
 from tpfp._summaries.cells import Outcomes
 
 NO_POINTS = Points(np.empty(0), np.zeros(1, np.int64), np.zeros(1, np.int64))
@@ -47,7 +47,9 @@ def add_all(tables: Sequence[Points]) -> Points:
 def add_points(first: Points, second: Points) -> Points:
     if not (len(first.thresholds) and len(second.thresholds)):
         return first if len(first.thresholds) else second
-    require_addable(first.tp[-1:] + first.fp[-1:], second.tp[-1:] + second.fp[-1:])
+    require_total(first.tp.item(-1) + first.fp.item(-1) + second.tp.item(-1) + second.fp.item(-1))
+    if first.thresholds.dtype == second.thresholds.dtype:
+        return merge(first, second)
     one, other = comparable(first.thresholds, second.thresholds)
     dtype = np.result_type(one, other)
     return merge(

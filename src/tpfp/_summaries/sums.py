@@ -11,7 +11,7 @@ from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.labels import IGNORED
 from tpfp._inputs.options import Options
 from tpfp._kernels.labels import sum_by
-from tpfp._kernels.rows.column import MAX_BINS
+from tpfp._kernels.rows.column import MAX_BINS, sums_of_errors
 from tpfp._kernels.sums import add_exactly, sum_of
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import (
@@ -52,10 +52,12 @@ class Totals(NamedTuple):
         return weight
 
     def mean(self, *_: Any) -> Array:
-        """Return each group's mean value, of terms that have one bin."""
+        """Return each group's mean value, of terms that have one bin; NaN if it has no rows."""
         sums = self._settled
-        means: Array = sums[0, :, 0] / sums[1, :, 0]
-        return means
+        if sums.size == 2 and (weight := sums.item(1)):  # a fifth of the time that NumPy takes
+            return np.array((sums.item(0) / weight,))
+        with np.errstate(all="ignore"):
+            return np.asarray(sums[0, :, 0] / sums[1, :, 0])
 
     @property
     def _settled(self) -> Array:
@@ -198,8 +200,13 @@ class Variances(Aggregator[Moments]):
 
     def of(self, batch: Batch, groups: Grouping | None) -> Moments:
         weights = None if batch.weights is None else batch.weights / batch.weights.max()
-        origin = np.nan_to_num(_mean_of(totals_of(Terms(batch.response), weights, groups)))
+        origin = np.nan_to_num(totals_of(Terms(batch.response), weights, groups).mean())
         centred = batch.response - (origin if groups is None else origin[groups.codes])
+        if groups is None:  # two passes are twice as quick as a sum for each term
+            of_target: Any = sums_of_errors(np.zeros(len(batch)), centred, batch.weights, np.inf)
+            of_errors: Any = sums_of_errors(batch.response, batch.value, batch.weights, np.inf)
+            weight, first, _, second = of_target[:, None]
+            return Moments(origin, weight, first, second, of_errors[3:])
         errors = batch.value - batch.response
         terms = centred, np.square(centred), np.square(errors, out=errors)
         totals = [totals_of(Terms(values), batch.weights, groups) for values in terms]
@@ -242,11 +249,6 @@ class Variances(Aggregator[Moments]):
             second=stored_array(second, (1,), counts=False),
             residual=stored_array(residual, (1,), counts=False),
         )
-
-
-def _mean_of(totals: Totals) -> Array:
-    with np.errstate(invalid="ignore"):
-        return totals.mean()
 
 
 def counted_cells(flags: Array) -> tuple[Array | slice, Array]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from tpfp._inputs.options import Options
 from tpfp._inputs.statistics import derive
 from tpfp._kernels import engine
 from tpfp._kernels.counts import Binned, bins_of, coarsen
+from tpfp._kernels.counts.tables import EXACT
 from tpfp._kernels.groups import GroupAreas, areas_by_group
 from tpfp._kernels.rows import map_columns
 from tpfp._kernels.sort import estimate_distinct, sample_keys
@@ -66,8 +67,8 @@ class Tables(NamedTuple):
 
     def binned(self) -> list[Binned]:
         """Return each class's table, given a single group."""
-        tables = [Binned(*_singly(column)) for column in self.points]  # type: ignore[arg-type]
-        return [t._replace(shift=s) for t, s in zip(tables, self.shifts, strict=False)] or tables
+        tables = [_singly(column)[0] for column in self.points]
+        return [*map(Binned, tables, self.shifts or repeat(EXACT))]
 
     def with_binned(self, tables: Sequence[Binned]) -> "Tables":
         shifts = [table.shift for table in tables]
@@ -111,10 +112,9 @@ class Thresholds(Aggregator[Tables]):
     def add(self, first: Tables, second: Tables) -> Tables:
         require_alike(first, second, same_classes=True)
         columns = zip(map(_singly, first.points), map(_singly, second.points), strict=True)
-        total = first._replace(points=[[*map(add_points, *both)] for both in columns])
-        if first.shifts and second.shifts:
-            return self._coarsened(total._replace(shifts=[*map(max, first.shifts, second.shifts)]))
-        return self._coarsened(total._replace(shifts=first.shifts or second.shifts))
+        points = [[*map(add_points, *both)] for both in columns]
+        shifts = [*map(max, first.shifts, second.shifts)]
+        return self._coarsened(Tables(*first[:4], points, shifts or first.shifts or second.shifts))
 
     def by_class(
         self, summary: Tables, function: Callable[[Any], Any], pooled: bool
@@ -123,7 +123,7 @@ class Thresholds(Aggregator[Tables]):
         return ClassValues(summary.each(function), summary.positives(), *classes)
 
     def size(self, summary: Tables) -> int:
-        return _ROWS_PER_THRESHOLD * sum(len(column[0].thresholds) for column in summary.points)
+        return _ROWS_PER_THRESHOLD * sum([len(column[0].thresholds) for column in summary.points])
 
     def buffer_size(self, batch: Batch) -> int:
         """More rows are buffered if the scores are so varied that their table would be as large."""
@@ -135,7 +135,8 @@ class Thresholds(Aggregator[Tables]):
         return max(least, _ROWS_PER_THRESHOLD * estimate_distinct(sample_keys(scores)))
 
     def weight(self, summary: Tables) -> float:
-        return max(float(t.points.tp[-1]) + float(t.points.fp[-1]) for t in summary.binned())
+        tables = [_singly(column)[0] for column in summary.points]
+        return float(max([table.tp.item(-1) + table.fp.item(-1) for table in tables]))
 
     def encode(self, summary: Tables) -> list[Any]:
         return summary.binned()

@@ -81,7 +81,7 @@ def _right(batch: Batch) -> Terms:
         return Terms(by_row.fp + by_row.fn == 0)
     if batch.form == "labels":
         return Terms(((actual == predicted) | (actual == IGNORED)).all(axis=1))
-    if len(batch) <= sizes.STREAM_ROWS:
+    if batch.size <= sizes.STREAM_ROWS:
         return Terms(actual == predicted)
     hits, batch.least_label = flag_equal(actual, predicted)
     return Terms(hits)

@@ -17,7 +17,10 @@ from tpfp._table.metric import HIGHER, SHARE, SINGLE_LABEL, Entry
 
 
 def dcg(starts: Array, scores: Array, gains: Array, k: int | None) -> Array:
-    return discounted_sums(starts, scores, gains, 1 / np.log2(_places(starts, k) + 1))
+    discounts = _places(starts, k)
+    discounts += 1  # in place, as a list can have millions of rows
+    np.divide(1, np.log2(discounts, out=discounts), out=discounts)
+    return discounted_sums(starts, scores, gains, discounts)
 
 
 def _ndcg(lists: Ranking, k: int | None = None) -> Array:

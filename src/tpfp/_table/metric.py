@@ -22,7 +22,7 @@ from tpfp._kernels.groups import GroupAreas
 from tpfp._kernels.resample.influence import Influence, SortedRows
 from tpfp._kernels.types import Rows
 from tpfp._runtime.arrays import Array
-from tpfp._summaries import Aggregator, ClassValues, Outcomes
+from tpfp._summaries import Aggregator, ClassValues, Outcomes, Totals
 from tpfp._summaries.aggregator import are_flags, in_means, positive_label
 from tpfp._summaries.confusion import pool_classes
 from tpfp._table.averages import SKIP, Undefined, average_classes
@@ -171,6 +171,8 @@ class Metric(NamedTuple):
 
         `warn` is about classes that a mean leaves out. A NaN is the caller's to report.
         """
+        if self.entry.function is Totals.mean:  # which needs no `errstate`
+            return Totals.mean(summary)
         with np.errstate(all="ignore"):
             if self.entry.classes is None:
                 return np.asarray(self.function(summary))

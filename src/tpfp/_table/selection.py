@@ -135,6 +135,7 @@ class Selection:
         )
         self._keep = keep
         self._places = [self.aggregators.index(metric.summary) for metric in metrics]
+        self._placed = [*zip(metrics, self._places, strict=True)]
 
     @property
     def aggregators(self) -> list[Aggregator[Any]]:
@@ -200,8 +201,7 @@ class Selection:
     def values(self, summaries: list[Any], warn: bool = True) -> list[Array]:
         """Return each metric's value in each group; NaN, in silence, where it is undefined."""
         by_class: ByClassCache = {}
-        places = zip(self.metrics, self._places, strict=True)
-        return [_value(metric, summaries[place], warn, by_class) for metric, place in places]
+        return [_value(metric, summaries[place], warn, by_class) for metric, place in self._placed]
 
     def measure(
         self, batch: Batch, groups: Grouping | None = None, warn: bool = True
@@ -211,7 +211,7 @@ class Selection:
         found = []
         cache: ByClassCache = {}
         in_groups: dict[int, GroupAreas] = {}
-        for metric, place in zip(self.metrics, self._places, strict=True):
+        for metric, place in self._placed:
             summary, area = metric.summary, metric.entry.area
             if not (area and isinstance(summary, Thresholds)) or (
                 groups is None and self._places.count(place) > 1
@@ -242,6 +242,8 @@ class Selection:
     def as_floats(self, values: list[Array]) -> dict[str, float]:
         """Return the values of a single group by name, with a warning for each that is NaN."""
         found = {}
-        for metric, value in zip(self.metrics, values, strict=True):
-            found[metric.name] = warn_if_nan(value.item(), metric.name, metric.entry.undefined_when)
+        for place, metric in enumerate(self.metrics):
+            found[metric.name] = value = values[place].item()
+            if value != value:
+                warn_if_nan(value, metric.name, metric.entry.undefined_when)
         return found

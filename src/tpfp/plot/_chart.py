@@ -191,7 +191,7 @@ class _ThinnedLine(Line2D):
     """Thinned again for each view, so that zooming in or a log scale brings the detail back."""
 
     def __init__(self, x: Array, y: Array, **style: Any) -> None:
-        self._all_points = np.ascontiguousarray(x), y
+        self._all_points = x, y
         self._edges = np.empty(0)
         super().__init__([], [], snap=False, **style)  # only short paths would snap to pixels
         self._thin(np.linspace(x[0], x[-1], _FEWEST_COLUMNS) if len(x) else self._edges)

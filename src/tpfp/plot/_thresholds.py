@@ -16,6 +16,7 @@ from tpfp._inputs.exact import FLOAT64_INTEGERS, python_number
 from tpfp._results.threshold_counts import ThresholdCounts
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array
+from tpfp._summaries import Outcomes
 from tpfp._summaries.points import outcomes_by_cut
 from tpfp._table import find_metric, select
 from tpfp._table.search import criterion_of
@@ -72,7 +73,7 @@ def thresholds(
     shown = [model.counts.thresholds[::-1][span] for model, span in zip(models, spans, strict=True)]
     origin = _origin(shown)
     for model, span, scores in zip(models, spans, shown, strict=True):
-        x = (scores - origin if origin else scores).astype(np.float64)
+        x = (scores - origin if origin else scores).astype(np.float64, copy=False)
         columns = _ascending(model.counts, metrics)
         style: dict[str, Any] = {"drawstyle": "steps-pre", "marker": "_" if len(x) == 1 else ""}
         for metric, y, line_style in zip(metrics, columns, cycle(_LINE_STYLES)):
@@ -130,11 +131,13 @@ def _ascending(counts: ThresholdCounts, metrics: list[str]) -> list[Array]:
     size = len(counts.thresholds)
     outcomes_at = outcomes_by_cut(counts._points)
     columns = [np.empty(size) for _ in metrics]
+    criteria = [criterion_of(find_metric(metric)) for metric in metrics]
 
     def fill(at: slice) -> None:
-        outcomes = outcomes_at(slice(at.start + 1, at.stop + 1))
-        for metric, column in zip(metrics, columns, strict=True):
-            column[::-1][at] = criterion_of(find_metric(metric)).rounded(outcomes)
+        found = outcomes_at(slice(at.start + 1, at.stop + 1))
+        outcomes = Outcomes(*(own.astype(np.float64, copy=False) for own in found))
+        for criterion, column in zip(criteria, columns, strict=True):
+            column[::-1][at] = criterion.rounded(outcomes)
 
-    threads.each(fill, threads.blocks(size, sizes.BUCKET_ROWS), size)
+    threads.each(fill, threads.blocks(size, 2 * sizes.BUCKET_ROWS), size)
     return columns

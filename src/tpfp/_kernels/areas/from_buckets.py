@@ -8,16 +8,20 @@ histogram with a slot for every word, and needs no sort.
 import math
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from tpfp._kernels.areas.from_counts import (
+    NO_PAIRS,
     Concordance,
-    concordance_of_steps,
+    as_concordance,
+    corrected,
     precision_sum,
     precision_unit,
+    scales_for,
     twice_roc_area,
+    with_step,
+    with_tile,
 )
 from tpfp._kernels.areas.from_sorted import (
     AreaSums,
@@ -47,6 +51,10 @@ from tpfp._runtime.jit import helper, kernel
 MAX_ROWS = (1 << 32) - 1  # twice the pairs of more rows may not fit in an int64
 
 SLOTS_PER_ROW = 5  # a sparser table takes longer to read than its rows take to sort
+_SLOTS_PER_WEIGHT = 10  # the same with weights, which are slower to sort
+_TILE_BITS = 8
+_TILE_SLOTS = 1 << _TILE_BITS
+_SPARE_SLOTS = 8 * (_TILE_SLOTS + 4)
 NO_CONCORDANCE: Concordance = -1.0, 0.0, 0.0, 0.0
 
 
@@ -180,7 +188,7 @@ def _count_around_positives(
 def weigh_buckets(parts: Partition) -> float:
     """Return the ROC AUC. Buckets are joined in their order, whatever the number of threads."""
     concordance = np.empty((len(parts.lows), 4))
-    table_size = SLOTS_PER_ROW * 2 * len(parts.words) // len(parts.lows)
+    table_size = _SLOTS_PER_WEIGHT * 2 * len(parts.words) // len(parts.lows) + _SPARE_SLOTS
 
     def work(ranges: Iterator[tuple[int, int]]) -> None:
         table = np.empty(table_size)
@@ -215,29 +223,28 @@ def _weigh_buckets(
 @kernel
 def _merge_all(concordance: Array) -> Concordance:
     """Merge the buckets in order, so that the thread count cannot change the rounding."""
-    merged = 0.0, 0.0, 0.0, 0.0
+    merged = NO_PAIRS
     for row in concordance:
         merged = merge_concordance(merged, (row[0], row[1], row[2], row[3]))
     return merged
 
 
 @helper
-def _empty_table(parts: Partition, bucket: int, rows: int, scratch: Array) -> tuple[Array, Any]:
-    """Return a zeroed histogram, with no slots if the bucket is sparse, and its first word."""
+def _slots(parts: Partition, bucket: int, most: int) -> int:
+    """Return how many words a bucket can hold, or 0 if that is near `most` or above it."""
     low, high = parts.lows[bucket], parts.lows[min(bucket + 1, len(parts.lows) - 1)]
-    dense = (high >> 2) - (low >> 2) < min(rows * SLOTS_PER_ROW, len(scratch)) >> 3
-    table = scratch[: 2 * (high - low) if dense else 0]
-    for i in range(len(table)):
-        table[i] = 0
-    return table, word_of(low, False, parts.words)
+    return int(2 * (high - low)) if (high >> 2) - (low >> 2) < most >> 3 else 0
 
 
 @helper
 def count_dense(parts: Partition, bucket: int, words: Array, scratch: Array) -> int:
     """Return twice the concordant pairs whose negative is in this bucket, or -1 if it is sparse."""
-    table, first = _empty_table(parts, bucket, len(words), scratch)
+    table = scratch[: _slots(parts, bucket, min(SLOTS_PER_ROW * len(words), len(scratch)))]
     if not len(table):
         return -1
+    for i in range(len(table)):
+        table[i] = 0
+    first = word_of(parts.lows[bucket], False, parts.words)
     for i in range(len(words)):
         table[np.uint64(words[i] - first)] += 1
     tp = parts.tp[bucket]
@@ -253,17 +260,48 @@ def count_dense(parts: Partition, bucket: int, words: Array, scratch: Array) -> 
 def weigh_dense(
     parts: Partition, bucket: int, words: Array, weights: Array, scratch: Array
 ) -> Concordance:
-    """Return `NO_CONCORDANCE` if the bucket is sparse, or a tie needs a compensated sum."""
-    table, first = _empty_table(parts, bucket, len(words), scratch)
-    if not 0 < len(words) < TILE * len(table):
+    """Return `NO_CONCORDANCE` if the bucket is sparse, or its sums need compensating or scaling.
+
+    The histogram has a column for each tile of slots, so that vectors sum many tiles at once. Its
+    last four rows take those sums.
+    """
+    slots = _slots(parts, bucket, _SLOTS_PER_WEIGHT * len(words))
+    tiles = (slots >> _TILE_BITS | 7) + 1
+    if not 0 < len(words) < TILE * slots or (_TILE_SLOTS + 4) * tiles > len(scratch):
         return NO_CONCORDANCE
+    for i in range((_TILE_SLOTS + 4) * tiles):
+        scratch[i] = 0
+    first = word_of(parts.lows[bucket], False, parts.words)
     positive_sums = negative_sums = 0.0  # the sums of partial sums bound the rounding error
     for i in range(len(words)):
-        slot = np.uint64(words[i] - first)
-        table[slot] = total = table[slot] + weights[i]
-        positive = total * (words[i] & 1)
+        slot = np.int64(words[i] - first)
+        cell = np.uint64((slot & (_TILE_SLOTS - 1)) * tiles + (slot >> _TILE_BITS))
+        scratch[cell] = total = scratch[cell] + weights[i]
+        positive = total * (slot & 1)
         positive_sums += positive
         negative_sums += total - positive
-    concordance = concordance_of_steps(table[1:], table, 1)
-    accurate = positive_sums <= TILE * concordance[0] and negative_sums <= TILE * concordance[1]
-    return concordance if accurate else NO_CONCORDANCE
+    sums = _sum_tiles(scratch, tiles)
+    accurate = positive_sums <= TILE * sums[0] and negative_sums <= TILE * sums[1]
+    scales = scales_for(sums)
+    return (
+        as_concordance(sums, sums) if accurate and scales[0] == scales[1] == 1 else NO_CONCORDANCE
+    )
+
+
+@helper
+def _sum_tiles(table: Array, tiles: int) -> Concordance:
+    """Return both classes' weights, and those of the concordant and the discordant pairs."""
+    tp = table[_TILE_SLOTS * tiles :]
+    fp = tp[tiles:]
+    concordant = fp[tiles:]
+    discordant = concordant[tiles:]
+    for slot in range(0, _TILE_SLOTS, 2):
+        negatives = table[slot * tiles :]
+        positives = negatives[tiles:]
+        for i in range(tiles):
+            tile = tp[i], fp[i], concordant[i], discordant[i]
+            tp[i], fp[i], concordant[i], discordant[i] = with_step(tile, positives[i], negatives[i])
+    sums = errors = NO_PAIRS
+    for i in range(tiles):
+        sums, errors = with_tile(sums, errors, (tp[i], fp[i], concordant[i], discordant[i]))
+    return corrected(sums, errors)

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from tpfp._kernels.sort import float_bits
 from tpfp._kernels.sums import TILE, add_exactly
 from tpfp._kernels.types import Points
+from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array
 from tpfp._runtime.jit import helper, kernel
 
@@ -26,6 +27,7 @@ _TINY = 1e-300  # its reciprocal is still finite
 # The positive weight, the negative weight, and the shares of pairs that are concordant and
 # discordant. Both shares are summed, so that each can reach 0 and 1 exactly.
 Concordance: TypeAlias = tuple[float, float, float, float]
+NO_PAIRS: Concordance = 0.0, 0.0, 0.0, 0.0
 
 
 def roc_auc(points: Points) -> float:
@@ -40,7 +42,12 @@ def twice_concordant_pairs(points: Points) -> int:
     """Return twice the concordant pairs of unweighted counts, a tie counting half."""
     if 2 * points.tp.item(-1) * points.fp.item(-1) >= 1 << 63:  # int64 would overflow
         return twice_roc_area(points.tp.astype(object), points.fp.astype(object))
-    return int(_twice_roc_area(points.tp, points.fp))
+    tp, fp = points.tp, points.fp
+
+    def of_block(at: slice) -> int:
+        return int(_twice_roc_area(tp[at.start : at.stop + 1], fp[at.start :]))
+
+    return sum(threads.stream(of_block, len(tp) - 1))
 
 
 @helper
@@ -147,43 +154,53 @@ def as_concordance(totals: Concordance, pairs: Concordance) -> Concordance:
 @kernel
 def roc_auc_of_steps(positive: Array, negative: Array) -> float:
     """Return the AUC from each threshold's own weights, or NaN if a class has no weight."""
-    positives, negatives, concordant, _ = concordance_of_steps(positive, negative, 0)
+    positives, negatives, concordant, _ = concordance_of_steps(positive, negative)
     return concordant if positives and negatives else math.nan
 
 
 @helper
-def concordance_of_steps(positive: Array, negative: Array, stride_bits: int) -> Concordance:
-    """Compare all pairs of thresholds, whose weights lie `1 << stride_bits` elements apart."""
-    sums = _sum_steps(positive, negative, stride_bits, (1.0, 1.0))
+def concordance_of_steps(positive: Array, negative: Array) -> Concordance:
+    """Compare all pairs of thresholds."""
+    sums = _sum_steps(positive, negative, (1.0, 1.0))
     scales = scales_for(sums)
     if scales[0] == scales[1] == 1:
         return as_concordance(sums, sums)
-    return as_concordance(sums, _sum_steps(positive, negative, stride_bits, scales))
+    return as_concordance(sums, _sum_steps(positive, negative, scales))
 
 
 @helper
-def _sum_steps(
-    positive: Array, negative: Array, stride_bits: int, scales: tuple[float, float]
-) -> Concordance:
+def _sum_steps(positive: Array, negative: Array, scales: tuple[float, float]) -> Concordance:
     """Return both classes' scaled weights, and the weights of concordant and discordant pairs."""
-    tp = tp_error = fp = fp_error = 0.0
-    concordant = concordant_error = discordant = discordant_error = 0.0
-    for start in range(0, len(negative), TILE << stride_bits):
-        positives, negatives = positive[start:], negative[start : start + (TILE << stride_bits)]
-        tile_tp = tile_fp = tile_concordant = tile_discordant = 0.0
-        for i in range(len(negatives) >> stride_bits):
-            positive_weight = positives[i << stride_bits] * scales[0]
-            negative_weight = negatives[i << stride_bits] * scales[1]
-            tp_before, fp_before = tile_tp, tile_fp
-            tile_tp, tile_fp = tile_tp + positive_weight, tile_fp + negative_weight
-            tile_concordant += negative_weight * (tp_before + tile_tp)
-            tile_discordant += positive_weight * (fp_before + tile_fp)
-        tile_concordant = tile_concordant / 2 + tile_fp * (tp + tp_error)
-        tile_discordant = tile_discordant / 2 + tile_tp * (fp + fp_error)
-        concordant, concordant_error = add_exactly(concordant, concordant_error, tile_concordant)
-        discordant, discordant_error = add_exactly(discordant, discordant_error, tile_discordant)
-        tp, tp_error = add_exactly(tp, tp_error, tile_tp)
-        fp, fp_error = add_exactly(fp, fp_error, tile_fp)
-    concordant += concordant_error
-    discordant += discordant_error
-    return tp + tp_error, fp + fp_error, concordant, discordant
+    sums = errors = NO_PAIRS
+    for start in range(0, len(negative), TILE):
+        positives, negatives = positive[start:], negative[start : start + TILE]
+        tile = NO_PAIRS
+        for i in range(len(negatives)):
+            tile = with_step(tile, positives[i] * scales[0], negatives[i] * scales[1])
+        sums, errors = with_tile(sums, errors, tile)
+    return corrected(sums, errors)
+
+
+@helper
+def with_step(tile: Concordance, positive: float, negative: float) -> Concordance:
+    """Add the next lower threshold to a tile's sums, which count each pair twice."""
+    tp, fp = tile[0] + positive, tile[1] + negative
+    return tp, fp, tile[2] + negative * (tile[0] + tp), tile[3] + positive * (tile[1] + fp)
+
+
+@helper
+def with_tile(
+    sums: Concordance, errors: Concordance, tile: Concordance
+) -> tuple[Concordance, Concordance]:
+    """Add the next lower tile to compensated sums."""
+    tp = add_exactly(sums[0], errors[0], tile[0])
+    fp = add_exactly(sums[1], errors[1], tile[1])
+    concordant = add_exactly(sums[2], errors[2], tile[2] / 2 + tile[1] * (sums[0] + errors[0]))
+    discordant = add_exactly(sums[3], errors[3], tile[3] / 2 + tile[0] * (sums[1] + errors[1]))
+    sums = tp[0], fp[0], concordant[0], discordant[0]
+    return sums, (tp[1], fp[1], concordant[1], discordant[1])
+
+
+@helper
+def corrected(sums: Concordance, errors: Concordance) -> Concordance:
+    return sums[0] + errors[0], sums[1] + errors[1], sums[2] + errors[2], sums[3] + errors[3]

@@ -45,7 +45,7 @@ def sums_in_cache(
     word, constants, is_float = _layout_of(scores.dtype)
     # The kernels take every dtype's bits as floats, so that float scores need no view.
     if is_float:
-        bits = for_kernel(scores)
+        bits = np.ascontiguousarray(scores)
     else:
         bits = raw_rows_of(labels, scores).bits.view(f"f{word.itemsize}")
     scratch = np.empty((3, len(bits)), word)

@@ -20,7 +20,7 @@ from tpfp._runtime.intrinsics import bit_length
 from tpfp._runtime.jit import helper, kernel
 
 T = TypeVar("T")
-_RUN = 16  # rows of the longer table that `_merge` copies at once
+_RUN = 32  # rows of the longer table that `_merge` copies at once
 
 EXACT = -1  # the shift of a table that has no bins
 # Bit patterns of float64: the step that doubles a value, 0.5, and the largest finite value.
@@ -156,22 +156,23 @@ def merge(first: Points, second: Points) -> Points:
         return slice(i + j, i + j + count)
 
     cuts = [block.start for block in threads.blocks(len(a), sizes.BLOCK_ROWS // 2 + 1)[1:]]
-    edges = [(0, 0), *((i, bisect_left(b, True, key=a[i].__ge__)) for i in cuts), (len(a), len(b))]
+    edges = [(0, 0), *[(i, bisect_left(b, True, key=a[i].__ge__)) for i in cuts], (len(a), len(b))]
     count = 0
     for written in threads.each(merge_piece, pairwise(edges), size):
         if written.start > count:  # close the gap that shared scores left
             for column in (scores, tp[1:], fp[1:]):
                 column[count : count + written.stop - written.start] = column[written]
         count += written.stop - written.start
-    outputs = scores[:count], tp[: count + 1], fp[: count + 1]
-    scores, tp, fp = (column.copy() if 4 * count < 3 * size else column for column in outputs)
+    scores, tp, fp = scores[:count], tp[: count + 1], fp[: count + 1]
+    if 4 * count < 3 * size:
+        scores, tp, fp = scores.copy(), tp.copy(), fp.copy()
     scores = scores.astype(dtype, copy=False)
     return points_from_steps(scores, tp[1:], fp[1:]) if weighted else Points(scores, tp, fp)
 
 
 def _columns(points: Points, weighted: bool) -> list[Array]:
-    counts = (np.asarray(s, np.float64) for s in steps_of(points)) if weighted else points[1:3]
-    return [for_kernel(points.thresholds, SCORES), *map(for_kernel, counts)]
+    tp, fp = (np.asarray(s, np.float64) for s in steps_of(points)) if weighted else points[1:3]
+    return [for_kernel(points.thresholds, SCORES), for_kernel(tp), for_kernel(fp)]
 
 
 @kernel
@@ -184,22 +185,26 @@ def _merge(
     `cumulative` counts start with those before the first score. Otherwise they are steps.
     """
     i = j = count = 0
+    has_runs = len(a) > _RUN // 2 * len(b)
     while i < len(a) and j < len(b):
-        if cumulative and i + _RUN <= len(a) and a[i + _RUN - 1] > b[j]:
+        if cumulative and (has_runs or a[min(i + _RUN, len(a)) - 1] > b[j]):
             # A batch added to a long table leaves runs, which copy five times as fast.
-            run = a[i:]
+            run = a[i : i + _RUN]
             run_tp = a_tp[i + 1 :]
             run_fp = a_fp[i + 1 :]
             to_scores = scores[count:]
             to_tp = tp[count:]
             to_fp = fp[count:]
-            tp_before, fp_before = b_tp[j], b_fp[j]
-            for k in range(_RUN):
+            bound, tp_before, fp_before = b[j], b_tp[j], b_fp[j]
+            above = 0
+            for k in range(len(run)):  # rows past the run's end are overwritten later
+                above += run[k] > bound
                 to_scores[k] = run[k]
                 to_tp[k], to_fp[k] = run_tp[k] + tp_before, run_fp[k] + fp_before
-            i += _RUN
-            count += _RUN
-            continue
+            i += above
+            count += above
+            if above == len(run):
+                continue
         left = np.uint64(i)
         right = np.uint64(j)
         out = np.uint64(count)

@@ -9,6 +9,7 @@ from tpfp._runtime.arrays import WHOLE_NUMBERS, Array, for_kernel, widening
 from tpfp._runtime.jit import kernel
 
 CHECK_ROWS = 16_384  # a wrong guess at the labels is noticed within this many rows
+_INT64 = np.dtype(np.int64)
 _ONE_AND_ZERO = {np.dtype(code): np.array((1, 0), code) for code in "bhilqfd"}
 
 STAGED = widening(np.bool_, np.int64, np.float32, np.float64)  # the dtypes of `copy_within`
@@ -32,6 +33,8 @@ def has_nan(values: Array) -> bool:
 
 def extremes(values: Array) -> tuple[Any, Any]:
     """Return the least and the greatest of non-empty `values`; both are NaN if any value is."""
+    if values.dtype is _INT64 and values.ndim == 1 and len(values) <= sizes.CACHE_ROWS:
+        return _extremes.run(np.ascontiguousarray(values))  # four times as quick on a batch
     if len(values) <= sizes.CACHE_ROWS:
         return values.item(values.argmin()), values.item(values.argmax())
     blocks = threads.blocks(len(values), sizes.BLOCK_ROWS // 2 + 1)  # to be read twice in cache
@@ -39,6 +42,15 @@ def extremes(values: Array) -> tuple[Any, Any]:
         threads.each(lambda at: (values[at].min(), values[at].max()), blocks, len(values))
     )
     return ends.min().item(), ends.max().item()
+
+
+@kernel
+def _extremes(values: Array) -> tuple[int, int]:
+    """Return the least and the greatest value."""
+    least = most = values[0]
+    for i in range(len(values)):
+        least, most = min(least, values[i]), max(most, values[i])
+    return int(least), int(most)
 
 
 def flag_one_of_two(labels: Array, flagged: Any, other: Any) -> tuple[Array, int] | None:
@@ -75,13 +87,15 @@ def _flag(labels: Array, pair: Array, flags: Array) -> int:
         tile = labels[start : start + CHECK_ROWS]
         tile_flags = flags[start:]
         has_other = False
+        count = np.int32(0)  # which fills twice the vector lanes
         for i in range(len(tile)):
             label = tile[i]
             tile_flags[i] = label == flagged
-            total += label == flagged
+            count = np.int32(count + (label == flagged))
             has_other |= (label != flagged) & (label != other)
         if has_other:
             return -1
+        total += int(count)
     return total
 
 

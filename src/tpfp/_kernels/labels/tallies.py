@@ -107,7 +107,7 @@ def tally(true: Array, predicted: Array, weights: Array | None, low: int, span: 
                     raise LabelRangeError
             return table
 
-        tables = threads.share(count, threads.blocks(size, sizes.STREAM_ROWS), size)
+        tables = threads.share(count, threads.blocks(size, sizes.BLOCK_ROWS), size)
     return np.reshape(sum(tables[1:], tables[0]), (span, span))
 
 

@@ -17,7 +17,7 @@ from tpfp._runtime.arrays import Array
 R = TypeVar("R")
 RowIndex: TypeAlias = Array | slice  # row numbers, or a range of rows
 _LONG_PLANE = 256  # shorter ones are quicker to gather than to visit one by one
-_LONG_ROW = 16_384
+_VOCABULARY = 16_384
 
 
 class ClassAxis(NamedTuple):
@@ -60,7 +60,7 @@ class ClassAxis(NamedTuple):
     def has_long_rows(self) -> bool:
         """Whether the rows are as long as a vocabulary, and are read in place one at a time."""
         values = self.values
-        return bool(self.classes >= _LONG_ROW and values.shape[2] == 1 and values.itemsize > 2)
+        return bool(self.classes >= _VOCABULARY and values.shape[2] == 1 and values.itemsize > 2)
 
     def matrix(self, rows: RowIndex) -> Array:
         """Return these rows with a column per class, in a dtype of NumPy's."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from tpfp._kernels.counts.calibration import bin_of
 from tpfp._kernels.elementary import LEAST_EXPONENT, exp, log, log1p
+from tpfp._kernels.rows.layout import widened
 from tpfp._kernels.sums import TILE, total_of
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel, widening
@@ -94,7 +95,7 @@ def sums_by_outcome(
     """
 
     def add_up(at: slice, own: Array, lanes: Array, sums: Array) -> bool:
-        rows = for_kernel(labels[at]), for_kernel(scores[at], FLOATS), own
+        rows = for_kernel(labels[at]), _floats(scores[at]), own
         return _add_by_outcome.run(*rows, request, lanes, np.empty(TILE, np.int32), sums)
 
     sums = _in_blocks(add_up, len(scores), weights, _BY_OUTCOME + 4, _BY_OUTCOME + 2 * request.bins)
@@ -112,10 +113,14 @@ def sums_of_errors(
     """
 
     def add_up(at: slice, own: Array, lanes: Array, sums: Array) -> bool:
-        rows = for_kernel(targets[at], FLOATS), for_kernel(values[at], FLOATS), own
+        rows = _floats(targets[at]), _floats(values[at]), own
         return _add_errors.run(*rows, most, lanes, sums)
 
     return _in_blocks(add_up, len(values), weights, 4, 4)
+
+
+def _floats(block: Array) -> Array:
+    return widened(block) if block.dtype.char == "e" else for_kernel(block, FLOATS)
 
 
 def _in_blocks(

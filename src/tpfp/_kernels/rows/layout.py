@@ -7,10 +7,10 @@ import numpy as np
 
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import Array, for_kernel
+from tpfp._runtime.intrinsics import CACHE_LINE
 from tpfp._runtime.jit import helper, kernel
 
 R = TypeVar("R")
-_LINE_BYTES = 64  # columns are copied out a cache line's worth at a time
 _TILE = 128
 
 BFLOAT16 = np.dtype("V2")  # NumPy has no bfloat16, so two raw bytes stand for it
@@ -23,7 +23,7 @@ def map_columns(function: Callable[[Array, Array], R], truth: Array, scores: Arr
     `truth` holds each row's positive column, or is a boolean matrix.
     """
     rows, count = scores.shape
-    width = max(_LINE_BYTES // scores.itemsize, 8 * sizes.BLOCK_ROWS // rows)
+    width = max(CACHE_LINE // scores.itemsize, 8 * sizes.BLOCK_ROWS // rows)
     if truth.ndim == 1:  # every column reads it, so make it narrow
         truth = truth.astype(np.min_scalar_type(-count))
 

@@ -15,13 +15,12 @@ from tpfp._kernels.elementary import exp
 from tpfp._kernels.rows.layout import transposed, widened
 from tpfp._kernels.sort import float_bits
 from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._runtime.intrinsics import prefetch
+from tpfp._runtime.intrinsics import CACHE_LINE, prefetch
 from tpfp._runtime.jit import helper, kernel
 
 _TILE = 8192  # rows whose running values stay in cache; fewer would cut prefetching short
 _SEARCH_BLOCK = 2048
 _EXP_BLOCK = 256  # a longer burst of prefetches would stall
-_CACHE_LINE = 64
 _LONG_ROW = 64  # a shorter one is read up to four times as fast after transposing
 
 
@@ -166,7 +165,7 @@ def _along_rows(matrix: Array, truth: Array, step: float, out: RowStatistics, te
             softmax[0, i], softmax[1, i] = _gap(row[argmax], true_score), _gap(row[argmax], second)
             for start in range(0, len(row), _EXP_BLOCK):
                 block, own = row[start : start + _EXP_BLOCK], terms[start:]
-                for j in range(0, len(block), _CACHE_LINE // row.itemsize):
+                for j in range(0, len(block), CACHE_LINE // row.itemsize):
                     prefetch(block, len(row) + j)  # the next row arrives during the arithmetic
                 for j in range(len(block)):  # fusing the int64 sums would halve the lanes
                     own[j] = exp_term(block[j], second)

@@ -29,14 +29,13 @@ def computable(block: Array) -> Array:
 
 def furthest_sum(scores: Array) -> float:
     """Return the row sum that is furthest from 1."""
-    sums = _each_block(lambda _, block: furthest_sum_of_block(block), scores)
-    return max(sums, key=lambda total: abs(total - 1))
+    return merge_ranges_and_sums(_each_block(lambda _, block: range_and_sum(block), scores))[2]
 
 
-def range_and_sum_of_block(scores: Array) -> tuple[Any, Any, float]:
-    """Return the least and the greatest score, and the row sum furthest from 1."""
-    scores = computable(scores)
-    return scores.min(), scores.max(), furthest_sum_of_block(scores)
+def range_and_sum(scores: Array) -> tuple[Any, Any, float]:
+    """Return a block's least and greatest float, NaN if any is, and the row sum furthest from 1."""
+    least, most, total = _range_and_sum.run(scores := computable(scores))
+    return scores.dtype.type(least), scores.dtype.type(most), total
 
 
 def merge_ranges_and_sums(parts: list[tuple[Any, Any, float]]) -> tuple[float, float, float]:
@@ -45,16 +44,26 @@ def merge_ranges_and_sums(parts: list[tuple[Any, Any, float]]) -> tuple[float, f
 
 
 @kernel
-def furthest_sum_of_block(scores: Array) -> float:
-    """Return the row sum that is furthest from 1. A sum of NaN counts as infinite."""
+def _range_and_sum(scores: Array) -> tuple[float, float, float]:
+    """Return `range_and_sum`. A sum of opposite infinities counts as infinite."""
+    least = most = scores[0, 0]
     furthest = 1.0
     for i in range(len(scores)):
-        total = 0.0
-        for j in range(scores.shape[1]):
-            total += np.float64(scores[i, j])
+        low = high = scores[i, 0]  # each row starts anew, so that rows need not wait for each other
+        total = np.float64(low)
+        for j in range(1, scores.shape[1]):
+            score = scores[i, np.uint64(j)]
+            total += np.float64(score)
+            low = low if low < score else score
+            high = high if high > score else score
+        least = least if least < low else low
+        most = most if most > high else high
         if not abs(total - 1) <= abs(furthest - 1):
-            furthest = total if total == total else math.inf  # inf - inf gives NaN
-    return furthest
+            furthest = float(total) if total == total else math.inf
+            for j in range(scores.shape[1]):
+                if scores[i, j] != scores[i, j]:
+                    return math.nan, math.nan, furthest
+    return float(least), float(most), furthest
 
 
 def log_losses(truth: Array, scores: Array, least: float) -> Array:
@@ -86,21 +95,24 @@ def squared_errors(truth: Array, scores: Array) -> Array:
     if truth.ndim == 2:
         return np.asarray(np.square(np.subtract(scores, truth, dtype=np.float64)).sum(axis=1))
     errors = np.empty(len(truth))
-    _squared_errors(truth, scores.reshape(len(truth), -1), errors)
+    scores = scores.reshape(len(truth), -1)
+    _squared_errors(truth, scores, np.zeros(2 * scores.shape[1]), errors)
     return errors
 
 
 @kernel
-def _squared_errors(truth: Array, scores: Array, errors: Array) -> None:
+def _squared_errors(truth: Array, scores: Array, zeros: Array, errors: Array) -> None:
     """Write each row's squared distance from its one-hot label. One column implies two classes."""
     if scores.shape[1] == 1:
         for i in range(len(truth)):
             errors[i] = 2 * (np.float64(scores[i, 0]) - (1.0 if truth[i] else 0.0)) ** 2
         return
+    zeros[scores.shape[1]] = 1  # every one-hot label is now a slice, which saves a branch
     for i in range(len(truth)):
+        first = scores.shape[1] - np.int64(truth[i])
         total = 0.0
         for j in range(scores.shape[1]):
-            gap = np.float64(scores[i, j]) - (1.0 if j == truth[i] else 0.0)
+            gap = np.float64(scores[i, j]) - zeros[np.uint64(first + j)]
             total += gap * gap
         errors[i] = total
 
@@ -155,7 +167,10 @@ def _row_areas(truth: Array, scores: Array, areas: Array) -> None:
 
 
 def hinge_losses(truth: Array, scores: Array) -> Array:
-    """Return max(0, 1 - margin) for each row. A single column is the second class's margin."""
+    """Return max(0, 1 - margin) for each row, or NaN for one of class scores that holds a NaN.
+
+    A single column is the second class's margin.
+    """
     losses = np.empty(len(truth))
     scores = scores.reshape(len(truth), -1)
     dtype = np.float32 if scores.dtype.char in "ef" else np.float64
@@ -178,8 +193,15 @@ def _hinge_losses(truth: Array, scores: Array, losses: Array) -> None:
         return
     for i in range(len(truth)):
         true_score = np.float64(scores[i, np.uint64(truth[i])])
-        rival = -np.inf
+        best = second = -np.inf  # skipping the true class would be a branch to mispredict
+        has_nan = False
         for j in range(scores.shape[1]):
-            rival = max(rival, -np.inf if j == truth[i] else np.float64(scores[i, j]))
+            score = float(scores[i, j])
+            has_nan |= score != score
+            lower = best if best < score else score
+            second = second if second > lower else lower
+            best = best if best > score else score
+        rival = second if true_score >= best else best
         # Equal infinities have a margin of 0, not NaN.
-        losses[i] = 1.0 if true_score == rival else max(0.0, 1 - (true_score - rival))
+        loss = 1.0 if true_score == rival else max(0.0, 1 - (true_score - rival))
+        losses[i] = math.nan if has_nan else loss

@@ -33,6 +33,7 @@ from tpfp._kernels.types import NanScoreError, Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import WORDS, Array, for_kernel
 from tpfp._runtime.intrinsics import (
+    CACHE_LINE,
     LANES,
     count_below,
     prefetch,
@@ -390,7 +391,7 @@ def _gather(column: Array, parts: Partition, bucket: int, target: Array) -> int:
     for block in range(len(starts)):
         ahead = min(block + _BLOCKS_AHEAD, len(starts) - 1)
         start, stop = pieces[ahead, bucket], pieces[ahead, bucket + 1]
-        for row in range(start, min(stop, start + _PREFETCH_ROWS), 64 // column.itemsize):
+        for row in range(start, min(stop, start + _PREFETCH_ROWS), CACHE_LINE // column.itemsize):
             prefetch(column, starts[ahead] + row)
         piece = column[starts[block] :][pieces[block, bucket] : pieces[block, bucket + 1]]
         copy(piece, target[length:])
