@@ -1,7 +1,7 @@
 """Simulate histories whose faults are known; exit 1 if `track` cries wolf or is too slow.
 
 A steady year may alert more often than its promised 5% by three standard errors of the simulation.
-Lines marked * are outside the promise, and are only reported.
+The line marked * is only reported, as a level that drifts for weeks is not steady.
 Arguments pick the lines that hold them.
 """
 
@@ -119,10 +119,11 @@ STEADY = {
     "weekends of 5%": Series(1.5, weekend=0.05),
     "weekends 5 errors worse": Series(1, weekly=5),
     "days carry over, 0.3": Series(1.5, persistence=0.3),
-    "days carry over, 0.5 *": Series(1.5, persistence=0.5),
-    "days carry over, 0.8 *": Series(3, persistence=0.8),
+    "days carry over, 0.5": Series(1.5, persistence=0.5),
+    "days carry over, 0.8": Series(3, persistence=0.8),
+    "the level drifts by 1 error *": Series(1, persistence=0.8),
     "days of Student's t, 10": Series(1.5, tails=10),
-    "days of Student's t, 5 *": Series(1.5, tails=5),
+    "days of Student's t, 5": Series(1.5, tails=5),
     "rows: last day just begun": Rows(MANY, begun=True),
     "rows: late labels": Rows(MANY, late=True),
     "rows: 1% positives": Rows(MANY, rate=0.01),

@@ -331,6 +331,7 @@ def test_a_second_pass_gives_the_same_batches(tmp_path):
     (path := tmp_path / "p").write_text("label,y_pred\nyes,0.9\nno,\nno,0.2\n")
     dataset = Dataset(Request((str(path),), drop_missing=True))
     for _ in range(2):
-        (batch,) = dataset.batches()
+        (batch,) = dataset.pages()
+        dataset.finish()
         assert (batch.labels.tolist(), batch.scores["y_pred"].tolist()) == ([0, 1], [0.9, 0.2])
         assert (dataset.rows, dataset.dropped_rows) == (2, 1)

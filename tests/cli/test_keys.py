@@ -14,6 +14,8 @@ POOLS = {
     "extremes": pa.array([3, 4, 6, -(2**63), 2**63 - 1, 2**32 + 3], pa.int64()),
     "unsigned": pa.array([0, 1, 2**64 - 1, 2**63, None], pa.uint64()),
     "text": pa.array(["a", "b", "10", "9", "", None]),
+    "one byte": pa.array(["0", "1", "y", "0", "1", None]),
+    "two bytes in all": pa.array(["0", "1", "", "01", "\N{MICRO SIGN}"]),
     "floats": pa.array([1.5, 2.5, -7.25, None]),
 }
 

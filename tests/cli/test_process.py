@@ -79,6 +79,7 @@ def test_a_closed_pipe_ends_it_quietly():
 
 
 @posix_only
+@pytest.mark.filterwarnings("ignore:os.fork:RuntimeWarning")  # from JAX, if another test loaded it
 def test_ctrl_c_ends_it_quietly():
     def as_in_the_foreground():
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import tpfp
-from tpfp._cli.io import files, spill, text
+from tpfp._cli.io import dataset, files, passes, spill, text
+from tpfp._inference.tracking import streamed
 
 START = pd.Timestamp("2026-03-02")
 
@@ -49,11 +50,20 @@ def assert_same(fields, history):
     assert [one["noticed"] for one in fields["alerts"]] == history.alerts["noticed"]
 
 
+@pytest.fixture
+def spilled(monkeypatch):
+    """Make the rows too many to hold, and return a list that grows when some go to disk."""
+    monkeypatch.setattr(spill, "HELD_ROWS", 700)
+    monkeypatch.setattr(text, "BLOCK_SIZE", 20_000)
+    calls, flush = [], spill.Spill.flush
+    monkeypatch.setattr(spill.Spill, "flush", lambda self: calls.append(flush(self)))
+    return calls
+
+
 @pytest.mark.parametrize("on_disk", [False, True])
-def test_it_gives_the_librarys_history(track, on_disk, monkeypatch):
+def test_it_gives_the_librarys_history(track, on_disk, request):
     if on_disk:
-        monkeypatch.setattr(spill, "HELD_ROWS", 700)
-        monkeypatch.setattr(text, "BLOCK_SIZE", 20_000)
+        request.getfixturevalue("spilled")
     frame = FRAME.assign(weight=1 + FRAME.id % 3, odd=FRAME.id % 2)
     frame["label"] = frame.label.where((DAYS < "2026-03-17") | (frame.id % 4 == 0))
     done = track(frame, "--by", "land", "--by", "odd", "--weight", "weight", "--json")
@@ -67,9 +77,56 @@ def test_it_gives_the_librarys_history(track, on_disk, monkeypatch):
     assert "Labels are still arriving since 2026-03-17" in done.json["summary"]
 
 
-def test_all_parts_are_read_alike(track, monkeypatch):
-    monkeypatch.setattr(spill, "HELD_ROWS", 500)
-    monkeypatch.setattr(text, "BLOCK_SIZE", 20_000)
+@pytest.mark.parametrize(
+    ("metrics", "on_disk"),
+    [
+        (["roc_auc", "average_precision", "log_loss", "positive_rate"], False),
+        (["f1", "mcc", "recall", "accuracy", "brier"], False),
+        (["mae", "mean_loss"], False),
+        (["roc_auc", "ks"], True),
+        (["ece"], True),
+    ],
+)
+@pytest.mark.parametrize("order", ["id", "score"])
+def test_summaries_serve_unless_a_method_draws_at_random(track, spilled, metrics, on_disk, order):
+    frame = FRAME.assign(tiny=FRAME.id % 40 == 0, day=DAYS).sort_values(order)
+    frame["label"] = frame.label.where(frame.day < "2026-03-16")
+    by = [] if on_disk else ["land", "tiny"]
+    options = [*(f"--metric={name}" for name in metrics), *(f"--by={key}" for key in by)]
+    done = track(frame, *options, "--json")
+    by = {key: frame[key] for key in by}
+    assert_same(done.json, tpfp.track(frame.label, frame.score, frame.day, metrics=metrics, by=by))
+    assert bool(spilled) == on_disk
+
+
+def test_too_many_distinct_scores_go_to_disk(track, spilled, monkeypatch):
+    monkeypatch.setattr(streamed, "MOST_PIVOTS", 100)
+    assert_same(track(FRAME, "--json").json, tpfp.track(FRAME.label, FRAME.score, DAYS))
+    assert spilled
+
+
+def test_a_pipe_is_read_once(track, spilled, monkeypatch):
+    monkeypatch.setattr(passes, "_stamp", lambda _: None)
+    reads, pages = [], dataset.Dataset.pages
+    monkeypatch.setattr(dataset.Dataset, "pages", lambda self: reads.append(1) or pages(self))
+    done = track(FRAME, "--json")
+    assert len(reads) == 1
+    assert_same(done.json, tpfp.track(FRAME.label, FRAME.score, DAYS))
+    assert spilled
+
+
+def test_bands_of_a_number(track):
+    frame = FRAME.assign(amount=FRAME.id % 97)
+    done = track(frame, "--bands", "amount", "--metric", "brier", "--json")
+    by = {"amount": tpfp.bands(frame.amount)}
+    history = tpfp.track(frame.label, frame.score, DAYS, metrics="brier", by=by)
+    assert_same(done.json, history)
+    assert done.json["series"][-1]["slice"] == {"amount": history.label[-1]}
+    assert "cannot name the column of --period" in track(frame, "--bands", "time").refusal
+
+
+@pytest.mark.usefixtures("spilled")
+def test_all_parts_are_read_alike(track):
     last = FRAME.time == FRAME.time.max()
     done = track(FRAME.assign(score=FRAME.score + last), "--json")
     assert [one["metric"] for one in done.json["series"]] == ["roc_auc", "average_precision"]

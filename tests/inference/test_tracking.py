@@ -230,6 +230,18 @@ def test_false_alarms_and_power(messy):
     assert sum(len(one) == 1 and one[0].noticed >= 60 for one in runs) >= least
 
 
+@pytest.mark.parametrize(("persistence", "degrees"), [(0.5, 1000), (0.8, 1000), (0, 5)])
+def test_days_that_carry_over_or_have_heavy_tails(persistence, degrees):
+    effects = np.random.default_rng(1).standard_t(degrees, (300, 200)) * 3
+    effects[:, 1:] *= np.sqrt(1 - persistence**2)
+    for day in range(1, 200):
+        effects[:, day] += persistence * effects[:, day - 1]
+    values = effects + np.random.default_rng(2).standard_normal(effects.shape)
+    sizes, bars = np.full(200, 200.0), bars_for(np.full(200, 0.05))
+    series = (Estimates(own, 200 / sizes, sizes) for own in values)
+    assert sum(bool(find_losses(0, own, bars, Rules(1, 0.0, 0.0))) for own in series) <= 15
+
+
 def test_a_lucky_day_is_no_repair():
     drop = -2.7 * np.hypot(1, 3) * (np.arange(150) >= 60)
     runs = simulated(100, 150, between=3.0, change=drop)

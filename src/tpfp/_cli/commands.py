@@ -227,6 +227,7 @@ def check(
 @shared_options
 @_metric_option("A metric to follow; by default those that suit the predictions. Repeatable.")
 @repeated_option("--by", help="Also follow each slice of this column. Repeatable.")
+@repeated_option("--bands", help="Also follow each of ten bands of this number. Repeatable.")
 @_margin_option
 def track(margins: Sequence[tuple[str, float | str]], **options: Any) -> int:
     """Measure each period, and exit 1 while a lasting loss is in force, overall or in any slice.
@@ -235,8 +236,8 @@ def track(margins: Sequence[tuple[str, float | str]], **options: Any) -> int:
     """
     outputs = Outputs.taken_from(options)
     request = request_of(options)
-    if options["period"] in request.by:
-        raise click.UsageError("--by cannot name the column of --period.")
+    if options["period"] in request.names("by", "bands"):
+        raise click.UsageError("--by and --bands cannot name the column of --period.")
     with needs_extra("cli"):
         from tpfp._cli.track import run_track
 

@@ -63,14 +63,13 @@ class FromRows:
         self.counts = {}
         self.matrices = {}
         if not dataset.has_no_curves:
-            is_rare = dataset.is_held and not draws and _has_rare_positives(dataset)
-            tally = _Tally(dataset, with_scores=not is_rare)
+            tally = _Tally(dataset, with_scores=not dataset.is_held)
             for rows in batches:
                 tally.update(rows)
             self.counts, self.matrices = tally.result()
-            if is_rare:
+            if dataset.is_held:
                 scores = dataset.request.scores
-                self.counts = {model: _against_positives(dataset, model) for model in scores}
+                self.counts = {model: _counts(dataset, model, draws) for model in scores}
         self.for_calibration = self.counts
 
     @cached_property
@@ -289,19 +288,15 @@ def _return_freed_memory() -> None:
             ctypes.CDLL(None).malloc_trim(0)
 
 
-def _has_rare_positives(dataset: Dataset) -> bool:
+def _counts(dataset: Dataset, model: str, draws: bool) -> tpfp.ThresholdCounts:
+    """Count the rows that are held, against the positives alone if those are rare."""
     rows = dataset.whole
-    if dataset.has_no_curves or rows.weights is not None or dataset.rows < _MANY_ROWS:
-        return False
-    positives = int(np.count_nonzero(dataset.classes.as_counted(rows.labels)))
-    return positives * _RARE_ONE_IN < dataset.rows
-
-
-def _against_positives(dataset: Dataset, model: str) -> tpfp.ThresholdCounts:
-    rows = dataset.whole
-    positive = dataset.classes.as_counted(rows.labels)
-    cut = dataset.request.effective_threshold
-    return tpfp.ThresholdCounts(against_positives(Rows(positive, rows.scores[model], None), cut))
+    positive, scores = dataset.classes.as_counted(rows.labels), rows.scores[model]
+    is_long = not draws and rows.weights is None and dataset.rows >= _MANY_ROWS
+    if is_long and np.count_nonzero(positive) * _RARE_ONE_IN < dataset.rows:
+        cut = dataset.request.effective_threshold
+        return tpfp.ThresholdCounts(against_positives(Rows(positive, scores, None), cut))
+    return tpfp.evaluate(positive, scores, sample_weight=rows.weights)
 
 
 def _for_basics(dataset: Dataset, model: str, rows: Predictions) -> Arguments:

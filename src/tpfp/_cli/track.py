@@ -1,9 +1,9 @@
-"""`tpfp track`: the library's history of files, measured a few periods at a time."""
+"""`tpfp track`: the library's history of files, which need not fit in memory."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,29 +12,38 @@ from tpfp._cli import measuring
 from tpfp._cli.describe.track import describe_track
 from tpfp._cli.io import spill
 from tpfp._cli.io.dataset import Dataset, Predictions
+from tpfp._cli.io.passes import Passes
 from tpfp._cli.io.periods import Periods
 from tpfp._cli.messages import InputError, library_messages, listed
 from tpfp._cli.options import Request
 from tpfp._cli.render import CommandResult, Json
+from tpfp._inference.data import PairedData
 from tpfp._inference.design import cross
 from tpfp._inference.tracking.periods import in_order
 from tpfp._inference.tracking.series import Cells
+from tpfp._inference.tracking.streamed import measure_in_passes
 from tpfp._inference.tracking.tracker import Tracker
 from tpfp._inputs.grouping import Grouping
 from tpfp._results.history import LossRow, alerts_of, losses_of, period_names
 from tpfp._runtime.arrays import Array
 
+_Keys: TypeAlias = dict[str, Grouping]
+_NEED_ROWS = "truth", "class_scores", "query", "cluster", "bands"
+
 
 def run_track(request: Request, margin: Any) -> CommandResult:
     dataset = Dataset(request)
-    with ExitStack() as stack:
-        if request.truth or request.class_scores or request.query or request.cluster:
-            whole = _of_one_model(dataset, dataset.load())
-            keys = _keys(dataset, np.bincount(whole.groups[request.by[0]]))
-            parts = iter([(whole, len(whole.labels))])
-        else:
-            keys, parts = _in_parts(dataset, spill.Spill(stack.enter_context(TemporaryFile())))
-        history = _history(dataset, keys, parts, margin)
+    if request.named(*_NEED_ROWS):
+        dataset.load()
+    else:
+        passes = Passes(dataset, spill.HELD_ROWS)
+    if dataset.is_held:
+        whole = _of_one_model(dataset, dataset.whole)
+        keys = _keys(dataset, np.bincount(whole.groups[request.by[0]]))
+        history = _of_periods(dataset, keys, [(whole, len(whole.labels))], margin)
+    else:
+        with TemporaryFile() as file:
+            history = _of_many_rows(dataset, passes, spill.Spill(file), margin)
     return describe_track(history, _fields(dataset, history, margin), dataset.describe())
 
 
@@ -47,7 +56,7 @@ def _of_one_model(dataset: Dataset, rows: Predictions) -> Predictions:
     return rows
 
 
-def _keys(dataset: Dataset, counts: Array) -> dict[str, Grouping]:
+def _keys(dataset: Dataset, counts: Array) -> _Keys:
     """Return the periods and then each key's slices, with the place of each code among them."""
     period, *columns = dataset.request.by
     periods = dataset.groups[period]
@@ -65,33 +74,54 @@ def _keys(dataset: Dataset, counts: Array) -> dict[str, Grouping]:
     return keys
 
 
-def _in_parts(
-    dataset: Dataset, store: spill.Spill
-) -> tuple[dict[str, Grouping], Iterator[tuple[Predictions, int]]]:
-    """Read the files once. Each part has some whole periods, and says how many rows those are.
-
-    After them come rows with each class and the extreme scores, so that all parts are read alike.
-    """
-    examples: list[spill.Columns] = []
-    for rows in dataset.batches():
-        columns = _columns(_of_one_model(dataset, rows))
-        store.add(columns)
-        telling = _telling(dataset, rows)
-        last = _rows(rows, spill.joined([*examples, [column[telling] for column in columns]]))
-        examples = [[column[_telling(dataset, last)] for column in _columns(last)]]
-    counts = store.finish()
+def _of_many_rows(
+    dataset: Dataset, passes: Passes, store: spill.Spill, margin: Any
+) -> tpfp.History:
+    """Hold a summary for each period and slice, or else sort the rows by period on disk."""
+    # With weights, summaries give other intervals than rows do, which could move an earlier alert.
+    may_summarise = passes.can_repeat and dataset.request.weight is None
+    counts, examples = _survey(dataset, passes, None if may_summarise else store)
     keys = _keys(dataset, counts)
-    places = keys[dataset.request.by[0]].codes
+    if may_summarise:
+        if (history := _of_summaries(dataset, keys, passes, examples, margin)) is not None:
+            return history
+        for rows in passes:
+            store.add(_columns(rows))
+    store.flush()
+    used = np.flatnonzero(counts)
+    places = keys[dataset.request.by[0]].codes[used]
+    sizes = np.bincount(places, counts[used])
+    part_of = ((sizes.cumsum() - sizes) // (spill.HELD_ROWS // 2))[places]
+    taken = (store.take(used[part_of == part]) for part in np.unique(part_of))
+    parts = (_with_examples(columns, examples) for columns in taken)
+    return _of_periods(dataset, keys, parts, margin)
 
-    def parts() -> Iterator[tuple[Predictions, int]]:
-        used = np.flatnonzero(counts)
-        sizes = np.bincount(places[used], counts[used])
-        part_of = ((sizes.cumsum() - sizes) // (spill.HELD_ROWS // 2))[places[used]]
-        for part in np.unique(part_of):
-            codes = used[part_of == part]
-            yield _rows(last, spill.joined([store.take(codes), *examples])), counts[codes].sum()
 
-    return keys, parts()
+def _survey(
+    dataset: Dataset, passes: Passes, store: spill.Spill | None
+) -> tuple[Array, Predictions]:
+    """Return how many rows each code of a period has, and examples of each class and extreme score.
+
+    Beside those examples, any part of the rows is read as all of them would be.
+    """
+    counts = np.zeros(0, np.int64)
+    earlier: list[spill.Columns] = []
+    for rows in passes:
+        columns = _columns(_of_one_model(dataset, rows))
+        if store is not None:
+            store.add(columns)
+        own = np.bincount(columns[0], minlength=len(counts))
+        own[: len(counts)] += counts
+        counts = own
+        telling = _telling(dataset, rows)
+        both = _rows(rows, spill.joined([*earlier, [column[telling] for column in columns]]))
+        earlier = [[column[_telling(dataset, both)] for column in _columns(both)]]
+    return counts, _rows(rows, earlier[0])
+
+
+def _with_examples(columns: spill.Columns, examples: Predictions) -> tuple[Predictions, int]:
+    """Return the rows and then the examples, and how many are no examples."""
+    return _rows(examples, spill.joined([columns, _columns(examples)])), len(columns[0])
 
 
 def _columns(rows: Predictions) -> spill.Columns:
@@ -119,28 +149,53 @@ def _telling(dataset: Dataset, rows: Predictions) -> Array:
     return np.concatenate([*found, *(cross([own])[1] for own in classes)])
 
 
-def _history(
-    dataset: Dataset,
-    keys: dict[str, Grouping],
-    parts: Iterator[tuple[Predictions, int]],
-    margin: Any,
+def _of_periods(
+    dataset: Dataset, keys: _Keys, parts: Iterable[tuple[Predictions, int]], margin: Any
 ) -> tpfp.History:
-    request = dataset.request
-    (model,) = request.models
-    measuring.metrics_by_model(dataset)
-    tracker = Tracker(request.metrics or None, margin, measuring.LEVEL, {"query": request.query})
-    seen = []
-    with library_messages("the history", {"y_score": dataset.place(model)}):
+    """Each part has some whole periods, and says how many rows those are. Examples may follow."""
+    tracker = _tracker(dataset, margin)
+    with _messages(dataset):
         for rows, size in parts:
-            data, _ = tracker.read(*_arguments(dataset, rows))
-            periods, *each = (
-                Grouping(labels, places.take(rows.groups[name][:size]))
-                for name, (labels, places) in keys.items()
-            )
-            cells = Cells(periods, dict(zip(request.by[1:], each, strict=True)))
-            tracker.measure(data, cells)
-            seen.append(cells.collapsed())
-        return tracker.judge(Cells.joined(seen), dataset.dropped_rows)
+            tracker.measure(*_read(dataset, tracker, keys, rows, size))
+        return tracker.judge(dataset.dropped_rows)
+
+
+def _of_summaries(
+    dataset: Dataset, keys: _Keys, passes: Passes, examples: Predictions, margin: Any
+) -> tpfp.History | None:
+    tracker = _tracker(dataset, margin)
+
+    def batches() -> Iterator[tuple[PairedData, Cells]]:
+        for rows in passes:
+            yield _read(dataset, tracker, keys, *_with_examples(_columns(rows), examples))
+
+    with _messages(dataset):
+        first = _read(dataset, tracker, keys, examples, 0)
+        if measure_in_passes(tracker, first, batches, _arguments(dataset, examples)[-1]):
+            return tracker.judge(dataset.dropped_rows)
+    return None
+
+
+def _tracker(dataset: Dataset, margin: Any) -> Tracker:
+    request = dataset.request
+    measuring.metrics_by_model(dataset)
+    return Tracker(request.metrics or None, margin, measuring.LEVEL, {"query": request.query})
+
+
+def _messages(dataset: Dataset) -> AbstractContextManager[None]:
+    return library_messages("the history", {"y_score": dataset.place(dataset.request.models[0])})
+
+
+def _read(
+    dataset: Dataset, tracker: Tracker, keys: _Keys, rows: Predictions, size: int
+) -> tuple[PairedData, Cells]:
+    """Return the rows, and the cells of the first `size` of them."""
+    periods, *each = (
+        Grouping(labels, places.take(rows.groups[name][:size]))
+        for name, (labels, places) in keys.items()
+    )
+    cells = Cells(periods, dict(zip(dataset.request.by[1:], each, strict=True)))
+    return tracker.read(*_arguments(dataset, rows))[0], cells
 
 
 def _arguments(dataset: Dataset, rows: Predictions) -> tuple[Any, Array, Json, Any]:

@@ -56,16 +56,18 @@ class StreamedEstimates:
                 job.update(y_true, y_score)
             job.finish()
 
-    `metrics` get intervals at `level`, and `also` only their values. The other arguments are those
-    of `TwoPass`, which is `passes`.
+    `metrics` get intervals at `level`, and `also` only their values. `many_tests` is as for
+    `methods.choose`. The other arguments are those of `TwoPass`, which is `passes`.
     """
 
     def __init__(
         self, metrics: Sequence[str], also: Sequence[str] = (), *, level: float = 0.95,
-        grouped: bool = False, keep: Sequence[str] | None = None, limit: int = MAX_PIVOTS,
-        **options: Any,
+        many_tests: bool = False, grouped: bool = False, keep: Sequence[str] | None = None,
+        limit: int = MAX_PIVOTS, **options: Any,
     ) -> None:  # fmt: skip
+        self.draws_at_random = False  # for one of many tests; the first pass shows it
         self._metrics = metrics
+        self._many_tests = many_tests
         self._options = options
         self._settings = read_settings(level, {})
         self._selection = select([*metrics, *also])
@@ -204,6 +206,7 @@ class StreamedEstimates:
         self._data = CollapsedData([batch], None, self._settings, table=table)
         for metric in select(self._metrics).for_rows([batch]).metrics:
             estimand = Estimand(self._data, metric, self._groups)
+            self.draws_at_random |= self._many_tests and methods.draws_at_random(estimand)
             if isinstance(metric.summary, Thresholds):
                 self._finishers[metric.name] = estimand, self._of_order(estimand)
             else:
@@ -216,7 +219,7 @@ class StreamedEstimates:
             return steps_in(passes.summary(kind), squares[0] if squares else None)
 
         def finish() -> SamplingDistribution:
-            if (method := methods.choose(estimand)) == "delong":
+            if (method := methods.choose(estimand, many_tests)) == "delong":
                 return CollapsedDeLong(estimand, steps())
             if method != "delta":
                 return CollapsedBootstrap(estimand, passes.summary(kind), steps())
@@ -230,7 +233,8 @@ class StreamedEstimates:
             return delta
 
         kind: Any = estimand.metric.summary
-        passes = self.passes  # a reference to `self` would keep the counts until garbage is sought
+        # A reference to `self` would keep the counts until garbage is sought.
+        passes, many_tests = self.passes, self._many_tests
         return finish
 
     def _of_sums(self, estimand: Estimand) -> Callable[[], SamplingDistribution]:
@@ -264,6 +268,7 @@ class StreamedEstimates:
             times = self._data.table.frequencies
             each = Grouping(rows.codes, np.arange(len(batch)))
             return lambda: CollapsedJackknife(estimand, kind.of(batch, each), rows, times)
+        self.draws_at_random = True
         rng = self._settings.generator()
         by_block = _Total(kind, rows.groups * blocks)
 

@@ -76,11 +76,6 @@ class Dataset:
     def is_held(self) -> bool:
         return hasattr(self, "whole")
 
-    def batches(self) -> Iterator[Predictions]:
-        """Make one whole pass."""
-        yield from self.pages()
-        self.finish()
-
     def pages(self) -> Iterator[Predictions]:
         """Read the files from the start. `finish` or `hold` ends the pass.
 

@@ -29,9 +29,9 @@ class CodeCache:
         """Return each value's code, or `UNSEEN`."""
         if self._values is None:
             return np.full(len(values), UNSEEN, np.int32)
-        if self._table is not None and not values.null_count:
+        if self._table is not None and (numbers := _as_integers(values)) is not None:
             # A difference that wraps around is still outside the table.
-            places = values.to_numpy().astype(np.int64)
+            places = numbers.astype(np.int64)
             places -= self._least - 1
             return np.asarray(self._table.take(places, mode="clip"))
         places = pc.index_in(values, self._values).fill_null(-1).to_numpy()
@@ -43,15 +43,26 @@ class CodeCache:
         self._values = values if self._values is None else pa.concat_arrays([self._values, values])
         self._codes = np.concatenate([self._codes[:-1], codes, self._codes[-1:]])
         self._table = None
-        if not pa.types.is_integer(values.type) or not len(present := self._values.drop_null()):
+        if (numbers := _as_integers(self._values.drop_null())) is None:
             return
-        numbers = present.to_numpy()
         least, most = int(numbers.min()), int(numbers.max())
         if most - least < _CACHED_VALUES and max(-least, most) < FLOAT64_INTEGERS:
             is_present = self._values.is_valid().to_numpy(zero_copy_only=False)
             self._least = least
             self._table = np.full(most - least + 3, UNSEEN, np.int32)
             self._table[numbers.astype(np.int64) - least + 1] = self._codes[:-1][is_present]
+
+
+def _as_integers(values: pa.Array) -> Array | None:
+    """Return integers as they are, and text such as "0" and "1" as its one byte for each cell."""
+    if values.null_count or not len(values):
+        return None
+    if values.type != pa.string():
+        return values.to_numpy() if pa.types.is_integer(values.type) else None
+    ends = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
+    if not (np.diff(ends) == 1).all():
+        return None
+    return np.frombuffer(values.buffers()[2], np.uint8, len(values), ends[0])
 
 
 class KeyStore:

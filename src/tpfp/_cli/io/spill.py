@@ -28,16 +28,8 @@ class Spill:
 
     def add(self, columns: Columns) -> None:
         if sum(len(part[0]) for part in self._held) >= HELD_ROWS:
-            self._sort(write=True)
+            self.flush()
         self._held.append(columns)
-
-    def finish(self) -> Array:
-        """Return how many rows each code has. Rows that all fit in memory stay there."""
-        self._sort(write=bool(self._runs))
-        counts = np.zeros(max(len(run.starts) for run in self._runs) - 1, np.int64)
-        for run in self._runs:
-            counts[: len(run.starts) - 1] += np.diff(run.starts)
-        return counts
 
     def take(self, codes: Array) -> Columns:
         parts = []
@@ -49,14 +41,15 @@ class Spill:
                     parts.append([self._read(column, first, stop) for column in columns])
         return joined(parts)
 
-    def _sort(self, write: bool) -> None:
+    def flush(self) -> None:
+        """Sort the rows that were added, after which they can be taken."""
         columns = joined(self._held)
         self._held = []
         starts = np.append(0, np.bincount(columns[0]).cumsum())
         order = np.argsort(columns[0].astype(np.min_scalar_type(len(starts))), kind="stable")
         run = _Run(starts, [])
         for column in columns:
-            if write and column.dtype != object:
+            if column.dtype != object:
                 run.columns.append((self._file.tell(), column.dtype))
                 self._file.write(column[order].data)
             else:

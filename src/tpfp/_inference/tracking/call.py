@@ -73,4 +73,4 @@ def track(
     periods = in_order(periods, len(batch), getattr(period, "dtype", None))
     cells = Cells(periods, dict(zip(names, each, strict=True)))
     tracker.measure(data, cells)
-    return tracker.judge(cells, batch.dropped_rows)
+    return tracker.judge(batch.dropped_rows)

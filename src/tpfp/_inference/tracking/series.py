@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tpfp._inference import methods
+from tpfp._inference.confidence import SamplingDistribution
 from tpfp._inference.data import PairedData
 from tpfp._inference.design import cross
 from tpfp._inference.estimand import Estimand
@@ -48,6 +49,14 @@ class Cells(NamedTuple):
         firsts = accumulate((len(key.labels) for key in keys), initial=1)
         return [(0, None), *zip(firsts, keys, strict=False)]
 
+    def numbers(self, first: int, key: Grouping | None, rows: Array | slice) -> Array:
+        """Return these rows' flat places in `[slice, period]`, for one of the `starts`."""
+        slices = first if key is None else first + key.codes[rows].astype(np.int64)
+        numbers: Array = slices * len(self.periods.labels) + self.periods.codes[rows].astype(
+            np.int64
+        )
+        return numbers
+
     def rows(self, flags: Array | None = None) -> Array:
         """Return how many rows, or flagged rows, each `[slice, period]` has."""
         width, periods = len(self.periods.labels), self.periods.codes
@@ -63,18 +72,20 @@ class Cells(NamedTuple):
         codes, rows = cross(own.codes for own in (self.periods, *self.keys.values()))
         keys = {name: key._replace(codes=key.codes[rows]) for name, key in self.keys.items()}
         periods = self.periods._replace(codes=self.periods.codes[rows])
-        return Cells(periods, keys, np.bincount(codes))
+        return Cells(periods, keys, np.bincount(codes, self.times))
 
     @staticmethod
     def joined(parts: Sequence["Cells"]) -> "Cells":
-        """Join cells that are `collapsed`, and have the same labels."""
+        """Join cells that have the same labels."""
+        if len(parts) == 1:
+            return parts[0]
 
         def join(own: Sequence[Grouping]) -> Grouping:
             return Grouping(own[0].labels, np.concatenate([one.codes for one in own]))
 
         keys = {name: join([part.keys[name] for part in parts]) for name in parts[0].keys}
-        times = np.concatenate([part.times for part in parts])
-        return Cells(join([part.periods for part in parts]), keys, times)
+        times = [np.ones(len(p.periods.codes)) if p.times is None else p.times for p in parts]
+        return Cells(join([part.periods for part in parts]), keys, np.concatenate(times))
 
 
 class Measured(NamedTuple):
@@ -152,7 +163,7 @@ def _fill(
     A method that draws at random gets each period alone, so that later rows change no earlier one.
     """
     part = _take(data, np.append(rows, examples))
-    periods = cells.periods.codes[rows].astype(np.int64)
+    earliest, latest = cells.periods.codes[rows[[0, -1]]]
     width = len(cells.periods.labels)
     size = found.values[0].size
     beyond = np.full(len(examples), size)  # the examples are a group of their own
@@ -161,20 +172,18 @@ def _fill(
     )
     drawn = {}
     for first, key in cells.starts():
-        slices = first if key is None else first + key.codes[rows].astype(np.int64)
-        groups = Grouping(*encode(np.append(slices * width + periods, beyond)))
+        groups = Grouping(*encode(np.append(cells.numbers(first, key, rows), beyond)))
         real = groups.labels < size
         slice_at, period_at = np.divmod(groups.labels[real], width)
         with np.errstate(all="ignore"):
             measured = selection.measure(part.batches[0], groups, False)
             for (place, metric), values in zip(metrics.items(), measured, strict=True):
                 estimand = Estimand(part, metric, groups, values[None])
-                if periods[0] < periods[-1] and (
-                    place in drawn or methods.draws_at_random(estimand)
-                ):
+                if earliest < latest and (place in drawn or methods.draws_at_random(estimand)):
                     drawn[place] = metric
                 else:
-                    for table, own in zip(found, _estimates(estimand), strict=True):
+                    distribution = methods.sampling_distribution(estimand, many_tests=True)
+                    for table, own in zip(found, estimates_of(distribution), strict=True):
                         table[place, slice_at, period_at] = own[real]
     for period in _stretches(rows, cells, 1) if drawn else ():
         _fill(found, data, drawn, cells, examples, period)
@@ -190,9 +199,9 @@ def _take(data: PairedData, rows: Array) -> PairedData:
     return PairedData([batch], clusters, data.settings)
 
 
-def _estimates(estimand: Estimand) -> Array:
+def estimates_of(distribution: SamplingDistribution) -> Array:
     """Return the fields of `Measured` by group."""
-    distribution = methods.sampling_distribution(estimand, many_tests=True)
+    estimand = distribution.estimand
     low, high, std_error = distribution.interval(0)
     sizes = _sizes(estimand), estimand.size.units
     found = np.array([estimand.values[0], low, high, std_error**2, *sizes])

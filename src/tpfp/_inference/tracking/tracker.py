@@ -43,6 +43,7 @@ class Tracker:
         self.named = None if metrics is None else select(metrics, self.by_query)
         self.margin = read_margin(margin)
         self.settings = read_settings(level, options, n_resamples=500, rng=0)
+        self._cells: list[Cells] = []  # of all rows so far
 
     def read(
         self, y_true: Any, y_score: Any, keys: Mapping[str, Any], options: InferenceOptions
@@ -54,17 +55,25 @@ class Tracker:
         """Take all the rows of some periods. Rows beyond the `cells` only show their classes."""
         (batch,) = data.batches
         if not hasattr(self, "measured"):
-            self._start(batch, cells)
+            self.start(batch, cells)
         self.selection.prepare(batch)
         measure_periods(self.measured, data, data.resolve(self.selection).metrics, cells)
+        self.count(batch, cells)
+
+    def count(self, batch: Batch, cells: Cells) -> None:
+        """Note where any rows lie, and which of them have a label."""
         rows = cells.rows()
         self.rows += rows
         if batch.has("has_label"):
             self.labelled += cells.rows(batch.has_label[: len(cells.periods.codes)])
         elif batch.labelled:
             self.labelled += rows
+        self._cells.append(cells.collapsed() if self._cells else cells)
+        first, *others = (len(own.periods.codes) for own in self._cells)
+        if sum(others) >= first:  # so that the cost is amortised
+            self._cells = [Cells.joined(self._cells).collapsed()]
 
-    def _start(self, batch: Batch, cells: Cells) -> None:
+    def start(self, batch: Batch, cells: Cells) -> None:
         selection = self.named or select(
             defaults.for_a_gate([batch]) if batch.labelled else "positive_rate", self.by_query
         )
@@ -77,15 +86,18 @@ class Tracker:
         fields = np.full((len(Measured._fields), len(self.selection.metrics), *shape), math.nan)
         self.measured = Measured(*fields)
 
-    def judge(self, cells: Cells, dropped_rows: int) -> History:
-        """The `cells` are those of all rows."""
-        metrics = self.selection.metrics
+    def require_labels(self) -> None:
+        for metric in () if self.labelled.any() else self.selection.metrics:
+            if metric.needs_target:
+                raise ValueError(
+                    f"{metric.name} needs true labels, but every label is missing. positive_rate "
+                    "needs none."
+                )
+
+    def judge(self, dropped_rows: int) -> History:
+        self.require_labels()
+        cells, metrics = Cells.joined(self._cells), self.selection.metrics
         needs_labels = np.array([metric.needs_target for metric in metrics])
-        if needs_labels.any() and not self.labelled.any():
-            raise ValueError(
-                f"{metrics[int(needs_labels.argmax())].name} needs true labels, but every label is "
-                "missing. positive_rate needs none."
-            )
         slices, width = self.rows.shape
         with np.errstate(all="ignore"):
             waiting = (
