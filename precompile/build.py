@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from importlib import import_module
 from multiprocessing import get_context
 from unittest.mock import patch
@@ -19,7 +19,7 @@ from precompile.rehearsal import rehearse
 from tpfp._runtime import cache, routines, targets, threads
 from tpfp._runtime.jit import Kernel, Signature
 
-_MAX_WORKERS = 8  # each takes 400 MB, and repeats the work on helpers that kernels share
+_MAX_WORKERS = 8  # each takes up to 600 MB
 _YOUNG_OBJECTS = 200_000  # searching less often for garbage speeds Numba up
 _WITHOUT_NUMBA = """
 import sys
@@ -40,7 +40,18 @@ def record(note: Callable[[Callable, Signature], None]) -> None:
         rehearse()
 
 
-def _compile(module: str, name: str, signature: Signature) -> None:
+def _start_lowering() -> None:
+    """Numba's own machine code never runs here. Where its private methods allow, it makes none."""
+    from numba.core import codegen
+
+    gc.set_threshold(_YOUNG_OBJECTS)
+    for owner, method in (("JITCodeLibrary", "_finalize_specific"), ("JITCPUCodegen", "set_env")):
+        if hasattr(found := getattr(codegen, owner, None), method):
+            setattr(found, method, lambda *_: None)
+
+
+def _lower(module: str, name: str, signature: Signature):
+    """Return a kernel's LLVM text, and its name for each target."""
     from tpfp._runtime import compiler
 
     found = getattr(import_module(module), name)
@@ -48,31 +59,40 @@ def _compile(module: str, name: str, signature: Signature) -> None:
     if not compiler.makes_object_files():
         raise RuntimeError("This Numba, NumPy or Python does not work as tpfp assumes.")
     names = {target: cache.name_of(function, signature, target) for target in targets.SHIPPED}
-    objects = compiler.object_files(function, signature, names)
-    for name, code in zip(names.values(), objects, strict=True):
-        cache.write(cache.PRECOMPILED, name, code)
+    return compiler.lower(function, signature), names
+
+
+def _link(lowered, names) -> None:
+    for target, name in names.items():
+        cache.write(cache.PRECOMPILED, name, lowered.object_file(target, name))
+
+
+def _compile_all() -> int:
+    """Numba gets fewer workers than LLVM, as each repeats its work on the kernels' helpers."""
+    workers = min(threads.available_cpus(), _MAX_WORKERS)
+    lowering = ProcessPoolExecutor(-(-workers // 2), get_context("spawn"), _start_lowering)
+    linking = ProcessPoolExecutor(workers, get_context("spawn"))
+    lowered = []
+
+    def submit(function, signature):
+        lowered.append(lowering.submit(_lower, function.__module__, function.__name__, signature))
+
+    try:
+        record(submit)
+        linked = [linking.submit(_link, *job.result()) for job in as_completed(lowered)]
+        for target in targets.SHIPPED:
+            name = cache.name_of_routines(target)
+            cache.write(cache.PRECOMPILED, name, routines.object_file(target))
+        for job in linked:
+            job.result()
+    finally:
+        for pool in (lowering, linking):
+            pool.shutdown(cancel_futures=True)
+    return len(linked)
 
 
 def main() -> None:
-    workers = min(threads.available_cpus(), _MAX_WORKERS)
-    with ProcessPoolExecutor(
-        workers, get_context("spawn"), gc.set_threshold, (_YOUNG_OBJECTS,)
-    ) as pool:
-        jobs = []
-
-        def submit(function, signature):
-            jobs.append(pool.submit(_compile, function.__module__, function.__name__, signature))
-
-        try:
-            record(submit)
-            for target in targets.SHIPPED:
-                name = cache.name_of_routines(target)
-                cache.write(cache.PRECOMPILED, name, routines.object_file(target))
-            for job in jobs:
-                job.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-
+    count = _compile_all()
     trials = [
         subprocess.Popen(
             [sys.executable, "-c", _WITHOUT_NUMBA], env=os.environ | {"NUMBA_CPU_NAME": target.name}
@@ -82,7 +102,7 @@ def main() -> None:
     ]
     if any([trial.wait() for trial in trials]):  # noqa: C419  (wait for them all)
         raise RuntimeError("The rehearsal failed on the precompiled kernels.")
-    print(f"Precompiled {len(jobs)} kernels for {', '.join(t.name for t in targets.SHIPPED)}.")
+    print(f"Precompiled {count} kernels for {', '.join(t.name for t in targets.SHIPPED)}.")
 
 
 if __name__ == "__main__":

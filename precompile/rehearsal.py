@@ -23,14 +23,16 @@ ROWS = 12
 FLOATS = ["float32", "float64", "float16"]
 WHOLE = ["int64", "bool", "int8", "int16", "int32", "uint8", "uint64"]
 WIDENED = ["uint16", "uint32", "longlong"]
+WIDEST = ["float32", "float64", "int64", "uint64"]  # which kernels take as they are
 TEXT = ["U", "S", "O"]
 # Shrunken sizes send these rows down the paths of larger inputs.
 LARGE = {"BATCH_ROWS": 0, "CACHE_ROWS": 0, "MAX_SLOTS": 2, "MAX_BUCKETS": 2}
+HASHED = LARGE | {"MAX_SLOTS": 1024}
 RARE = {"RARE_MIN_ROWS": 0, "RARE_ONE_IN": 1}
 SIZES = [
     {},
     {"PAIR_ROWS": 0, "MAX_CELLS": 0, "STREAM_ROWS": 8},
-    LARGE | {"MAX_SLOTS": 1024},
+    HASHED,
     LARGE | {"SPLIT_LANES": 1},
     LARGE | {"SPLIT_LANES": 99},
     LARGE | RARE,
@@ -122,7 +124,7 @@ def of_labels(y, predicted, weight) -> Iterator[object]:
     yield tpfp.jaccard_score(*rows, **macro), tpfp.precision_recall_fscore_support(*rows, **macro)
 
 
-def measured(score_type, weight) -> Iterator[object]:
+def measured(score_type, weight, thorough) -> Iterator[object]:
     """Every metric of the table, for each task and each way to read the scores."""
     scores, y = scores_of(score_type), np.arange(ROWS) % 3
     tasks = {
@@ -131,12 +133,14 @@ def measured(score_type, weight) -> Iterator[object]:
         "multilabel": (y[:, None] == np.arange(3), scores),
     }
     for task, logits, by_query in product(tasks, (None, True), (False, True)):
+        if by_query and not thorough and (logits or task != "binary"):
+            continue
         options = {"task": task, "logits": logits, "sample_weight": weight}
         query = np.arange(ROWS) % 2 if by_query else None
         call = partial(tpfp.measure, *tasks[task], query=query, **options)
-        case = task, logits, by_query
+        case = task, logits, by_query, thorough
         if case not in NAMES_BY_CASE:
-            NAMES_BY_CASE[case] = _accepted(call, _names())
+            NAMES_BY_CASE[case] = _accepted(call, _names(thorough))
         elif score_type == "float64":  # a metric alone may take a quicker kernel
             _accepted(call, NAMES_BY_CASE[case])
         if (names := NAMES_BY_CASE[case]) and not _accepted(call, [names]):
@@ -155,12 +159,12 @@ def measured(score_type, weight) -> Iterator[object]:
             yield metrics.counts(), "confusion" in keep and metrics.confusion()
 
 
-def _names() -> Iterator[str]:
+def _names(thorough) -> Iterator[str]:
     table = tpfp.list_metrics()
     for name, averages in zip(table["name"].tolist(), table["averages"], strict=True):
         stem, at, number = name.partition("@")
         yield name
-        if averages:
+        if averages and (thorough or name in ("roc_auc", "average_precision", "f1")):
             yield from (f"{stem}_{average}{at}{number}" for average in ("micro", "weighted"))
 
 
@@ -208,17 +212,22 @@ def predicted(true_type, predicted_type, weight) -> Iterator[object]:
 
 
 def scenes(thorough: bool) -> Iterator[tuple[dict[str, int], Iterator[object]]]:
-    """Unless `thorough`, leave out what should reach no further kernel, to keep the build short."""
+    """Unless `thorough`, leave out what should reach no further kernel, to keep the build short.
+
+    tests/install.py checks that it does not.
+    """
     numbers = [*FLOATS, *WHOLE, *(WIDENED if thorough else [])]
-    for changes, weight in product(SIZES, (None, np.linspace(1, 2, ROWS))):
-        every_dtype = thorough or not changes
-        for dtype in numbers if every_dtype else FLOATS[:2]:
+    weights = np.linspace(1, 2, ROWS)
+    weighted = SIZES if thorough else [{}, HASHED, LARGE | RARE]
+    for changes, weight in [*product(SIZES, [None]), *product(weighted, [weights])]:
+        every_dtype = thorough or (not changes and weight is None)
+        for dtype in numbers if every_dtype else FLOATS[:2] if changes else WIDEST:
             yield changes, scored("int64", dtype, weight)
-        for dtype in numbers + TEXT if every_dtype else ["int64"]:
+        for dtype in numbers + TEXT if thorough or not changes else ["int64"]:
             yield changes, predicted(dtype, dtype, weight)
-        for dtype in numbers if thorough else [] if changes else [*FLOATS[:2], "int64"]:
-            yield changes, measured(dtype, weight)
-    for label_type, score_type in product(numbers, FLOATS[:2]):
+        for dtype in numbers if thorough else FLOATS[:2] if every_dtype else []:
+            yield changes, measured(dtype, weight, thorough)
+    for label_type, score_type in product(numbers if thorough else FLOATS[:2], FLOATS[:2]):
         yield {}, scored(label_type, score_type, None)
         if thorough:
             yield {}, predicted(label_type, score_type, None)

@@ -8,6 +8,7 @@ its `self`: the entry point of another signature, or at last `Kernel._miss`.
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 from typing import Any, TypeAlias
 
 import llvmlite.binding as llvm
@@ -30,6 +31,8 @@ DOUBLE = ir.DoubleType()
 POINTER = INT8.as_pointer()
 _NULL = POINTER(None)
 _METH_FASTCALL = 0x80
+_MOST_INLINED_BLOCKS = 60
+_POINTERS_FOR_RESULTS = 2  # which every function of Numba's takes
 
 
 class NotSelfContainedError(Exception):
@@ -45,6 +48,9 @@ def object_file(kernel: str, others: Iterable[str], symbol: str, target: targets
     defined = (function for function in module.functions if not function.is_declaration)
     (own,) = (function for function in defined if function.linkage == llvm.Linkage.external)
     own.name = KERNEL
+    for function in module.functions:
+        if function.name != KERNEL and _is_long_pass(function):
+            function.add_function_attribute("noinline")
     for text in others:
         other = llvm.parse_assembly(text, context)
         other.triple = module.triple
@@ -55,6 +61,12 @@ def object_file(kernel: str, others: Iterable[str], symbol: str, target: targets
     if "numba.dynamic.globals" in kernel:
         raise NotSelfContainedError("The kernel holds an address in this process.")
     return _emit(module, {symbol}, target)
+
+
+def _is_long_pass(function: Any) -> bool:
+    """Inlining a long helper that takes arrays saves one call, and has LLVM optimise it again."""
+    is_long = any(True for _ in islice(function.blocks, _MOST_INLINED_BLOCKS, None))
+    return is_long and _arguments(function).count("ptr") > _POINTERS_FOR_RESULTS
 
 
 def library(text: str, symbols: set[str], target: targets.Target) -> bytes:
