@@ -6,6 +6,7 @@ import time
 from functools import cache, partial
 from pathlib import Path
 from statistics import NormalDist
+from unittest import mock
 
 import numpy as np
 
@@ -78,6 +79,7 @@ def _peak_of(process):
 
 
 @cache
+@mock.patch.dict(os.environ)  # Dask sets OMP_NUM_THREADS=1 here, which would slow later limits
 def _on_a_cluster():
     """Return the seconds for the AUC of 200M float64 rows, and the workers' peak memory."""
     import dask.array as da
