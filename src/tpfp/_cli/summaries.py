@@ -1,7 +1,5 @@
 """Measure a report's models: from the rows if they are held, and otherwise pass by pass."""
 
-import ctypes
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -14,6 +12,7 @@ import tpfp
 from tpfp._cli import measuring
 from tpfp._cli.io.dataset import Dataset, Predictions
 from tpfp._cli.io.passes import Passes
+from tpfp._cli.io.reader import return_freed_memory
 from tpfp._cli.measuring import LEVEL, Arguments, ignoring_undefined
 from tpfp._cli.messages import InputError, library_messages, quoted, warnings_about
 from tpfp._cli.options import Request
@@ -226,7 +225,7 @@ class FromPasses(FromRows):
         unfinished = []
         while jobs:
             job = jobs.pop(0)
-            _return_freed_memory()
+            return_freed_memory()
             self._step(job.model, job.estimates.finish)
             if not job.estimates.done:
                 unfinished.append(job)
@@ -279,13 +278,6 @@ class _Tally:
     def result(self) -> tuple[dict[str, tpfp.ThresholdCounts], dict[str, tpfp.ConfusionMatrix]]:
         counts = {name: one.result() for name, one in self._of_scores.items()}
         return counts, {name: one.result() for name, one in self._of_preds.items()}
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps the memory of small arrays, such as groups' tables, and large ones get more."""
-    if sys.platform == "linux":
-        with suppress(AttributeError):  # musl
-            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _counts(dataset: Dataset, model: str, draws: bool) -> tpfp.ThresholdCounts:

@@ -11,7 +11,13 @@ from tpfp._cli.io.bands import with_bands
 from tpfp._cli.io.files import file_names
 from tpfp._cli.io.join import NEW, OLD, Join
 from tpfp._cli.io.labels import MISSING, ClassVocabulary
-from tpfp._cli.io.reader import Codebook, ColumnBatch, TableReader, concat_batches
+from tpfp._cli.io.reader import (
+    Codebook,
+    ColumnBatch,
+    TableReader,
+    concat_batches,
+    return_freed_memory,
+)
 from tpfp._cli.io.runs import Run
 from tpfp._cli.io.source import first
 from tpfp._cli.messages import InputError, counted, listed, quoted, say
@@ -124,6 +130,7 @@ class Dataset:
             self.unscored = [self._unscored(model, part) for model, part in parts]
         self._note_directions(self.whole)
         self._codebook.keys.clear()  # their text may be most of the memory
+        return_freed_memory()
         self.finish()
         for name in self.request.class_scores:
             self._align_classes(name, table.headings[name], self.whole)

@@ -24,7 +24,7 @@ class JoinInput(NamedTuple):
 
 class _IdCodes(NamedTuple):
     ids: list[Array]  # each table's ids as numbers, and -1 where a cell is empty
-    uses: Array  # how many rows of each table have each number
+    uses: Array  # how many rows of each table have each number: 0, 1, or 2 for more
     as_numbers: bool  # whether 007 and 7 are one id
 
     def faults(self) -> tuple[bool, int]:
@@ -83,8 +83,13 @@ class IdMatch:
     def aligned(self, place: int, ids: Array) -> ColumnBatch:
         """Return a table's columns with a row for each id; one that it lacks is missing."""
         table = self._tables[place]
-        row_of = np.full(self._uses.shape[1] + 1, _ABSENT, np.intp)  # empty cells go to the last
-        row_of[self._ids[place]] = np.arange(len(self._ids[place]))
+        own = self._ids[place]
+        columns = {key: data for key, data in table.columns.items() if key.kind != "ids"}
+        if np.array_equal(own, ids):
+            return columns
+        numbers = np.arange(len(own), dtype=np.min_scalar_type(-len(own) - 1))
+        row_of = np.full(self._uses.shape[1] + 1, _ABSENT, numbers.dtype)
+        row_of[own] = numbers  # empty cells go to the last
         rows = row_of[ids]
 
         def aligned(column: ColumnKey, data: ColumnData) -> ColumnData:
@@ -99,7 +104,7 @@ class IdMatch:
                 lambda at: nowhere if absent[at] else where(at),
             )
 
-        return {key: aligned(key, data) for key, data in table.columns.items() if key.kind != "ids"}
+        return {key: aligned(key, data) for key, data in columns.items()}
 
     def lacked_only_by(self, place: int) -> ColumnBatch:
         """Return the other tables' columns, in the rows whose ids only this table lacks."""
@@ -160,7 +165,7 @@ def _id_codes(
     empty = np.False_
     for column, kept in keys.items():
         columns = [table.columns[column] for table in tables]
-        codes = kept.codes(as_numbers).take(np.concatenate([data.values for data in columns]))
+        codes = kept.codes(as_numbers)[np.concatenate([data.values for data in columns])]
         if numbers is not None:
             codes = np.unique((numbers.astype(np.int64) << 32) + codes, return_inverse=True)[1]
         numbers = codes
@@ -170,6 +175,9 @@ def _id_codes(
         numbers[~empty] = np.unique(numbers[~empty], return_inverse=True)[1]
         numbers[empty] = -1
     ids = np.split(numbers, np.cumsum([len(data.values) for data in columns[:-1]]))
-    size = int(numbers.max()) + 2
-    uses = np.array([np.bincount(own + 1, minlength=size)[1:] for own in ids])
-    return _IdCodes(ids, uses, as_numbers)
+    uses = np.zeros((len(ids), int(numbers.max()) + 2), np.int8)  # empty cells go to the last
+    for own, counts in zip(ids, uses, strict=True):
+        counts[own] = 1
+        if np.count_nonzero(counts) < len(own):
+            counts[np.flatnonzero(np.bincount(own[own >= 0]) > 1)] = 2
+    return _IdCodes(ids, uses[:, :-1], as_numbers)

@@ -4,13 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tpfp._cli.io.source import NAME_LIMIT, ColumnChunk
+from tpfp._cli.io.source import NAME_LIMIT, ColumnChunk, offsets_of
 from tpfp._inputs.exact import FLOAT64_INTEGERS
-from tpfp._runtime.arrays import Array
+from tpfp._runtime import threads
+from tpfp._runtime.arrays import Array, index_dtype
 
 UNSEEN = -2
 _CACHED_VALUES = 1 << 20  # Arrow hashes them all again for each page
-_BUCKETS = 64
+_BUCKETS = 256  # one for each checksum
 _WHOLE = r"^(?:\+|(-))?0*(\d+)(?:[.,]0*)?$"
 _WITH_EXPONENT = r"^-?\d(\.\d+)?[eE]\+\d\d$"  # R writes 100000 as 1e+05
 
@@ -59,7 +60,7 @@ def _as_integers(values: pa.Array) -> Array | None:
         return None
     if values.type != pa.string():
         return values.to_numpy() if pa.types.is_integer(values.type) else None
-    ends = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
+    ends = offsets_of(values)
     if not (np.diff(ends) == 1).all():
         return None
     return np.frombuffer(values.buffers()[2], np.uint8, len(values), ends[0])
@@ -74,7 +75,7 @@ class KeyStore:
 
     def __init__(self) -> None:
         self._pages: list[pa.Array] = []
-        self._edges: list[list[int]] = []  # of each page's buckets
+        self._edges: list[Array] = []  # of each page's buckets
         self._starts = [0]
 
     def add(self, cells: ColumnChunk) -> tuple[Array, Array]:
@@ -93,19 +94,24 @@ class KeyStore:
             kept_at = np.concatenate([respelt._keep(_without_padding(one)) for one in self._pages])
             return respelt.codes().take(kept_at)
         codes = np.empty(self._starts[-1], np.int32)
-        count = 0
-        for bucket in range(_BUCKETS):
-            spans = [
-                (page[edges[bucket] : edges[bucket + 1]], start + edges[bucket])
-                for page, edges, start in zip(self._pages, self._edges, self._starts, strict=False)
-                if edges[bucket] < edges[bucket + 1]
-            ]
-            if spans:
-                texts, starts = zip(*spans, strict=True)
-                encoded = pa.chunked_array(texts).dictionary_encode()
-                for chunk, start in zip(encoded.chunks, starts, strict=True):
-                    codes[start : start + len(chunk)] = chunk.indices.to_numpy() + count
-                count += len(encoded.chunk(0).dictionary)
+        edges = np.array(self._edges, np.int64).reshape(-1, _BUCKETS + 1)
+        sizes = np.diff(edges)
+
+        def encode(bucket: int) -> int:
+            """Number a bucket's cells from 0, and return how many distinct ones it has."""
+            starts, own = edges[:, bucket], sizes[:, bucket]
+            if not own.any():
+                return 0
+            texts = pa.chunked_array([*map(pa.Array.slice, self._pages, starts, own)])
+            # A table combines chunks only as far as their offsets cannot overflow.
+            encoded = pa.table([texts], [""]).combine_chunks()[0].dictionary_encode()
+            shifts = self._starts[:-1] + starts - (own.cumsum() - own)
+            kept_at = np.arange(len(texts)) + shifts.repeat(own)
+            codes[kept_at] = np.concatenate([chunk.indices for chunk in encoded.chunks])
+            return len(encoded.chunk(0).dictionary)
+
+        counts = np.array(threads.each(encode, range(_BUCKETS), len(codes)), np.int32)
+        codes += np.tile(counts.cumsum(dtype=np.int32) - counts, len(edges)).repeat(sizes.ravel())
         return codes
 
     def respelt(self, kept_at: Array) -> Array:
@@ -116,17 +122,17 @@ class KeyStore:
         return chosen.take(codes.take(kept_at))
 
     def _keep(self, text: pa.Array) -> Array:
-        order = np.argsort(buckets := _checksums(text) % _BUCKETS, kind="stable")
+        order = np.argsort(buckets := _checksums(text), kind="stable")
         self._pages.append(text.take(order))
-        self._edges.append([0, *np.bincount(buckets, minlength=_BUCKETS).cumsum().tolist()])
+        self._edges.append(np.append(0, np.bincount(buckets, minlength=_BUCKETS).cumsum()))
         self._starts.append(self._starts[-1] + len(text))
-        kept_at = np.empty(len(text), np.intp)
+        kept_at = np.empty(len(text), index_dtype(self._starts[-1]))
         kept_at[order] = np.arange(*self._starts[-2:])
         return kept_at
 
 
 def _checksums(text: pa.Array) -> Array:
-    ends = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
+    ends = offsets_of(text)
     letters = np.append(np.frombuffer(text.buffers()[2], np.uint8, ends[-1]), np.uint8(0))
     sums = np.add.reduceat(letters * (letters >> 1), ends[:-1], dtype=np.uint8)
     return np.where(np.diff(ends), sums, np.uint8(0))

@@ -1,5 +1,7 @@
 """Read the files of one table as batches of arrays, and warn where one may be misread."""
 
+import ctypes
+import sys
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -63,7 +65,8 @@ class ColumnData(NamedTuple):
 
     def take(self, rows: Array) -> "ColumnData":
         place = self.place  # not `self`, whose arrays may then be freed
-        return ColumnData(self.values[rows], self.missing[rows], lambda at: place(rows.item(at)))
+        missing = self.missing[rows] if self.missing.any() else np.zeros(len(rows), np.bool_)
+        return ColumnData(self.values[rows], missing, lambda at: place(rows.item(at)))
 
     def filled_from(self, other: "ColumnData") -> "ColumnData":
         """Take each missing value from another column of the same rows."""
@@ -83,7 +86,19 @@ def concat_batches(batches: Iterable[ColumnBatch]) -> ColumnBatch:
     for batch in batches:
         for column, data in batch.items():
             parts[column].append(data)
-    return {column: _concat(parts.pop(column)) for column in [*parts]}
+    whole = {}
+    for column in [*parts]:
+        whole[column] = _concat(parts.pop(column))
+        return_freed_memory()
+    return whole
+
+
+def return_freed_memory() -> None:
+    """Arrow and glibc keep the memory of small arrays, which large ones cannot use."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # musl
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _concat(parts: Sequence[ColumnData]) -> ColumnData:

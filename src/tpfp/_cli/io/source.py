@@ -120,8 +120,7 @@ class ColumnChunk(NamedTuple):
         values = self.values
         if values.type != pa.string():
             return
-        ends = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
-        if np.diff(ends).max(initial=0) > limit:  # bytes are far quicker to count than characters
+        if np.diff(offsets_of(values)).max(initial=0) > limit:  # bytes are far quicker to count
             too_long = pc.greater(pc.utf8_length(values), limit)
             self.refuse(too_long, f"is over the limit of {limit:,} characters.")
 
@@ -191,6 +190,11 @@ def by_dotted_name(paths: Iterable[KeyPath]) -> dict[str, KeyPath]:
 
 def may_descend(path: KeyPath) -> bool:
     return sum(map(len, path)) + len(path) - 1 <= PATH_LIMIT
+
+
+def offsets_of(text: pa.Array) -> Array:
+    """Return where each string starts among the array's bytes, and where the last one ends."""
+    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
 
 
 def first(marks: Array | pa.Array) -> int | None:
