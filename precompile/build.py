@@ -50,6 +50,12 @@ def _start_lowering() -> None:
             setattr(found, method, lambda *_: None)
 
 
+def _start_linking() -> None:
+    """Yield the processor to Numba, whose output these workers would otherwise wait for."""
+    if hasattr(os, "nice"):
+        os.nice(10)
+
+
 def _lower(module: str, name: str, signature: Signature):
     """Return a kernel's LLVM text, and its name for each target."""
     from tpfp._runtime import compiler
@@ -71,7 +77,7 @@ def _compile_all() -> int:
     """Numba gets fewer workers than LLVM, as each repeats its work on the kernels' helpers."""
     workers = min(threads.available_cpus(), _MAX_WORKERS)
     lowering = ProcessPoolExecutor(-(-workers // 2), get_context("spawn"), _start_lowering)
-    linking = ProcessPoolExecutor(workers, get_context("spawn"))
+    linking = ProcessPoolExecutor(workers, get_context("spawn"), _start_linking)
     lowered = []
 
     def submit(function, signature):

@@ -80,7 +80,7 @@ def _of_many_rows(
     """Hold a summary for each period and slice, or else sort the rows by period on disk."""
     # With weights, summaries give other intervals than rows do, which could move an earlier alert.
     may_summarise = passes.can_repeat and dataset.request.weight is None
-    counts, examples = _survey(dataset, passes, None if may_summarise else store)
+    counts, examples = _first_pass(dataset, passes, None if may_summarise else store)
     keys = _keys(dataset, counts)
     if may_summarise:
         if (history := _of_summaries(dataset, keys, passes, examples, margin)) is not None:
@@ -97,7 +97,7 @@ def _of_many_rows(
     return _of_periods(dataset, keys, parts, margin)
 
 
-def _survey(
+def _first_pass(
     dataset: Dataset, passes: Passes, store: spill.Spill | None
 ) -> tuple[Array, Predictions]:
     """Return how many rows each code of a period has, and examples of each class and extreme score.

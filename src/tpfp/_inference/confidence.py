@@ -196,9 +196,13 @@ def _std_error(estimand: Estimand, moments: ErrorMoments) -> Array:
 
 
 def critical(level: float) -> float:
+    return -normal_quantile((1 - level) / 2)
+
+
+def normal_quantile(probability: float) -> float:
     from statistics import NormalDist  # too slow to import for every user
 
-    return -NormalDist().inv_cdf((1 - level) / 2)
+    return NormalDist().inv_cdf(probability)
 
 
 def normal_below(z: Any) -> Array:

@@ -59,7 +59,7 @@ class Convention(NamedTuple):
     keeps_unlabelled: bool = False  # rows that lack a label borrow one; see `has_label`
     sorts: bool = False  # the kernels that read the scores find NaN, and skip zero weights
     defers_padding: bool = False  # the caller runs `refuse_padded_rows` once the rows are counted
-    unchanging: bool = False  # the arrays stay as they are until the stream is flushed
+    copies: bool = True  # a stream copies the arrays that it buffers, as their owner may reuse them
     many_classes: bool = False  # a stream has had labels above 255, so these rows are no mask
     numbered: bool = False  # columns are the classes 0, 1, 2 and so on, unless something names them
     flattens: bool = False  # y_true is None, and each cell of a matrix of scores became a row

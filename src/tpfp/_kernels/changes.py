@@ -20,8 +20,8 @@ _SKEW = 0.2  # one period is far from normal, so its variance counts this much m
 _TAILS = 1.75  # and its own effect more still, as that may have heavy tails
 _MOST_PERSISTENCE = 0.9
 _BLIND = 15  # periods, which can hide nearly any correlation
-_SHORT = 13  # periods, which can hide this share of the variance as the periods' own
-_MOST_HIDDEN = 0.2
+_SHORT_SERIES = 13  # periods
+_MOST_UNDETECTED = 0.2  # the share of its variance that may be the periods' own, yet not show
 _LARGEST_STEP = 3.0  # standard deviations; a larger one is a change, and not noise
 _TINY = 1e-24  # a variance that only rounding explains
 
@@ -211,8 +211,8 @@ def _first_change(
         sampling = unit * count / sums[count, 3]
         effects = _effects(estimated, sampling, count)
         # In a short series, a run of periods can hide effects that carry over. One period cannot.
-        hidden = min((_SHORT / count) ** 4, _MOST_HIDDEN) if count - best > 1 else 0.0
-        carried, persistence = _persistence(max(effects, hidden), correlation, count)
+        least = min((_SHORT_SERIES / count) ** 4, _MOST_UNDETECTED) if count - best > 1 else 0.0
+        carried, persistence = _persistence(max(effects, least), correlation, count)
         variance = 0.0
         for periods, size, plain, excess in (
             (best, sums[best, 3], early, early_excess),

@@ -33,17 +33,14 @@ _intrinsics_in_use = True
 
 
 class Lowered(NamedTuple):
-    """A kernel as Numba leaves it: LLVM text that suits any target."""
+    """A kernel as Numba leaves it, and its entry point: LLVM text that suits any target."""
 
-    name: str
-    signature: Signature
     text: str
-    result: ReturnType
+    entry_point: str
 
     def object_file(self, target: Target, symbol: str) -> bytes:
-        entry_point = EntryPoint(self.name, symbol, self.signature, self.result)
-        modules = entry_point.module, _target_functions(target)
-        return linker.object_file(self.text, map(str, modules), symbol, target)
+        others = self.entry_point, _target_functions(target)
+        return linker.object_file(self.text, others, symbol, target)
 
 
 def try_object_file(function: Function, signature: Signature, symbol: str) -> bytes | None:
@@ -66,7 +63,8 @@ def _lower(function: Function, signature: Signature) -> Lowered:
     with _unoptimised():
         compiled.compile(arg_types)
     result = _return_type(compiled.nopython_signatures[0].return_type)
-    return Lowered(function.__name__, signature, compiled.inspect_llvm(arg_types), result)
+    entry_point = EntryPoint(function.__name__, signature, result)
+    return Lowered(compiled.inspect_llvm(arg_types), str(entry_point.module))
 
 
 @contextmanager
@@ -242,7 +240,8 @@ def _if_contiguous(result: Any, *arrays: Any) -> Any:
     return result if all(array.layout == "C" for array in arrays) else None
 
 
-def _target_functions(target: Target) -> Any:
+@cache
+def _target_functions(target: Target) -> str:
     """Return the functions that differ by target, which Numba must therefore not inline."""
     module = ir.Module()
     _define_shuffle_bytes(module, target)
@@ -251,7 +250,7 @@ def _target_functions(target: Target) -> Any:
         function = ir.Function(module, kind, f"tpfp_{name}{bits}")
         builder = ir.IRBuilder(function.append_basic_block())
         builder.ret(builder.call(ir.Function(module, kind, symbol), function.args))
-    return module
+    return str(module)
 
 
 def _publish_routines(target: Target) -> None:

@@ -24,6 +24,7 @@ _machine_for = cache(targets.machine_for)
 ReturnType: TypeAlias = np.dtype[Any] | tuple["ReturnType", ...] | None
 
 KERNEL = "tpfp_kernel"  # the name under which the entry calls Numba's function
+_METHOD = "tpfp_method"  # what the entry exports, until it gets the name of its object file
 INT8 = ir.IntType(8)
 INT32 = ir.IntType(32)
 INT64 = ir.IntType(64)
@@ -60,6 +61,7 @@ def object_file(kernel: str, others: Iterable[str], symbol: str, target: targets
         module.link_in(other)
     if "numba.dynamic.globals" in kernel:
         raise NotSelfContainedError("The kernel holds an address in this process.")
+    module.get_global_variable(_METHOD).name = symbol
     return _emit(module, {symbol}, target)
 
 
@@ -117,9 +119,9 @@ def _llvm_type_of(result: ReturnType) -> Any:
 
 
 class EntryPoint:
-    """Writes `module`, which exports `symbol` for `loader.load` and needs `KERNEL`."""
+    """Writes `module`, which exports `_METHOD` for `loader.load` and needs `KERNEL`."""
 
-    def __init__(self, name: str, symbol: str, signature: Signature, result: ReturnType) -> None:
+    def __init__(self, name: str, signature: Signature, result: ReturnType) -> None:
         self.module = ir.Module()
         self.classes = loader.classes_for(signature)
         kind = ir.FunctionType(POINTER, [POINTER, POINTER, INT64])
@@ -129,7 +131,7 @@ class EntryPoint:
         method = ir.Constant.literal_struct(
             [self._text(name), entry, INT32(_METH_FASTCALL), _NULL, table]
         )
-        self.method = ir.GlobalVariable(self.module, method.type, symbol)
+        self.method = ir.GlobalVariable(self.module, method.type, _METHOD)
         self.method.initializer = method
 
         otherwise, arguments, count = entry.args

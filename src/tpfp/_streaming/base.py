@@ -187,7 +187,7 @@ class Accumulating:
         return [*joined, pos_label] if crowded_out else joined
 
     def _with_staged(
-        self, stream: Stream, staging: StagingBuffer | None, unchanging: bool = False
+        self, stream: Stream, staging: StagingBuffer | None, copies: bool = True
     ) -> Stream:
         if staging is None or not staging.size:
             return stream
@@ -198,14 +198,14 @@ class Accumulating:
         def read_staged(options: Options, convention: Convention) -> Batch:
             return read(true, scores, weights, None, options | {"class_axis": None}, convention)
 
-        return self._with_rows(stream, read_staged, sorts=sorts, unchanging=unchanging) or stream
+        return self._with_rows(stream, read_staged, sorts=sorts, copies=copies) or stream
 
     def _flushed(self) -> Stream | None:
         """Return the stream with all rows so far in its total."""
         with self._lock:
             stream, staging = self._state
             if stream is not None:
-                stream = self._with_staged(stream, staging, unchanging=True).flushed()
+                stream = self._with_staged(stream, staging, copies=False).flushed()
                 self._state = _State(stream, staging and staging.emptied())
             return stream
 

@@ -159,7 +159,7 @@ class Stream(NamedTuple):
         if buffered >= capacity:
             capacity = max(aggregator.buffer_size(batch) for aggregator in selection.aggregators)
         deferred = buffered < capacity and weight < _SAFE_WEIGHT
-        copy = deferred and not batch.convention.unchanging
+        copy = deferred and batch.convention.copies
         pending = _Pending(batch.only(selection.statistics, copy), self.pending)
         stream = Stream(
             selection,

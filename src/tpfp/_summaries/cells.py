@@ -44,8 +44,10 @@ class Outcomes(NamedTuple):
         return Outcomes(self.tn, self.fn, self.fp, self.tp)
 
 
-def count_cells(true: Array, predicted: Array, weights: Array | None) -> Cells:
-    """Count the rows; the labels are those of any row, sorted."""
+def count_cells(true: Array, predicted: Array, weights: Array | None, classes: int = 0) -> Cells:
+    """Count the rows; the labels are those of any row, sorted. They may be indices of `classes`."""
+    if classes > 2 and _fits_square(classes, len(true)):
+        return _tally_square(np.arange(classes), true, predicted, weights, 0)
     dtype = np.result_type(true, predicted)
     if compiles(true.dtype) and compiles(predicted.dtype):
         if weights is None and (square := tally_two(true, predicted)) is not None:

@@ -74,7 +74,7 @@ class Confusion(_OfPredictions[ByClass]):
             assert batch.classes is not None
             return ByClass(batch.classes, None, batch.form, _by_label(batch, groups), batch.options)
         if groups is None:
-            cells, codes = count_cells(batch.actual, batch.predicted, batch.weights), None
+            cells, codes = _cells_of(batch), None
             batch.least_label = cells.labels[0]
         else:
             cells, codes = _cells_in_groups(batch.actual, batch.predicted, batch.weights, groups)
@@ -160,7 +160,7 @@ class Matrix(_OfPredictions[Cells]):
 
     def of(self, batch: Batch, groups: Grouping | None) -> Cells:
         assert groups is None
-        cells = count_cells(batch.actual, batch.predicted, batch.weights)
+        cells = _cells_of(batch)
         if batch.classes is not None and batch.holds_labels:
             _places(cells.labels, batch.classes)
         return cells
@@ -197,7 +197,7 @@ class DenseMatrix(_OfPredictions[Square]):
 
     def of(self, batch: Batch, groups: Grouping | None) -> Square:
         if groups is None:
-            cells, codes = count_cells(batch.actual, batch.predicted, batch.weights), 0
+            cells, codes = _cells_of(batch), 0
         else:
             cells, codes = _cells_in_groups(batch.actual, batch.predicted, batch.weights, groups)  # type: ignore[assignment]
         labels, true, predicted, amounts = cells
@@ -294,6 +294,12 @@ def _widened(summary: ByClass, places: Array, labels: Array) -> ByClass:
     columns[places] = np.arange(len(places))
     outcomes = Outcomes(*(counts[:, columns] for counts in summary.outcomes))
     return summary._replace(labels=labels, outcomes=outcomes)
+
+
+def _cells_of(batch: Batch) -> Cells:
+    classes = batch.classes if batch.form == "classes" else None
+    known = 0 if classes is None else len(classes)
+    return count_cells(batch.actual, batch.predicted, batch.weights, known)
 
 
 def _cells_in_groups(

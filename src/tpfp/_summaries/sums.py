@@ -54,7 +54,7 @@ class Totals(NamedTuple):
     def mean(self, *_: Any) -> Array:
         """Return each group's mean value, of terms that have one bin; NaN if it has no rows."""
         sums = self._settled
-        if sums.size == 2 and (weight := sums.item(1)):  # a fifth of the time that NumPy takes
+        if sums.size == 2 and (weight := sums.item(1)):  # quicker than NumPy for one number
             return np.array((sums.item(0) / weight,))
         with np.errstate(all="ignore"):
             return np.asarray(sums[0, :, 0] / sums[1, :, 0])
@@ -202,7 +202,7 @@ class Variances(Aggregator[Moments]):
         weights = None if batch.weights is None else batch.weights / batch.weights.max()
         origin = np.nan_to_num(totals_of(Terms(batch.response), weights, groups).mean())
         centred = batch.response - (origin if groups is None else origin[groups.codes])
-        if groups is None:  # two passes are twice as quick as a sum for each term
+        if groups is None:  # two passes, in place of an array and a sum for each term
             of_target: Any = sums_of_errors(np.zeros(len(batch)), centred, batch.weights, np.inf)
             of_errors: Any = sums_of_errors(batch.response, batch.value, batch.weights, np.inf)
             weight, first, _, second = of_target[:, None]

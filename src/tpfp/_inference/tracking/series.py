@@ -52,19 +52,17 @@ class Cells(NamedTuple):
     def numbers(self, first: int, key: Grouping | None, rows: Array | slice) -> Array:
         """Return these rows' flat places in `[slice, period]`, for one of the `starts`."""
         slices = first if key is None else first + key.codes[rows].astype(np.int64)
-        numbers: Array = slices * len(self.periods.labels) + self.periods.codes[rows].astype(
-            np.int64
-        )
-        return numbers
+        periods = self.periods.codes[rows].astype(np.int64)
+        return np.asarray(slices * len(self.periods.labels) + periods)
 
     def rows(self, flags: Array | None = None) -> Array:
         """Return how many rows, or flagged rows, each `[slice, period]` has."""
         width, periods = len(self.periods.labels), self.periods.codes
         weights = self.times if flags is None else flags * (1 if self.times is None else self.times)
         counts = [np.bincount(periods, weights, width)]
-        for labels, codes in self.keys.values():
-            cells = codes.astype(np.int64) * width + periods
-            counts.append(np.bincount(cells, weights, len(labels) * width))
+        for key in self.keys.values():
+            cells = self.numbers(0, key, slice(None))
+            counts.append(np.bincount(cells, weights, len(key.labels) * width))
         return np.concatenate(counts).astype(np.int64).reshape(-1, width)
 
     def collapsed(self) -> "Cells":

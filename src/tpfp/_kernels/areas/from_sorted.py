@@ -11,12 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tpfp._kernels.areas.from_counts import (
+    NO_PAIRS,
     Concordance,
     as_concordance,
+    corrected,
     precision_sum,
     precision_term,
     precision_unit,
     scales_for,
+    with_tile,
 )
 from tpfp._kernels.counts import sweep_weights
 from tpfp._kernels.sort import RawRows, allocate_payload, encoding_of, raw_rows_of, sort_rows
@@ -246,8 +249,7 @@ def _sum_pairs(
     words: Array, weights: Array, scales: tuple[float, float], payload: Array
 ) -> Concordance:
     """Return both classes' scaled weights, and the weights of concordant and discordant pairs."""
-    tp = tp_error = fp = fp_error = 0.0
-    concordant = concordant_error = discordant = discordant_error = 0.0
+    sums = errors = NO_PAIRS
     carried = carried_error = 0.0  # the negative weight at the score where the last tile ended
     positives = payload[1]
     negatives = payload[2]
@@ -278,16 +280,9 @@ def _sum_pairs(
         else:
             carried = tied_negatives
             carried_error = 0.0
-        tile_concordant += tile_fp * (tp + tp_error) + tied / 2
-        concordant, concordant_error = add_exactly(concordant, concordant_error, tile_concordant)
-        not_concordant += tile_tp * (fp + fp_error)
-        tile_discordant = not_concordant - tied / 2
-        discordant, discordant_error = add_exactly(discordant, discordant_error, tile_discordant)
-        tp, tp_error = add_exactly(tp, tp_error, tile_tp)
-        fp, fp_error = add_exactly(fp, fp_error, tile_fp)
-    concordant += concordant_error
-    discordant += discordant_error
-    return tp + tp_error, fp + fp_error, concordant, discordant
+        twice = 2 * tile_concordant + tied, 2 * not_concordant - tied
+        sums, errors = with_tile(sums, errors, (tile_tp, tile_fp, twice[0], twice[1]))
+    return corrected(sums, errors)
 
 
 @helper

@@ -34,7 +34,7 @@ def has_nan(values: Array) -> bool:
 def extremes(values: Array) -> tuple[Any, Any]:
     """Return the least and the greatest of non-empty `values`; both are NaN if any value is."""
     if values.dtype is _INT64 and values.ndim == 1 and len(values) <= sizes.CACHE_ROWS:
-        return _extremes.run(np.ascontiguousarray(values))  # four times as quick on a batch
+        return _extremes.run(np.ascontiguousarray(values))  # one pass in place of two
     if len(values) <= sizes.CACHE_ROWS:
         return values.item(values.argmin()), values.item(values.argmax())
     blocks = threads.blocks(len(values), sizes.BLOCK_ROWS // 2 + 1)  # to be read twice in cache

@@ -18,7 +18,7 @@ from tpfp._runtime.arrays import Array, for_kernel
 from tpfp._runtime.intrinsics import CACHE_LINE, prefetch
 from tpfp._runtime.jit import helper, kernel
 
-_TILE = 8192  # rows whose running values stay in cache; fewer would cut prefetching short
+_TILE = 512  # rows whose running values stay in the L1 cache
 _SEARCH_BLOCK = 2048
 _EXP_BLOCK = 256  # a longer burst of prefetches would stall
 _LONG_ROW = 64  # a shorter one is read up to four times as fast after transposing
@@ -228,6 +228,10 @@ def _across_planes(
                     )
             for j in range(odd, len(planes), 3):  # reading several at once keeps memory busier
                 a, b, c = planes[j, left:], planes[j + 1, left:], planes[j + 2, left:]
+                for i in range(rows, 2 * rows, CACHE_LINE // planes.itemsize):  # the next tile
+                    prefetch(a, i)
+                    prefetch(b, i)
+                    prefetch(c, i)
                 for i in range(rows):
                     saw_nan |= (a[i] != a[i]) | (b[i] != b[i]) | (c[i] != c[i])
                     two_best = _update_two_best(
