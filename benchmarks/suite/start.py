@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 
 from . import measure
 from .worker import time_over_other_install
@@ -63,8 +64,9 @@ def _first_auc_compiling(rows):
 
 
 def _precompiled_over_jit(name):
+    """Two processes with the same code can differ by 5%, so take the median of three pairs."""
     with _without_kernels() as site:
-        return time_over_other_install(name, site)
+        return median(time_over_other_install(name, site) for _ in range(1 if measure.QUICK else 3))
 
 
 def _build_time():

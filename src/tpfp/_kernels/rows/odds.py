@@ -13,7 +13,7 @@ from tpfp._kernels.rows.layout import transpose, widened
 from tpfp._kernels.rows.row_statistics import exp_term, step_for, sum_minus_one, to_fixed_point
 from tpfp._runtime import threads
 from tpfp._runtime.arrays import Array, for_kernel
-from tpfp._runtime.intrinsics import prefetch
+from tpfp._runtime.intrinsics import CACHE_LINE, prefetch
 from tpfp._runtime.jit import helper, kernel
 
 _HUGE = 1e300  # stands in for infinity, whose differences would be NaN
@@ -21,7 +21,7 @@ _NEGLIGIBLE = 100.0  # a lead whose exponential changes no result, but would mak
 _TILE_CELLS = 32_768
 _MIN_TILE = 64
 _MAX_TILE = 512
-_LINE = 8  # floats in a cache line
+_LINE = CACHE_LINE // 8  # float64 values
 _PAGE = 512
 
 
@@ -71,6 +71,8 @@ def _log_odds(
                 second[i] = max(second[i], min(logit, best[i])) + 0.0
                 best[i] = max(best[i], logit) + 0.0
         for j in range(len(planes)):
+            for i in range(0, rows, CACHE_LINE // logits.itemsize):
+                prefetch(tile[0], tile.size + j * rows + i)  # the next tile
             for i in range(rows):
                 terms[j, i] = exp_term(_finite(planes[j, i]), second[i])
             for i in range(rows):
