@@ -38,3 +38,14 @@ def test_numbers_come_first_and_by_value():
     vocabulary.codes(ColumnChunk("p", "g", range(8), pa.array(names)))
     in_order = [vocabulary.names[code] for code in vocabulary.in_order()]
     assert in_order == ["-1", "009", "9.5", "10", "1e3", "A", "b", "true"]
+
+
+@pytest.mark.parametrize("distinct", [1, 40, 3000])
+def test_stored_ids_share_a_code_only_if_they_are_equal(distinct, use_path):
+    use_path("hashed")  # for its threads
+    rng, store = np.random.default_rng(0), keys.KeyStore()
+    pages = [[f"u{n}" for n in rng.integers(distinct, size=size)] for size in (700, 1, 1500, 9)]
+    kept_at = [store.add(ColumnChunk("p", "id", range(len(p)), pa.array(p)))[0] for p in pages]
+    ids, codes = np.concatenate(pages), store.codes()[np.concatenate(kept_at)]
+    assert {*codes} == {*range(len({*ids}))}
+    assert len({*zip(ids, codes, strict=True)}) == len({*ids})

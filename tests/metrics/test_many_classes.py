@@ -217,3 +217,14 @@ def test_a_weightless_row_does_not_flip_the_positive_class():
 def test_a_weightless_row_is_never_the_whole_mean():
     options = {"average": "samples", "sample_weight": [1, 0], "zero_division": np.nan}
     assert np.isnan(tpfp.precision_score([[1, 0], [1, 0]], [[0, 0], [1, 0]], **options))
+
+
+@pytest.mark.usefixtures("every_path")
+@pytest.mark.parametrize("weighted", [False, True])
+def test_shares_of_right_and_wrong_rows_agree_with_a_count(weighted):
+    rng = np.random.default_rng(0)
+    true, predicted = rng.integers(4, size=(2, 500))
+    weights = rng.integers(1, 9, 500) if weighted else None
+    right = np.average(true == predicted, weights=weights)
+    found = tpfp.measure(true, predicted, ["accuracy", "error_rate"], sample_weight=weights)
+    assert found == pytest.approx({"accuracy": right, "error_rate": 1 - right}, abs=1e-15)

@@ -12,7 +12,7 @@ PLAIN_LABELS = frozenset(map(np.dtype, "?bBhiqlfd"))
 # glibc returns freed scratch memory to the system until it has seen one large block freed, and the
 # page faults triple the time of a curve of 100,000 rows. So free one now, untouched.
 # docs/performance.md says what that does to the process.
-np.empty(16 << 20, np.uint8)
+np.empty(30 << 20, np.uint8)
 
 
 def read_only(array: Array) -> Array:

@@ -34,6 +34,7 @@ class Terms(NamedTuple):
     bins: Array | None = None
     n_bins: int = 1
     rows: Array | None = None  # each term's row, unless there is one term for each
+    total: int | None = None  # the unweighted sum of the values, if that is known
 
 
 class Totals(NamedTuple):
@@ -268,13 +269,14 @@ def terms_by_cell(batch: Batch, values: Array, bins: Array | None = None, n_bins
 
 
 def totals_of(terms: Terms, weights: Array | None, groups: Grouping | None) -> Totals:
-    values, cells, n_bins, rows = terms
+    values, cells, n_bins, rows, known = terms
     if weights is not None and rows is not None:
         weights = weights[rows]
     amounts = values if weights is None else values * weights
     if groups is None and cells is None:
         weight = len(values) if weights is None else sum_of(weights)
-        return Totals(np.array((sum_of(amounts), weight), np.float64).reshape(2, 1, 1))
+        added = sum_of(amounts) if known is None or weights is not None else known
+        return Totals(np.array((added, weight), np.float64).reshape(2, 1, 1))
     size = count_groups(groups, n_bins) * n_bins
     if groups is not None:
         codes = groups.codes if rows is None else groups.codes[rows]

@@ -83,13 +83,13 @@ def _right(batch: Batch) -> Terms:
         return Terms(((actual == predicted) | (actual == IGNORED)).all(axis=1))
     if batch.size <= sizes.STREAM_ROWS:
         return Terms(actual == predicted)
-    hits, batch.least_label = flag_equal(actual, predicted)
-    return Terms(hits)
+    hits, total, batch.least_label = flag_equal(actual, predicted)
+    return Terms(hits, total=total)
 
 
 def _wrong(batch: Batch) -> Terms:
-    hits = _right(batch).values
-    return Terms(np.logical_not(hits, out=hits))
+    hits, *_, right = _right(batch)
+    return Terms(np.logical_not(hits, out=hits), total=None if right is None else len(hits) - right)
 
 
 def _in_top(batch: Batch, k: int) -> Terms:

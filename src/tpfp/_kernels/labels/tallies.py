@@ -22,24 +22,27 @@ def _blocks(at: slice, true: Array, predicted: Array) -> tuple[Array, Array]:
     return for_kernel(left), for_kernel(right)
 
 
-def flag_equal(true: Array, predicted: Array) -> tuple[Array, int | None]:
-    """Return `true == predicted` and, where it costs nothing, the least true label."""
+def flag_equal(true: Array, predicted: Array) -> tuple[Array, int | None, int | None]:
+    """Return `true == predicted` and, where they are free, its sum and the least true label."""
     flags = np.empty(len(true), np.bool_)
     if not true.dtype == predicted.dtype == np.int64:
         threads.stream(lambda at: np.equal(true[at], predicted[at], out=flags[at]), len(true))
-        return flags, None
-    return flags, min(
-        threads.stream(lambda at: _flag_equal(*_blocks(at, true, predicted), flags[at]), len(true))
+        return flags, None, None
+    parts = threads.stream(
+        lambda at: _flag_equal(*_blocks(at, true, predicted), flags[at]), len(true)
     )
+    return flags, sum(equal for equal, _ in parts), min(least for _, least in parts)
 
 
 @kernel
-def _flag_equal(true: Array, predicted: Array, flags: Array) -> int:
-    least: int = true[0]
+def _flag_equal(true: Array, predicted: Array, flags: Array) -> tuple[int, int]:
+    equal = 0
+    least = true[0]
     for i in range(len(true)):
-        flags[i] = true[i] == predicted[i]
+        flags[i] = is_equal = true[i] == predicted[i]
+        equal += is_equal
         least = min(least, true[i])
-    return least
+    return int(equal), int(least)
 
 
 def tally_two(true: Array, predicted: Array) -> Array | None:
