@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import textwrap
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -152,9 +152,14 @@ def shows_inference_options(function: Function) -> Function:
     if function.__doc__:
         before, placeholder, after = function.__doc__.partition("**options")
         indent = before.rpartition("\n")[2]
-        lines = []
-        for name, option in _DECLARED.items():
-            lines.append(f"{name} : {option.kind}")
-            lines += (f"    {line}" for line in textwrap.wrap(option.about, 92))
-        function.__doc__ = before + f"\n{indent}".join([*lines, placeholder]) + after
+        function.__doc__ = before + f"\n{indent}".join([*_descriptions(), placeholder]) + after
     return shows_options(function)
+
+
+@cache
+def _descriptions() -> list[str]:
+    lines = []
+    for name, option in _DECLARED.items():
+        lines.append(f"{name} : {option.kind}")
+        lines += (f"    {line}" for line in textwrap.wrap(option.about, 92))
+    return lines

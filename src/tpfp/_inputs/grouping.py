@@ -13,8 +13,8 @@ from tpfp._runtime.arrays import Array
 
 MISSING_BAND = "missing"
 _END = r"[-+]?(?:inf|\d[^,\[\]()]*)"
-_BAND = re.compile(rf"[\[(]({_END})(?:, {_END})?[\])]")  # also as pandas and Polars write them
-_NUMBER = re.compile(r"[-+]?(?:inf|\d+(?:\.\d*)?(?:e[-+]?\d{1,4})?)(?= |$)")
+_BAND = rf"[\[(]({_END})(?:, {_END})?[\])]"  # also as pandas and Polars write them
+_NUMBER = r"[-+]?(?:inf|\d+(?:\.\d*)?(?:e[-+]?\d{1,4})?)(?= |$)"
 
 
 class Grouping(NamedTuple):
@@ -65,7 +65,7 @@ def are_bands(labels: Array) -> bool:
     """Tell whether the labels are the names of bands, such as "[5, 12.5]"."""
     if labels.dtype.kind not in "OU" or not len(labels):
         return False
-    return all(isinstance(x, str) and (x == MISSING_BAND or _BAND.fullmatch(x)) for x in labels)
+    return all(isinstance(x, str) and (x == MISSING_BAND or re.fullmatch(_BAND, x)) for x in labels)
 
 
 def band_order(labels: Array) -> Array:
@@ -75,8 +75,8 @@ def band_order(labels: Array) -> Array:
 
 def _lower_end(band: str) -> tuple[bool, Decimal, str]:
     """Dates sort by their text, and missing values come last."""
-    found = _BAND.fullmatch(band)
-    number = found and _NUMBER.match(found[1])
+    found = re.fullmatch(_BAND, band)
+    number = found and re.match(_NUMBER, found[1])
     return found is None, Decimal(number[0] if number else 0), band
 
 

@@ -15,7 +15,7 @@ SHOWN = 8  # labels in a message
 # Causes of an undefined value, as templates for `spell`.
 ONE_CLASS = "{y_true} has only one class"
 NO_POSITIVES = "{y_true} has no positive row"
-_PARTICULARS = re.compile(r"^\S+|\[.*\]|\d[\d,]*")  # a metric's class, lists of classes, counts
+_PARTICULARS = r"^\S+|\[.*\]|\d[\d,]*"  # a metric's class, lists of classes, counts
 
 
 class _Spelling(dict[str, str]):
@@ -114,7 +114,7 @@ def warn_undefined(message: str) -> None:
     # Filters written for scikit-learn's warning keep working, without our importing it.
     theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
     category = UndefinedMetricWarning if theirs is None else _joined_with(theirs)
-    _warn_once_by_line(message, category, _PARTICULARS.sub("", message) + metric)
+    _warn_once_by_line(message, category, re.sub(_PARTICULARS, "", message) + metric)
 
 
 def _warn_once_by_line(message: str, category: type[Warning], gist: str) -> None:

@@ -4,8 +4,6 @@ The sample holds the least hashes. So an id that is in one stream's sample would
 too, unless that has seen many more, and two samples add.
 """
 
-from hashlib import blake2b
-
 import numpy as np
 
 from tpfp._inputs.batch import Batch
@@ -25,6 +23,8 @@ def sample_of(batch: Batch) -> Array:
     if ids.dtype.kind in "biuMm":
         hashes = ids.astype(np.int64).view(np.uint64) * _ODD
     else:
+        from hashlib import blake2b  # too slow to import for every user
+
         digests = (blake2b(ascii(one).encode(), digest_size=8).digest() for one in ids.tolist())
         hashes = np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
     return np.sort(hashes)[:SAMPLE_SIZE].copy()

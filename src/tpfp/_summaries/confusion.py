@@ -1,7 +1,6 @@
 """Summaries of predicted labels: each class's TP, FP, FN and TN, and the whole matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +64,6 @@ class _OfPredictions(Aggregator[Summary]):
         return not (batch.form == "column" and batch.holds_labels and batch.classes is not None)
 
 
-@dataclass(frozen=True)
 class Confusion(_OfPredictions[ByClass]):
     name = "confusion"
 
@@ -152,7 +150,6 @@ class Confusion(_OfPredictions[ByClass]):
         return summary
 
 
-@dataclass(frozen=True)
 class Matrix(_OfPredictions[Cells]):
     """The whole confusion matrix of one group. Its labels are those present, sorted."""
 
@@ -189,7 +186,6 @@ class Square(NamedTuple):
     counts: Array  # [group, true, predicted]
 
 
-@dataclass(frozen=True)
 class DenseMatrix(_OfPredictions[Square]):
     """Each group's whole confusion matrix, for the few classes of an ordinal scale."""
 

@@ -142,7 +142,6 @@ class SumsByConfidence(Sums):
         return int(self.number) if self.number <= MAX_BINS else None
 
 
-@dataclass(frozen=True)
 class SumsByLabel(Sums):
     """With several labels per row, each label has bins of its own."""
 
@@ -190,7 +189,6 @@ class Moments(NamedTuple):
         return Moments(origin, self.weight, first, second, self.residual)
 
 
-@dataclass(frozen=True)
 class Variances(Aggregator[Moments]):
     """The spread of a continuous target, beside that of the errors (Chan, Golub and LeVeque)."""
 

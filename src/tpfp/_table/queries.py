@@ -1,7 +1,6 @@
 """Take metrics within each query, and average them over the queries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
@@ -21,7 +20,6 @@ from tpfp._table.metric import Metric
 from tpfp._table.selection import Selection
 
 
-@dataclass(frozen=True)
 class _QueryMean(Sums):
     """Bin 0 adds up a metric's defined values, and bin 1 counts the queries that have none."""
 
