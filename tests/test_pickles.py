@@ -187,3 +187,13 @@ def test_old_objects_work_and_are_saved_again_by_public_names(release, name):
     value = pickle.loads(RELEASES[release]["objects"][name])
     assert private_modules(value) == set()
     assert use(value) == pytest.approx(AUC)
+
+
+def test_inference_loads_on_first_use_and_is_public_by_any_route():
+    for first_use in ("tpfp.check", "from tpfp._inference.groups import Groups"):
+        code = (
+            "import sys, tpfp; assert 'tpfp._inference' not in sys.modules\n"
+            f"assert {{*tpfp.__all__}} <= {{*dir(tpfp)}}\n{first_use}\n"
+            "print(sys.modules['tpfp._inference.groups'].Groups.__module__)"
+        )
+        assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "tpfp"

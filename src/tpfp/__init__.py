@@ -1,11 +1,8 @@
 """Exact classification metrics from one sort and one pass."""
 
+import typing as _typing
+
 from tpfp import _exports
-from tpfp._inference.gate import check
-from tpfp._inference.groups import Groups, by_group
-from tpfp._inference.intervals import Comparison, Estimate, compare, interval
-from tpfp._inference.leaderboard import Leaderboard, leaderboard
-from tpfp._inference.tracking import track
 from tpfp._inputs.bands import bands
 from tpfp._inputs.messages import UndefinedMetricWarning
 from tpfp._inputs.options import set_num_threads
@@ -57,8 +54,6 @@ from tpfp._results.class_counts import ClassCounts
 from tpfp._results.confusion_matrix import ConfusionMatrix, confusion
 from tpfp._results.curves import PrCurve, RocCurve
 from tpfp._results.decisions import Gains, OperatingPoint
-from tpfp._results.gate import Gate
-from tpfp._results.history import History
 from tpfp._results.threshold_counts import ThresholdCounts, evaluate
 from tpfp._streaming.accumulators import (
     Accumulator,
@@ -67,6 +62,28 @@ from tpfp._streaming.accumulators import (
     MultilabelAccumulator,
 )
 from tpfp._streaming.metric_set import MetricSet
+
+if _typing.TYPE_CHECKING:
+    from tpfp._inference.gate import check
+    from tpfp._inference.groups import Groups, by_group
+    from tpfp._inference.intervals import Comparison, Estimate, compare, interval
+    from tpfp._inference.leaderboard import Leaderboard, leaderboard
+    from tpfp._inference.tracking import track
+    from tpfp._results.gate import Gate
+    from tpfp._results.history import History
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load the functions of inference on first use, as they are a quarter of the import."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        import tpfp._inference
+
+        return vars(tpfp)[name]
+
+    def __dir__() -> list[str]:
+        return [*{*globals(), *__all__}]
+
 
 __version__ = "0.4.0"
 
@@ -142,4 +159,4 @@ __all__ = [
     "zero_one_loss",
 ]
 
-_exports.export(__name__, __all__)
+_exports.export(__name__, [name for name in __all__ if name in globals()])

@@ -91,7 +91,8 @@ ALIASES = {
 def install(package: str) -> None:
     """Make the old private modules of a package answer for their names."""
     for old in ALIASES:
-        if old.startswith(f"{package}._"):
+        is_lazy = old.startswith("tpfp._inference.")  # that package installs its own when it loads
+        if package == ("tpfp._inference" if is_lazy else old.partition("._")[0]):
             # Python asks this hook only for names that the module lacks.
             vars(_real_or_empty(old))["__getattr__"] = functools.partial(_resolve, old)
 

@@ -21,16 +21,20 @@ def export(package: str, names: Iterable[str]) -> None:
     A package calls this last in its `__init__`, which runs before pickle imports anything below.
     """
     for name in names:
-        value = getattr(sys.modules[package], name)
-        defined_in = sys.modules[value.__module__]
-        value.__module__ = package
-        if isinstance(value, type):
-            _export_methods(value)
-        else:
-            guarded = never_compiled(value)
-            setattr(sys.modules[package], name, guarded)
-            setattr(defined_in, value.__name__, guarded)
+        publish(package, name, getattr(sys.modules[package], name))
     _aliases.install(package)
+
+
+def publish(package: str, name: str, value: Any) -> None:
+    """Give a function or a class its public home and name."""
+    defined_in = sys.modules[value.__module__]
+    value.__module__ = package
+    if isinstance(value, type):
+        _export_methods(value)
+    else:
+        value = never_compiled(value)
+        setattr(defined_in, value.__name__, value)
+    setattr(sys.modules[package], name, value)
 
 
 def _export_methods(cls: type) -> None:

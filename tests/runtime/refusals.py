@@ -46,6 +46,7 @@ JOBS = [
     lambda: tpfp.check(Y, SCORE, WEIGHT, metrics="mean", by=GROUP).low,
     rare_areas,
     lambda: tpfp.measure(GROUP, LOGITS, "roc_auc", logits=True),
+    lambda: tpfp.measure(GROUP, LOGITS, "accuracy", logits=True),
     lambda: tpfp.measure(GROUP, np.tile(LOGITS, 20), "log_loss", logits=True),
 ]
 

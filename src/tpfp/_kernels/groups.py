@@ -27,10 +27,13 @@ from tpfp._kernels.sums import accumulate, total_of
 from tpfp._kernels.types import Rows
 from tpfp._runtime import sizes, threads
 from tpfp._runtime.arrays import WORDS, Array, for_kernel, index_dtype
+from tpfp._runtime.intrinsics import prefetch
 from tpfp._runtime.jit import helper, kernel
 
 _COARSE_UNIT = 2.0**-areas.COARSE_BITS
 _FINE_UNIT = 2.0**-areas.FINE_BITS
+_CACHED_CURSORS = 65_536  # with more, each row misses the cache twice, so both are prefetched
+_AHEAD = 16
 
 
 class Regrouped(NamedTuple):
@@ -102,7 +105,11 @@ def _scatter(
     flip: int, magnitude: int, cursors: Array, scores: Array, weights: Array | None,
 ) -> None:  # fmt: skip
     """Move each row to its run's cursor, as an integer that sorts as its score does."""
+    foreseen = len(codes) - 2 * _AHEAD if len(cursors) > _CACHED_CURSORS else 0
     for i in range(len(codes)):
+        if i < foreseen:
+            prefetch(cursors, 2 * np.int64(codes[i + 2 * _AHEAD]))
+            prefetch(scores, cursors[2 * np.int64(codes[i + _AHEAD]) + 1 - positive[i + _AHEAD]])
         run = np.uint64(2 * np.int64(codes[i]) + 1 - positive[i])
         position = cursors[run]
         cursors[run] += 1
