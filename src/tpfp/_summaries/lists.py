@@ -161,6 +161,9 @@ class Lists(Aggregator[Any]):
         return Positions(count_groups(groups), codes, ahead * counts, tied * counts, rows).pooled()
 
     def _ideal(self, starts: Array, grades: Array) -> tuple[Array, Array, Array]:
+        if self.depth is None and len(starts) == 2:  # without row numbers, a sort is far quicker
+            best = np.sort(grades[grades > 0])[::-1].astype(np.float64)
+            return np.array([0, len(best)], np.int64), best, np.array([len(best)], np.int64)
         rows, starts, relevant = best_grades(grades, starts, self.depth)
         return starts, gathered(grades, rows, np.float64), relevant
 
