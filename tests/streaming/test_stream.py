@@ -95,6 +95,36 @@ def test_batches_of_labels_and_of_scores_do_not_mix(name, order):
     assert told.result() == {name: 1}
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("counted", [0, 0.5, 1], ids=["buffered", "mixed", "counted"])
+def test_many_merges_give_what_all_rows_do_and_leave_their_parts_alone(counted, weighted):
+    rng = np.random.default_rng(0)
+    names = [*NAMES, "average_precision"]
+    total, parts = tpfp.MetricSet(names), []
+    for updates in rng.integers(1, 5, 40):
+        rows = [(rng.integers(0, 2, 30), rng.random(30).round(2)) for _ in range(updates)]
+        rows = [(y, p, rng.random(30) if weighted else None) for y, p in rows]
+        part = tpfp.MetricSet(names)
+        for y, p, w in rows:
+            part.update(y, p, sample_weight=w)
+        if rng.random() < counted:
+            part.result()
+        total.merge(part)
+        parts.append((part, rows))
+
+    def expected(rows):
+        y, p, w = zip(*rows, strict=True)
+        weights = np.concatenate(w) if weighted else None
+        y, p = np.concatenate(y), np.concatenate(p)
+        return pytest.approx(tpfp.measure(y, p, names, sample_weight=weights), rel=1e-12)
+
+    for part, rows in parts:
+        assert part.result() == expected(rows)
+        y, p, w = rows[0]
+        part.update(1 - y, p, sample_weight=w)  # which must not reach the total
+    assert total.result() == expected([batch for _, rows in parts for batch in rows])
+
+
 def test_a_staged_batch_is_checked_as_the_first_was():
     metrics, (first, (y, p)) = tpfp.MetricSet(NAMES), batches(2)
     metrics.update(*first)

@@ -53,12 +53,13 @@ class _OfScores(Accumulating):
     def _joined(self, stream: Stream, other: Stream) -> Stream:
         """Frames may have given the two streams' columns different orders."""
         ours, theirs = stream.layout.headings, other.layout.headings
-        if ours and theirs and other.total and len(ours) == len(theirs):
+        if ours and theirs and len(ours) == len(theirs):
             if stream.layout.form != "labels":
                 warn_if_moved("the batch", theirs, ours)
             elif order := column_order("y_score", theirs, ours):
-                tables = other.total[0].binned()
-                other = other.with_total([other.total[0].with_binned([tables[c] for c in order])])
+                (total,) = other.flushed().total or []
+                tables = total.binned()
+                other = other.with_total([total.with_binned([tables[c] for c in order])])
         return super()._joined(stream, other)
 
     def _counts(self) -> Any:

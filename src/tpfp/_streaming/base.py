@@ -200,12 +200,17 @@ class Accumulating:
 
         return self._with_rows(stream, read_staged, sorts=sorts, copies=copies) or stream
 
+    def _unstaged(self, copies: bool = True) -> Stream | None:
+        """Return a stream of all rows so far. Without `copies`, it must be flushed at once."""
+        with self._lock:
+            stream, staging = self._state
+            return stream and self._with_staged(stream, staging, copies)
+
     def _flushed(self) -> Stream | None:
         """Return the stream with all rows so far in its total."""
         with self._lock:
-            stream, staging = self._state
-            if stream is not None:
-                stream = self._with_staged(stream, staging, copies=False).flushed()
+            if (stream := self._unstaged(copies=False)) is not None:
+                stream, staging = stream.flushed(), self._state.staging
                 self._state = _State(stream, staging and staging.emptied())
             return stream
 
@@ -231,7 +236,9 @@ class Accumulating:
                     f"The accumulators differ in {name}: {ours!r} and {theirs!r}. "
                     "Make both with the same."
                 )
-        if (added := other._flushed()) is not None:
+        # A copy takes the total, so that a series of copies does not count the same rows again.
+        added = other._flushed() if self._state.stream is None else other._unstaged()
+        if added is not None:
             with self._lock:
                 stream, staging = self._state
                 self._state = _State(

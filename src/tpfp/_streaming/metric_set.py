@@ -237,10 +237,10 @@ class MetricSet(Accumulating):
             self._fetch()
         return True
 
-    def _flushed(self) -> Stream | None:
+    def _unstaged(self, copies: bool = True) -> Stream | None:
         with self._lock:
             self._fetch()
-            return super()._flushed()
+            return super()._unstaged(copies)
 
     def _fetch(self) -> None:
         for batch in self._queue.fetch():

@@ -11,7 +11,6 @@ from tpfp._inputs.labels import VOID, same_kind
 from tpfp._inputs.messages import listed
 from tpfp._inputs.options import Options
 from tpfp._inputs.reader import read
-from tpfp._kernels.counts import add_in_pairs
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 from tpfp._streaming.repeats import NO_QUERIES
@@ -140,20 +139,17 @@ class Stream(NamedTuple):
         self, batch: Batch, seen: list[Any], summaries: list[Any] | None = None
     ) -> "Stream":
         """Add a batch that the selection has prepared, or summarised. No user's array is kept."""
-        selection, total = self.selection, self.total
+        selection = self.selection
         layout = self.layout.joined(Layout.of(batch), "predicted" in selection.statistics)
         width = max(layout.width, 1) if layout.form == "labels" or batch.has("order") else 1
         weight = len(batch) if batch.weights is None else float(batch.weights.sum())
         weight = self.weight + weight * width
         many_classes = self.many_classes or _has_many_classes(batch)
-        for place, aggregator in enumerate(selection.aggregators):
-            if summaries or not aggregator.can_defer(
-                batch, None if total is None else total[place]
-            ):
-                stream = self._replace(
-                    layout=layout, seen=seen, weight=weight, many_classes=many_classes
-                )
-                return stream._with_summaries(summaries or selection.summarise(batch))
+        if summaries or not self._can_defer(batch):
+            stream = self._replace(
+                layout=layout, seen=seen, weight=weight, many_classes=many_classes
+            )
+            return stream._with_summaries(summaries or selection.summarise(batch))
         buffered = self.buffered + len(batch) * width + _BATCH_OVERHEAD
         capacity = self.capacity
         if buffered >= capacity:
@@ -165,7 +161,7 @@ class Stream(NamedTuple):
             selection,
             layout,
             seen,
-            total,
+            self.total,
             weight,
             pending,
             buffered,
@@ -176,11 +172,13 @@ class Stream(NamedTuple):
         return stream if deferred else stream.flushed()
 
     def with_stream(self, other: "Stream", seen: list[Any]) -> "Stream":
-        """Add a stream that is flushed."""
-        assert other.total is not None
+        """Add a stream. If all its rows are still buffered, they join ours as they are."""
         layout = self.layout.joined(other.layout, "predicted" in self.selection.statistics)
         stream = self._replace(layout=layout, seen=seen, weight=self.weight + other.weight)
-        return stream._with_summaries(other.total)
+        parts = other._parts()
+        if other.total is None and all(isinstance(p, Batch) and self._can_defer(p) for p in parts):
+            return stream._with_pending(parts, other.buffered, max(self.capacity, other.capacity))
+        return stream._with_summaries(other.flushed().total or [])
 
     def flushed(self) -> "Stream":
         """Add everything that is pending to the total."""
@@ -190,7 +188,7 @@ class Stream(NamedTuple):
         if earlier is None and isinstance(part, Batch):
             added = self.selection.summarise(part)
         else:
-            added = add_in_pairs(self.selection.add, self._pending_summaries())
+            added = self.selection.add_all(self._pending_summaries())
         return self.with_total(
             added if self.total is None else self.selection.add(self.total, added)
         )
@@ -210,12 +208,23 @@ class Stream(NamedTuple):
                 self.selection.aggregators, self.total, summaries, strict=True
             ):
                 aggregator.require_addable(*both)
-        buffered = self.buffered + self._size(summaries) + _BATCH_OVERHEAD * len(summaries)
-        stream = self._replace(pending=_Pending(summaries, self.pending), buffered=buffered)
-        deferred = (
-            self.total is not None and buffered < self.capacity and self.weight < _SAFE_WEIGHT
-        )
-        return stream if deferred else stream.flushed()
+        size = self._size(summaries) + _BATCH_OVERHEAD * len(summaries)
+        # The first summaries become the total, since later ones are checked against that.
+        return self._with_pending([summaries], size, 0 if self.total is None else self.capacity)
+
+    def _with_pending(self, parts: list[Batch | list[Any]], size: int, capacity: int) -> "Stream":
+        pending, buffered = self.pending, self.buffered + size
+        for part in parts:
+            pending = _Pending(part, pending)
+        stream = self._replace(pending=pending, buffered=buffered, capacity=capacity)
+        return stream if buffered < capacity and self.weight < _SAFE_WEIGHT else stream.flushed()
+
+    def _can_defer(self, batch: Batch) -> bool:
+        total = self.total
+        for place, aggregator in enumerate(self.selection.aggregators):
+            if not aggregator.can_defer(batch, None if total is None else total[place]):
+                return False
+        return True
 
     def _pending_summaries(self) -> list[list[Any]]:
         """Summarise the batches of equal dtypes together."""

@@ -1,6 +1,6 @@
 """What every kind of summary can do: be made from rows, be added, and be saved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
@@ -12,6 +12,7 @@ from tpfp._inputs.exact import is_text
 from tpfp._inputs.grouping import Grouping
 from tpfp._inputs.messages import listed
 from tpfp._inputs.options import DEFAULTS, Options
+from tpfp._kernels.counts import add_in_pairs
 from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.one_pass import ColumnSums
@@ -83,6 +84,9 @@ class Aggregator(Generic[Summary]):
     def add(self, first: Summary, second: Summary) -> Summary:
         """Return the summary of both sets of rows, group by group."""
         raise NotImplementedError
+
+    def add_all(self, summaries: Sequence[Summary]) -> Summary:
+        return add_in_pairs(self.add, summaries)
 
     def given(self, number: Any, average: str | None) -> Self:
         """Return the aggregator that a metric needs when its name has this number and average."""

@@ -31,7 +31,7 @@ from tpfp._summaries.aggregator import (
     in_means,
     require_alike,
 )
-from tpfp._summaries.points import NO_POINTS, Stack, add_points, count_stacks
+from tpfp._summaries.points import NO_POINTS, Stack, add_all, add_points, count_stacks
 from tpfp._summaries.stored import require
 
 Result = TypeVar("Result")
@@ -115,6 +115,15 @@ class Thresholds(Aggregator[Tables]):
         points = [[*map(add_points, *both)] for both in columns]
         shifts = [*map(max, first.shifts, second.shifts)]
         return self._coarsened(Tables(*first[:4], points, shifts or first.shifts or second.shifts))
+
+    def add_all(self, summaries: Sequence[Tables]) -> Tables:
+        if self.most is not None or len(summaries) == 1:  # pooled scores cannot be counted again
+            return super().add_all(summaries)
+        first = summaries[0]
+        for other in summaries[1:]:
+            require_alike(first, other, same_classes=True)
+        columns = zip(*[map(_singly, summary.points) for summary in summaries], strict=True)
+        return Tables(*first[:4], [[*map(add_all, zip(*own, strict=True))] for own in columns])
 
     def by_class(
         self, summary: Tables, function: Callable[[Any], Any], pooled: bool

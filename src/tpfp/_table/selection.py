@@ -198,6 +198,10 @@ class Selection:
         triples = zip(self.aggregators, first, second, strict=True)
         return [aggregator.add(ours, theirs) for aggregator, ours, theirs in triples]
 
+    def add_all(self, parts: list[list[Any]]) -> list[Any]:
+        by_aggregator = zip(self.aggregators, *parts, strict=True)
+        return [aggregator.add_all(summaries) for aggregator, *summaries in by_aggregator]
+
     def values(self, summaries: list[Any], warn: bool = True) -> list[Array]:
         """Return each metric's value in each group; NaN, in silence, where it is undefined."""
         by_class: ByClassCache = {}
