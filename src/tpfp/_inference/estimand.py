@@ -381,7 +381,7 @@ def _as_means(metric: Metric, batches: list[Batch]) -> list[Mean] | None:
 def as_mean(metric: Metric, batch: Batch) -> Mean | None:
     kind, function = metric.summary, metric.entry.function
     if isinstance(kind, Sums) and function is Totals.mean:
-        values, _, _, rows, _ = kind.terms_of(batch)
+        values, _, _, rows = kind.terms_of(batch)
         if rows is None:
             return Mean(values, np.ones(len(values), np.bool_))
         return Mean(np.bincount(rows, values, len(batch)), np.bincount(rows, None, len(batch)))

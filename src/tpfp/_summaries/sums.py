@@ -13,6 +13,7 @@ from tpfp._inputs.options import Options
 from tpfp._kernels.labels import sum_by
 from tpfp._kernels.rows.column import MAX_BINS, sums_of_errors
 from tpfp._kernels.sums import add_exactly, sum_of
+from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 from tpfp._summaries.aggregator import (
     Aggregator,
@@ -34,7 +35,6 @@ class Terms(NamedTuple):
     bins: Array | None = None
     n_bins: int = 1
     rows: Array | None = None  # each term's row, unless there is one term for each
-    total: int | None = None  # the unweighted sum of the values, if that is known
 
 
 class Totals(NamedTuple):
@@ -72,6 +72,8 @@ class Sums(Aggregator[Totals]):
     reads: tuple[Statistic, ...]
     # The same terms' totals and weights by bin, from the sums of a plain column.
     summed: Callable[[ColumnSums], tuple[Any, Any]] | None = None
+    # Their sum without an array of them, for many unweighted rows of one label each.
+    counted: Callable[[Batch], int] | None = None
     number: Any = None
 
     def needs(self) -> tuple[Statistic, ...]:
@@ -84,6 +86,9 @@ class Sums(Aggregator[Totals]):
         return self.terms(batch) if self.number is None else self.terms(batch, self.number)
 
     def of(self, batch: Batch, groups: Grouping | None) -> Totals:
+        is_plain = groups is None and batch.weights is None and batch.form != "labels"
+        if self.counted is not None and is_plain and batch.size > sizes.STREAM_ROWS:
+            return Totals(np.array((self.counted(batch), batch.size), np.float64).reshape(2, 1, 1))
         return totals_of(self.terms_of(batch), batch.weights, groups)
 
     def bins_in_one_pass(self) -> int | None:
@@ -267,14 +272,13 @@ def terms_by_cell(batch: Batch, values: Array, bins: Array | None = None, n_bins
 
 
 def totals_of(terms: Terms, weights: Array | None, groups: Grouping | None) -> Totals:
-    values, cells, n_bins, rows, known = terms
+    values, cells, n_bins, rows = terms
     if weights is not None and rows is not None:
         weights = weights[rows]
     amounts = values if weights is None else values * weights
     if groups is None and cells is None:
         weight = len(values) if weights is None else sum_of(weights)
-        added = sum_of(amounts) if known is None or weights is not None else known
-        return Totals(np.array((added, weight), np.float64).reshape(2, 1, 1))
+        return Totals(np.array((sum_of(amounts), weight), np.float64).reshape(2, 1, 1))
     size = count_groups(groups, n_bins) * n_bins
     if groups is not None:
         codes = groups.codes if rows is None else groups.codes[rows]

@@ -13,9 +13,8 @@ from tpfp._inputs.batch import Batch, Statistic
 from tpfp._inputs.labels import IGNORED
 from tpfp._inputs.messages import ONE_CLASS
 from tpfp._inputs.options import read_count, read_number
-from tpfp._kernels.labels import flag_equal, sum_by
+from tpfp._kernels.labels import count_equal, sum_by
 from tpfp._kernels.sums import running_total
-from tpfp._runtime import sizes
 from tpfp._runtime.arrays import Array
 from tpfp._summaries import Cells, Confusion, DenseMatrix, Outcomes, Square, Sums, Terms, Totals
 from tpfp._summaries.confusion import outcomes_by_row
@@ -81,15 +80,21 @@ def _right(batch: Batch) -> Terms:
         return Terms(by_row.fp + by_row.fn == 0)
     if batch.form == "labels":
         return Terms(((actual == predicted) | (actual == IGNORED)).all(axis=1))
-    if batch.size <= sizes.STREAM_ROWS:
-        return Terms(actual == predicted)
-    hits, total, batch.least_label = flag_equal(actual, predicted)
-    return Terms(hits, total=total)
+    return Terms(actual == predicted)
 
 
 def _wrong(batch: Batch) -> Terms:
-    hits, *_, right = _right(batch)
-    return Terms(np.logical_not(hits, out=hits), total=None if right is None else len(hits) - right)
+    hits = _right(batch).values
+    return Terms(np.logical_not(hits, out=hits))
+
+
+def _count_right(batch: Batch) -> int:
+    right, batch.least_label = count_equal(batch.actual, batch.predicted)
+    return right
+
+
+def _count_wrong(batch: Batch) -> int:
+    return batch.size - _count_right(batch)
 
 
 def _in_top(batch: Batch, k: int) -> Terms:
@@ -218,7 +223,9 @@ _F1 = _of_rate(
 ENTRIES = [
     Entry(
         "accuracy",
-        Sums(_right, _PREDICTIONS, lambda s: (s.below[0] + s.above[1], sum(s.weight))),
+        Sums(
+            _right, _PREDICTIONS, lambda s: (s.below[0] + s.above[1], sum(s.weight)), _count_right
+        ),
         Totals.mean,
         HIGHER,
         SHARE,
@@ -227,7 +234,9 @@ ENTRIES = [
     ),
     Entry(
         "error_rate",
-        Sums(_wrong, _PREDICTIONS, lambda s: (s.below[1] + s.above[0], sum(s.weight))),
+        Sums(
+            _wrong, _PREDICTIONS, lambda s: (s.below[1] + s.above[0], sum(s.weight)), _count_wrong
+        ),
         Totals.mean,
         LOWER,
         SHARE,

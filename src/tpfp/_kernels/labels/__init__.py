@@ -14,7 +14,7 @@ from tpfp._kernels.labels.encoding import (
 )
 from tpfp._kernels.labels.tallies import (
     LabelRangeError,
-    flag_equal,
+    count_equal,
     row_blocks,
     sum_by,
     tally,
@@ -27,8 +27,8 @@ __all__ = [
     "STAGED",
     "LabelRangeError",
     "copy_within",
+    "count_equal",
     "extremes",
-    "flag_equal",
     "flag_one_of_two",
     "flag_ones",
     "has_nan",

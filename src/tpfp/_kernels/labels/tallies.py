@@ -22,25 +22,21 @@ def _blocks(at: slice, true: Array, predicted: Array) -> tuple[Array, Array]:
     return for_kernel(left), for_kernel(right)
 
 
-def flag_equal(true: Array, predicted: Array) -> tuple[Array, int | None, int | None]:
-    """Return `true == predicted` and, where they are free, its sum and the least true label."""
-    flags = np.empty(len(true), np.bool_)
+def count_equal(true: Array, predicted: Array) -> tuple[int, int | None]:
+    """Return how many labels are equal and, where it is free, the least true one."""
     if not true.dtype == predicted.dtype == np.int64:
-        threads.stream(lambda at: np.equal(true[at], predicted[at], out=flags[at]), len(true))
-        return flags, None, None
-    parts = threads.stream(
-        lambda at: _flag_equal(*_blocks(at, true, predicted), flags[at]), len(true)
-    )
-    return flags, sum(equal for equal, _ in parts), min(least for _, least in parts)
+        counts = threads.stream(lambda at: np.count_nonzero(true[at] == predicted[at]), len(true))
+        return int(sum(counts)), None
+    parts = threads.stream(lambda at: _count_equal(*_blocks(at, true, predicted)), len(true))
+    return sum(equal for equal, _ in parts), min(least for _, least in parts)
 
 
 @kernel
-def _flag_equal(true: Array, predicted: Array, flags: Array) -> tuple[int, int]:
+def _count_equal(true: Array, predicted: Array) -> tuple[int, int]:
     equal = 0
     least = true[0]
     for i in range(len(true)):
-        flags[i] = is_equal = true[i] == predicted[i]
-        equal += is_equal
+        equal += true[i] == predicted[i]
         least = min(least, true[i])
     return int(equal), int(least)
 
