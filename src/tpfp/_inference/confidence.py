@@ -9,6 +9,7 @@ may lack the rare row that makes a tail, so one *pseudo-observation* of it joins
 
 import math
 from abc import ABC, abstractmethod
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -196,13 +197,7 @@ def _std_error(estimand: Estimand, moments: ErrorMoments) -> Array:
 
 
 def critical(level: float) -> float:
-    return -normal_quantile((1 - level) / 2)
-
-
-def normal_quantile(probability: float) -> float:
-    from statistics import NormalDist  # too slow to import for every user
-
-    return NormalDist().inv_cdf(probability)
+    return -NormalDist().inv_cdf((1 - level) / 2)
 
 
 def normal_below(z: Any) -> Array:

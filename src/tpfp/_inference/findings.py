@@ -7,11 +7,11 @@ method for set cover. It decides no verdict, so it needs no correction of its ow
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from statistics import NormalDist
 
 import numpy as np
 
 from tpfp._inference.checks import Checks, Tester
-from tpfp._inference.confidence import normal_quantile
 from tpfp._inference.methods import MarginTests
 from tpfp._inference.slicing import Slicing
 from tpfp._results.gate import COVERAGE, is_overall
@@ -58,7 +58,7 @@ class _Search:
     ) -> None:
         self.checks = checks
         self.tester = tester
-        self.z = -normal_quantile(p_critical)
+        self.z = -NormalDist().inv_cdf(p_critical)
         # A failure that was barely shown would otherwise vanish with any few of its rows.
         self.p_open = np.maximum(p_critical, checks.p_loss**_KEPT_EVIDENCE)
         self.whole_loss = _loss(checks)

@@ -17,8 +17,8 @@ _MONTHS = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
     "nov(ember)?|dec(ember)?"
 )
-_YEAR_LAST = r"(\d\d?[-/.]){1,2}\d{4}\b|\d\d?[/.]\d\d?[/.]\d\d\b|[QW]\d\d?\W\d{4}$"
-_MONTH_NAME = rf"(?i)(?<![a-z])({_MONTHS})(?![a-z])"
+_YEAR_LAST = re.compile(r"(\d\d?[-/.]){1,2}\d{4}\b|\d\d?[/.]\d\d?[/.]\d\d\b|[QW]\d\d?\W\d{4}$")
+_MONTH_NAME = re.compile(rf"(?<![a-z])({_MONTHS})(?![a-z])", re.IGNORECASE)
 
 
 def in_order(periods: Grouping, rows: int, dtype: Any = None) -> Grouping:
@@ -40,7 +40,7 @@ def in_order(periods: Grouping, rows: int, dtype: Any = None) -> Grouping:
             return _sorted(periods, [places[name] for name in names])
     if not all(isinstance(name, str) for name in names) or are_bands(labels):
         return periods
-    if all(re.match(_YEAR_LAST, name) or re.search(_MONTH_NAME, name) for name in names):
+    if all(_YEAR_LAST.match(name) or _MONTH_NAME.search(name) for name in names):
         raise ValueError(
             f"{argument('period')} holds text such as {shown(names[0])}, which does not sort by "
             "time. Give dates, or text with the year first, such as '2026-03-02'."
