@@ -75,16 +75,21 @@ def best_rows(scores: Array, starts: Array, depth: int | None, grades: bool = Fa
     return TopRows(rows, running_total(kept), eligible)
 
 
-def best_grades(grades: Array, starts: Array, depth: int | None) -> TopRows:
-    """Return `best_rows` of grades, which are not negative."""
-    probe = grades[:: len(grades) // _PROBES | 1]
-    if np.count_nonzero(probe) * _SPARSE >= len(probe):
-        return best_rows(grades, starts, depth, grades=True)
+def best_grades(grades: Array, starts: Array, depth: int | None) -> tuple[Array, Array, Array]:
+    """Return the ideal lists' starts, their grades, and each whole list's count of relevant rows.
 
-    # Finding a few relevant items first makes a matrix's `hit@5` twice as fast.
-    rows = rows_with(grades, True, len(grades))
-    top = best_rows(grades[rows], rows.searchsorted(starts), depth, grades=True)
-    return top._replace(rows=rows[top.rows])
+    No grade is negative.
+    """
+    if depth is None and len(starts) == 2:  # without row numbers, a sort is far quicker
+        best = np.sort(grades[grades > 0])[::-1].astype(np.float64)
+        return np.array([0, len(best)], np.int64), best, np.array([len(best)], np.int64)
+    probe = grades[:: len(grades) // _PROBES | 1]
+    if np.count_nonzero(probe) * _SPARSE < len(probe):
+        # Finding a few relevant items first makes a matrix's `hit@5` twice as fast.
+        relevant = rows_with(grades, True, len(grades))
+        grades, starts = grades[relevant], relevant.searchsorted(starts)
+    top = best_rows(grades, starts, depth, grades=True)
+    return top.starts, gathered(grades, top.rows, np.float64), top.eligible
 
 
 def _sorted_together(scores: Array, rows: Array, lengths: Array) -> Array:

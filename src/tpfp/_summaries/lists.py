@@ -89,7 +89,7 @@ class Lists(Aggregator[Any]):
 
     def rank(self, starts: Array, scores: Array, grades: Array, weights: Array) -> Ranking:
         top = top_of(starts, scores, grades, self.depth)
-        return Ranking(*top, *self._ideal(starts, grades), weights)
+        return Ranking(*top, *best_grades(grades, starts, self.depth), weights)
 
     def add(self, first: Any, second: Any) -> Any:
         if isinstance(first, Positions):
@@ -109,7 +109,7 @@ class Lists(Aggregator[Any]):
         order, edges = regroup(starts)
         top = top_of(edges, concatenate(scores)[order], np.concatenate(grades)[order], self.depth)
         order, edges = regroup(ideal_starts)
-        edges, best, _ = self._ideal(edges, np.concatenate(ideal)[order])
+        edges, best, _ = best_grades(np.concatenate(ideal)[order], edges, self.depth)
         counts = sum_by(codes, np.concatenate(relevant), len(weights))
         return Ranking(*top, edges, best, counts, weights)
 
@@ -159,13 +159,6 @@ class Lists(Aggregator[Any]):
         codes = np.zeros(len(batch), np.int64) if groups is None else groups.codes
         rows = np.ones(len(batch), np.int64) if batch.weights is None else batch.weights
         return Positions(count_groups(groups), codes, ahead * counts, tied * counts, rows).pooled()
-
-    def _ideal(self, starts: Array, grades: Array) -> tuple[Array, Array, Array]:
-        if self.depth is None and len(starts) == 2:  # without row numbers, a sort is far quicker
-            best = np.sort(grades[grades > 0])[::-1].astype(np.float64)
-            return np.array([0, len(best)], np.int64), best, np.array([len(best)], np.int64)
-        rows, starts, relevant = best_grades(grades, starts, self.depth)
-        return starts, gathered(grades, rows, np.float64), relevant
 
 
 def _of_retrieved(lists: Ranking) -> Ranking:
