@@ -105,9 +105,9 @@ def _scatter(
     flip: int, magnitude: int, cursors: Array, scores: Array, weights: Array | None,
 ) -> None:  # fmt: skip
     """Move each row to its run's cursor, as an integer that sorts as its score does."""
-    foreseen = len(codes) - 2 * _AHEAD if len(cursors) > _CACHED_CURSORS else 0
+    prefetched = len(codes) - 2 * _AHEAD if len(cursors) > _CACHED_CURSORS else 0
     for i in range(len(codes)):
-        if i < foreseen:
+        if i < prefetched:
             prefetch(cursors, 2 * np.int64(codes[i + 2 * _AHEAD]))
             prefetch(scores, cursors[2 * np.int64(codes[i + _AHEAD]) + 1 - positive[i + _AHEAD]])
         run = np.uint64(2 * np.int64(codes[i]) + 1 - positive[i])

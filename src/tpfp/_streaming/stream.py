@@ -175,8 +175,8 @@ class Stream(NamedTuple):
         """Add a stream. If all its rows are still buffered, they join ours as they are."""
         layout = self.layout.joined(other.layout, "predicted" in self.selection.statistics)
         stream = self._replace(layout=layout, seen=seen, weight=self.weight + other.weight)
-        parts = other._parts()
-        if other.total is None and all(isinstance(p, Batch) and self._can_defer(p) for p in parts):
+        parts = other._parts() if other.total is None else []
+        if parts and all(isinstance(part, Batch) and self._can_defer(part) for part in parts):
             return stream._with_pending(parts, other.buffered, max(self.capacity, other.capacity))
         return stream._with_summaries(other.flushed().total or [])
 
