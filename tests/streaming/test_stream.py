@@ -125,6 +125,21 @@ def test_many_merges_give_what_all_rows_do_and_leave_their_parts_alone(counted, 
     assert total.result() == expected([batch for _, rows in parts for batch in rows])
 
 
+@pytest.mark.parametrize("counted", [(), (0,), (1,), (0, 1)])
+@pytest.mark.parametrize("ignored", [(0, None), (None, 0)])
+def test_a_merge_averages_over_the_receivers_classes(ignored, counted):
+    rows = np.random.default_rng(0).integers(3, size=(2, 2, 60))
+    both = [tpfp.MetricSet(["f1_macro"], ignore_index=label) for label in ignored]
+    for place, metrics in enumerate(both):
+        metrics.update(*rows[place])
+        if place in counted:
+            metrics.result()
+    y, p = np.hstack([own[:, own[0] != label] for own, label in zip(rows, ignored, strict=True)])
+    f1 = [2 * np.sum((y == c) & (p == c)) / (np.sum(y == c) + np.sum(p == c)) for c in range(3)]
+    expected = np.mean(f1[1:] if ignored[0] == 0 else f1)
+    assert both[0].merge(both[1]).result() == pytest.approx({"f1_macro": expected})
+
+
 def test_a_staged_batch_is_checked_as_the_first_was():
     metrics, (first, (y, p)) = tpfp.MetricSet(NAMES), batches(2)
     metrics.update(*first)

@@ -174,9 +174,12 @@ class Stream(NamedTuple):
     def with_stream(self, other: "Stream", seen: list[Any]) -> "Stream":
         """Add a stream. If all its rows are still buffered, they join ours as they are."""
         layout = self.layout.joined(other.layout, "predicted" in self.selection.statistics)
-        stream = self._replace(layout=layout, seen=seen, weight=self.weight + other.weight)
         parts = other._parts() if other.total is None else []
-        if parts and all(isinstance(part, Batch) and self._can_defer(part) for part in parts):
+        defers = parts and all(isinstance(part, Batch) and self._can_defer(part) for part in parts)
+        # A total keeps the options of its first summaries, which must be ours.
+        ours = self.flushed() if self.total is None and not defers else self
+        stream = ours._replace(layout=layout, seen=seen, weight=ours.weight + other.weight)
+        if defers:
             return stream._with_pending(parts, other.buffered, max(self.capacity, other.capacity))
         return stream._with_summaries(other.flushed().total or [])
 
